@@ -1,0 +1,145 @@
+"""The parsed files, and typed views of them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, TypeVar, cast
+
+from pydantic import ValidationError
+
+from moorings.concurrency import Once
+from moorings.inventory import models
+from moorings.inventory.base import File, Reading, Ref
+from moorings.inventory.parser import Node
+from moorings.problems import Failure, Problem
+
+F = TypeVar("F", bound=File)
+
+EMPTY = "empty"
+_UNIQUELY_NAMED = (models.ACCOUNT, models.CLUSTER)
+_FALLBACK_TAGS = {"app": "app-sre-infra"}
+
+
+def file_of(identity: str) -> str:
+    return f"data{identity}"
+
+
+@dataclass(frozen=True)
+class Document:
+    """One file. `kind` is None if it could not be told; `node` is None if it could not be read."""
+
+    identity: str
+    kind: str | None
+    node: Node | None
+    problems: tuple[Problem, ...] = ()
+
+    @classmethod
+    def of(cls, identity: str, node: Node | None) -> Self:
+        if node is None:
+            return cls(identity, EMPTY, None)
+        kind = node.get("$schema")
+        if isinstance(kind, str) and kind:
+            return cls(identity, kind, node)
+        remedy = f"Name the kind of file, as in `$schema: {models.CLUSTER}`."
+        problem = Problem("missing_field", "`$schema` is missing", remedy, node.origin("$schema"))
+        return cls(identity, None, None, (problem,))
+
+    @property
+    def name(self) -> str | None:
+        name = self.node.get("name") if self.node else None
+        return name if isinstance(name, str) else None
+
+
+class Inventory:
+    """Files are validated when first asked for, so a fault reaches only those who need the file."""
+
+    def __init__(self, documents: Iterable[Document]) -> None:
+        self.documents = {document.identity: document for document in documents}
+        self._kinds = {identity: found.kind for identity, found in self.documents.items()}
+        self._by_kind: dict[str | None, list[Document]] = defaultdict(list)
+        for document in self.documents.values():
+            self._by_kind[document.kind].append(document)
+        self._validated: Once[tuple[str, type[File]], File] = Once(self._validate)
+
+    def get(self, ref: Ref | F, model: type[F]) -> F:
+        """The file that `ref` names. Raises a Failure with all of that file's faults."""
+        if isinstance(ref, Ref):
+            return cast(F, self._validated((ref.identity, model)))
+        return ref
+
+    def of_kind(self, kind: str | None) -> list[Document]:
+        return self._by_kind.get(kind, [])
+
+    def each(self, model: type[F]) -> dict[str, F | Failure]:
+        """Every file of the model's kind, or its faults, by identity."""
+        found: dict[str, F | Failure] = {}
+        for document in self.of_kind(model.KIND):
+            try:
+                found[document.identity] = self.get(Ref(document.identity), model)
+            except Failure as failure:
+                found[document.identity] = failure
+        return found
+
+    def only(self, model: type[F]) -> F | None:
+        """The file of a kind that an inventory has at most once."""
+        documents = self.of_kind(model.KIND)
+        if len(documents) > 1:
+            second = self.get(Ref(documents[1].identity), model)
+            message = f"{file_of(documents[0].identity)} is a {model.KIND} file too"
+            raise Failure.of("duplicate_settings", message, "Keep one.", second.at("$schema"))
+        return self.get(Ref(documents[0].identity), model) if documents else None
+
+    def account(self, name: str) -> models.Account | None:
+        documents = self._named.get((models.ACCOUNT, name))
+        return self.get(Ref(documents[0].identity), models.Account) if documents else None
+
+    def account_names(self) -> list[str]:
+        return sorted(name for kind, name in self._named if kind == models.ACCOUNT)
+
+    def default_tags(self, account: models.Account) -> dict[str, str]:
+        settings = self.only(models.ResourceSettings)
+        tags = dict((settings.default_tags if settings else None) or _FALLBACK_TAGS)
+        if organization := account.organization:
+            if organization.payer_account:
+                payer = self.get(organization.payer_account, models.Account)
+                tags |= payer.organization_account_tags
+            tags |= organization.tags
+        return tags
+
+    @cached_property
+    def _named(self) -> dict[tuple[str, str], list[Document]]:
+        named = defaultdict(list)
+        for kind in _UNIQUELY_NAMED:
+            for document in self.of_kind(kind):
+                if document.name:
+                    named[kind, document.name].append(document)
+        return dict(named)
+
+    def _validate(self, request: tuple[str, type[File]]) -> File:
+        identity, model = request
+        document = self.documents[identity]
+        if document.node is None:
+            raise Failure(*document.problems)
+        problems = self._namesakes(document, document.node)
+        reading = Reading(self._kinds)
+        try:
+            result = model.model_validate(document.node, context=reading)
+        except ValidationError as error:
+            problems += reading.problems(document.node, error, document.node.origin())
+            raise Failure(*problems) from None
+        if problems := problems + list(reading.near_misses.values()):
+            raise Failure(*problems)
+        return result
+
+    def _namesakes(self, document: Document, node: Node) -> list[Problem]:
+        return [
+            Problem(
+                "duplicate_names",
+                f"{file_of(other.identity)} has the name `{document.name}` too",
+                "Give each file its own name.",
+                node.origin("name"),
+            )
+            for other in self._named.get((document.kind or "", document.name or ""), [])
+            if other is not document
+        ]

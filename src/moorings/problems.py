@@ -1,0 +1,66 @@
+"""Expected failures, as values that say where they arose and how to mend them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A place in an input file. Inventory paths are relative to the folder that holds `data/`."""
+
+    file: str
+    line: int | None = None
+    field: str = ""
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Problem:
+    code: str
+    message: str
+    remedy: str = ""
+    origin: Origin | None = None
+    severity: Literal["error", "warning"] = "error"
+
+    @property
+    def is_error(self) -> bool:
+        return self.severity == "error"
+
+    def as_warning(self) -> Self:
+        return replace(self, severity="warning")
+
+    def or_at(self, origin: Origin | None) -> Self:
+        """This problem, placed at `origin` unless it knows a place of its own."""
+        return self if self.origin else replace(self, origin=origin)
+
+
+class Failure(Exception):
+    """A fault in the input or in a service, as opposed to a bug. Shown without a traceback."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    @classmethod
+    def of(cls, code: str, message: str, remedy: str = "", origin: Origin | None = None) -> Self:
+        return cls(Problem(code, message, remedy, origin))
+
+    def __str__(self) -> str:
+        return "; ".join(problem.message for problem in self.problems)
+
+
+def in_reading_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:
+    """Each problem once, by file and line."""
+
+    def place(problem: Problem) -> tuple[str, int, str]:
+        origin = problem.origin or Origin("")
+        return origin.file, origin.line or 0, problem.message
+
+    return tuple(sorted(set(problems), key=place))
+
+
+def errors_in(problems: Iterable[Problem]) -> tuple[Problem, ...]:
+    return tuple(problem for problem in problems if problem.is_error)

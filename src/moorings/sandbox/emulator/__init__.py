@@ -1,0 +1,1 @@
+"""The process that serves the emulated AWS (moto) and the OCM stand-in."""

@@ -1,0 +1,48 @@
+"""`python -m moorings.sandbox.emulator WORLD REPORT` serves until it is killed."""
+
+import logging
+import os
+import sys
+import threading
+from pathlib import Path
+from wsgiref.types import WSGIApplication
+
+# Read when moto is imported. The images cost a second for each account and region.
+os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
+
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+from werkzeug.serving import make_server
+
+from moorings.sandbox.emulator.build import Builder
+from moorings.sandbox.emulator.corrections import correct_moto
+from moorings.sandbox.emulator.gateway import Gateway
+from moorings.sandbox.emulator.ocm import ocm_app
+from moorings.sandbox.services import LOOPBACK
+from moorings.sandbox.world import Built, read_world
+
+
+def _serve(app: WSGIApplication) -> str:
+    server = make_server(LOOPBACK, 0, app, threaded=True)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return f"http://{LOOPBACK}:{server.port}"
+
+
+def main(world_file: Path, report: Path) -> None:
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    world = read_world(world_file)
+    correct_moto({vpc.region for vpc in world.vpcs.values()})
+    gateway = Gateway()
+    aws_url = _serve(gateway.around(DomainDispatcherApplication(create_backend_app)))
+    ocm_url = _serve(gateway.around(ocm_app(world.ocm), service="ocm"))
+    builder = Builder(aws_url)
+    builder.build(world)
+    gateway.calls.clear()
+    built = Built(aws_url=aws_url, ocm_url=ocm_url, ids=builder.ids, keys=builder.keys)
+    partial = report.with_suffix(".partial")
+    partial.write_text(built.model_dump_json())
+    partial.rename(report)
+    threading.Event().wait()
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:3]))

@@ -1,0 +1,112 @@
+"""Stands before the emulated services: one call at a time, each logged, faults on request.
+
+GET /_sandbox/calls lists the calls and DELETE forgets them. PUT /_sandbox/faults takes a JSON list
+of `Fault`s, which replaces the one before.
+"""
+
+import io
+import re
+import threading
+import time
+from collections.abc import Iterable
+from urllib.parse import unquote_plus
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from moto.iam.models import get_account_id_from
+from pydantic import BaseModel, ConfigDict, TypeAdapter
+from werkzeug import Request, Response
+
+_SIGNATURE = re.compile(r"Credential=([^/]+)/[^/]+/([^/]+)/([^/]+)/")
+_ACTION = re.compile(r"(?:^|&)Action=(\w+)")
+
+
+class Call(BaseModel):
+    service: str
+    action: str
+    """The API's action, or for a REST service the method and path."""
+    account: str = ""
+    region: str = ""
+
+
+class Fault(BaseModel):
+    """Applies to calls that match every pattern given."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    service: str = ""
+    action: str = ""
+    account: str = ""
+    region: str = ""
+    body: str = ""
+    times: int | None = None
+    delay: float = 0
+    """Seconds to hold back the answer, after the call has taken effect."""
+    status: int | None = None
+    """Refuse the call with this status and `code`."""
+    code: str = "InternalError"
+
+    def strikes(self, call: Call, body: str) -> bool:
+        facts = call.model_dump() | {"body": body}
+        if self.times == 0 or not all(re.search(getattr(self, k), v) for k, v in facts.items()):
+            return False
+        if self.times is not None:
+            self.times -= 1
+        return True
+
+    def refusal(self, service: str) -> Response:
+        error = f"<Error><Code>{self.code}</Code><Message>Injected fault</Message></Error>"
+        envelopes = {"s3": error, "ec2": f"<Response><Errors>{error}</Errors></Response>"}
+        return Response(envelopes.get(service, f"<ErrorResponse>{error}</ErrorResponse>"), self.status)
+
+
+class Gateway:
+    def __init__(self) -> None:
+        self.calls: list[Call] = []
+        self._faults: list[Fault] = []
+        # moto is not thread-safe: parallel creates can fail with a spurious RouteAlreadyExists.
+        self._lock = threading.Lock()
+
+    def around(self, app: WSGIApplication, service: str = "") -> WSGIApplication:
+        def handle(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+            request = Request(environ)
+            data = request.get_data()
+            environ["wsgi.input"] = io.BytesIO(data)
+            if request.path.startswith("/_sandbox/"):
+                return self._control(request)(environ, start_response)
+            body = unquote_plus(data[:8192].decode(errors="replace"))
+            with self._lock:
+                call = _identify(request, body, service)
+                self.calls.append(call)
+                fault = next((fault for fault in self._faults if fault.strikes(call, body)), None)
+                if fault and fault.status:
+                    response = fault.refusal(call.service)
+                else:
+                    response = Response.from_app(app, environ, buffered=True)
+            time.sleep(fault.delay if fault else 0)
+            start_response(response.status, response.headers.to_wsgi_list())
+            return response.iter_encoded()
+
+        return handle
+
+    def _control(self, request: Request) -> Response:
+        with self._lock:
+            match request.method, request.path:
+                case "GET", "/_sandbox/calls":
+                    return Response(TypeAdapter(list[Call]).dump_json(self.calls))
+                case "DELETE", "/_sandbox/calls":
+                    self.calls.clear()
+                case "PUT", "/_sandbox/faults":
+                    self._faults = TypeAdapter(list[Fault]).validate_json(request.get_data())
+                case _:
+                    return Response(status=404)
+        return Response(status=204)
+
+
+def _identify(request: Request, body: str, service: str) -> Call:
+    named = _ACTION.search(body)
+    target = request.headers.get("X-Amz-Target", "").rpartition(".")[2]
+    action = named[1] if named else target or f"{request.method} {request.path}"
+    if signature := _SIGNATURE.search(request.headers.get("Authorization", "")):
+        key, region, service = signature.groups()
+        return Call(service=service, action=action, account=get_account_id_from(key), region=region)
+    return Call(service=service, action=action)

@@ -1,0 +1,45 @@
+"""Gives the Pulumi engine an AWS plugin: our adapter, or the official one."""
+
+import os
+import shlex
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from moorings.problems import Failure
+from moorings.sandbox import programs
+
+CHOICE = "MOORINGS_SANDBOX_PLUGINS"
+
+
+def install_aws_plugin(bin_folder: Path, pulumi_home: Path, sockets: Path) -> None:
+    choice = os.environ.get(CHOICE) or "adapter"
+    if choice == "official":
+        (pulumi_home / "plugins").symlink_to(_official_plugins())
+    elif choice == "adapter":
+        provider = str(programs.AWS_PROVIDER.path())
+        write_launcher(
+            bin_folder / "pulumi-resource-aws",
+            *("-m", "moorings.sandbox.adapter", provider, version("pulumi-aws"), str(sockets)),
+        )
+    else:
+        message = f"{CHOICE} is `{choice}`"
+        raise Failure.of("invalid_setting", message, "Set it to `adapter` or `official`.")
+
+
+def write_launcher(path: Path, *python_arguments: str) -> None:
+    command = shlex.join([sys.executable, "-P", *python_arguments])
+    path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    path.chmod(0o755)
+
+
+def _official_plugins() -> Path:
+    """Downloaded before the sandbox closes the network."""
+    home = programs.cache_folder() / "pulumi"
+    command = [programs.PULUMI.path(), "plugin", "install", "resource", "aws", version("pulumi-aws")]
+    env = {**os.environ, "PULUMI_HOME": str(home), "PULUMI_SKIP_UPDATE_CHECK": "true"}
+    if subprocess.run(command, env=env, stdout=sys.stderr, check=False).returncode:
+        remedy = f"Check the network, or unset {CHOICE} to use the adapter."
+        raise Failure.of("sandbox_failed", "cannot download the official AWS plugin", remedy)
+    return home / "plugins"

@@ -1,0 +1,78 @@
+"""Starts and stops the sandbox's servers."""
+
+import contextlib
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from moorings.problems import Failure
+from moorings.sandbox.tether import tethered
+
+LOOPBACK = "127.0.0.1"
+
+_START_SECONDS = 180
+
+
+@dataclass(frozen=True)
+class Service:
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    def wait_until(self, ready: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while not ready():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                tail = "\n".join(self.log.read_text(errors="replace").splitlines()[-8:])
+                raise Failure.of("sandbox_failed", f"{self.log.stem} did not start:\n{tail}")
+            time.sleep(0.05)
+
+
+@contextlib.contextmanager
+def running(command: Sequence[str], env: Mapping[str, str], log: Path) -> Iterator[Service]:
+    """Runs in a session of its own, so that Ctrl-C leaves it up while the command drains."""
+    with log.open("wb") as stream:
+        process = subprocess.Popen(
+            tethered(*command),
+            env=env,
+            cwd=log.parent,
+            stdin=subprocess.DEVNULL,
+            stdout=stream,
+            stderr=stream,
+            start_new_session=True,
+        )
+    try:
+        yield Service(process, log)
+    finally:
+        process.kill()
+        process.wait()
+
+
+def descendants(pid: int) -> list[psutil.Process]:
+    try:
+        return psutil.Process(pid).children(recursive=True)
+    except psutil.NoSuchProcess:
+        return []
+
+
+def kill_all(processes: Sequence[psutil.Process]) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+@contextlib.contextmanager
+def closed_port() -> Iterator[int]:
+    """A loopback port that refuses connections, and that nothing else can take meanwhile."""
+    with socket.socket() as holder:
+        holder.bind((LOOPBACK, 0))
+        yield holder.getsockname()[1]
+
+
+def free_port() -> int:
+    with closed_port() as port:
+        return port

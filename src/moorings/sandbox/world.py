@@ -1,0 +1,104 @@
+"""What exists before Moorings runs: the content of a case's `world.json`."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ValidationError, model_validator
+
+from moorings.problems import Failure, Origin, Problem
+
+
+class Account(BaseModel):
+    uid: str
+    buckets: dict[str, str] = {}
+    """Regions by bucket name."""
+
+
+class RouteTable(BaseModel):
+    main: bool = False
+    tags: dict[str, str] = {}
+
+
+class Subnet(BaseModel):
+    cidr: str
+    az: str
+    route_table: str | None = None
+
+
+class Endpoint(BaseModel):
+    service: str
+    tags: dict[str, str] = {}
+    subnets: list[str] = []
+    security_groups: list[str] = []
+
+
+class Vpc(BaseModel):
+    account: str
+    region: str
+    cidr: str
+    secondary_cidrs: list[str] = []
+    tags: dict[str, str] = {}
+    route_tables: dict[str, RouteTable] = {}
+    subnets: dict[str, Subnet] = {}
+    security_groups: list[str] = []
+    endpoints: dict[str, Endpoint] = {}
+
+
+class OcmCluster(BaseModel):
+    id: str
+    organization: str | None = None
+    """Unset, the cluster is listed in every organization."""
+    role_grants: list[dict[str, Any]] = []
+
+
+class Ocm(BaseModel):
+    clusters: dict[str, OcmCluster] = {}
+
+
+class World(BaseModel):
+    accounts: dict[str, Account] = {}
+    vpcs: dict[str, Vpc] = {}
+    ocm: Ocm = Ocm()
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        for name, vpc in self.vpcs.items():
+            unknown = {vpc.account} - self.accounts.keys()
+            unknown |= {s.route_table for s in vpc.subnets.values() if s.route_table} - {
+                *vpc.route_tables
+            }
+            for endpoint in vpc.endpoints.values():
+                unknown |= {*endpoint.subnets} - {*vpc.subnets}
+                unknown |= {*endpoint.security_groups} - {*vpc.security_groups}
+            if unknown:
+                raise ValueError(f"VPC {name} names {', '.join(sorted(unknown))}, never defined")
+        return self
+
+
+class Built(BaseModel):
+    """What the emulator reports once the world stands."""
+
+    aws_url: str
+    ocm_url: str
+    ids: dict[str, str]
+    keys: dict[str, dict[str, str]]
+
+
+def read_world(path: Path) -> World:
+    remedy = "A case is a folder with inventory/ and world.json; see docs/sandbox.md."
+    try:
+        return World.model_validate_json(path.read_bytes())
+    except OSError as error:
+        raise Failure.of("invalid_case", str(error.strerror), remedy, Origin(str(path))) from None
+    except ValidationError as error:
+        raise Failure(
+            *(
+                Problem(
+                    "invalid_case",
+                    details["msg"],
+                    remedy,
+                    Origin(str(path), field=".".join(map(str, details["loc"]))),
+                )
+                for details in error.errors()
+            )
+        ) from None

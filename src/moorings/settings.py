@@ -1,0 +1,170 @@
+"""Settings: each from a flag, else `MOORINGS_<NAME>`, else `moorings.toml`."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from moorings.inventory.base import Fault
+from moorings.inventory.encoding import decode
+from moorings.inventory.values import RoleArn
+from moorings.problems import Failure, Origin, Problem
+from moorings.words import did_you_mean
+
+FILE_NAME = "moorings.toml"
+ACCOUNT_BUCKET = "account-bucket"
+
+_PREFIX = "MOORINGS_"
+_PATHS = ("inventory", "vault_jwt_file")
+
+
+class AwsLogin(BaseModel):
+    """How to reach an account that has no `automationToken`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    profile: str | None = None
+    role: RoleArn | None = None
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX, env_ignore_empty=True, frozen=True, str_strip_whitespace=True
+    )
+
+    inventory: Path = Path()
+    only: tuple[str, ...] = ()
+    account: tuple[str, ...] = ()
+    format: Literal["text", "json"] = "text"
+    enable_deletion: bool = False
+    strict: bool = False
+    parallel: int | None = Field(default=None, ge=1)
+
+    backend: str | None = None
+    org: str | None = None
+    secrets_provider: str | None = Field(
+        default=None, pattern=r"^(default|passphrase|hashivault://.+|awskms://.+)$"
+    )
+    state_url: str | None = None
+
+    attempts: int = Field(default=4, ge=1, le=20)
+    timeout: float = Field(default=60, gt=0)
+    aws_accounts: dict[str, AwsLogin] = Field(default_factory=dict)
+
+    vault_output_path: str | None = None
+    vault_auth: Literal["token", "approle", "kubernetes", "jwt"] = "token"
+    vault_auth_mount: str | None = None
+    vault_role: str | None = None
+    vault_role_id: SecretStr | None = None
+    vault_secret_id: SecretStr | None = None
+    vault_jwt: SecretStr | None = None
+    vault_jwt_file: Path | None = None
+    vault_kv_versions: dict[str, Literal[1, 2]] = Field(default_factory=dict)
+
+    _secret_tables: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    @property
+    def secret_tables(self) -> dict[str, Any]:
+        """The other tables of `moorings.toml`: the secrets of an inventory with `vault: false`."""
+        return self._secret_tables
+
+
+class _Environment(EnvSettingsSource):
+    def decode_complex_value(self, field_name: str, field: Any, value: Any) -> Any:
+        if field_name in ("only", "account"):
+            return tuple(part for part in re.split(r"[,\s]+", value) if part)
+        return super().decode_complex_value(field_name, field, value)
+
+
+class _Merged(Settings):
+    """Takes the sources already merged, so that each fault can be traced to its source."""
+
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:  # type: ignore[override]
+        return (sources["init_settings"],)
+
+
+def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+    """Flags that are None or an empty list were not given."""
+    given = {name: value for name, value in flags.items() if value is not None and value != []}
+    try:
+        environment = _Environment(Settings)()
+    except SettingsError as error:
+        remedy = f"Write a table as JSON in a {_PREFIX} variable."
+        raise Failure.of("invalid_setting", str(error), remedy) from None
+    path = _find_file(config, (environment | given).get("inventory"))
+    file = _SettingsFile(path) if path else None
+    try:
+        settings = _Merged(**((file.values if file else {}) | environment | given))
+    except ValidationError as error:
+        problems = list(file.problems) if file else []
+        for details in error.errors():
+            name, field = str(details["loc"][0]), ".".join(map(str, details["loc"]))
+            fault = details.get("ctx", {}).get("error")
+            origin = None
+            if name in given:
+                field = f"--{name.replace('_', '-')}"
+            elif name in environment:
+                field = _PREFIX + name.upper()
+            elif file:
+                origin = file.origin(name)
+            message = f"{field}: {fault or details['msg']}"
+            remedy = fault.remedy if isinstance(fault, Fault) else "Correct the setting."
+            problems.append(Problem("invalid_setting", message, remedy, origin))
+        raise Failure(*problems) from None
+    if file:
+        if file.problems:
+            raise Failure(*file.problems)
+        settings.secret_tables.update(file.secret_tables)
+    return settings
+
+
+def _find_file(config: Path | None, inventory: str | Path | None) -> Path | None:
+    if named := config or os.environ.get(f"{_PREFIX}CONFIG"):
+        return Path(named)
+    candidates = (Path(FILE_NAME), Path(inventory or ".") / FILE_NAME)
+    return next((path for path in candidates if path.exists()), None)
+
+
+class _SettingsFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.values: dict[str, Any] = {}
+        self.secret_tables: dict[str, Any] = {}
+        self.problems: list[Problem] = []
+        for key, value in self._parse().items():
+            name = key.replace("-", "_")
+            if name in _PATHS and isinstance(value, str):
+                self.values[name] = path.parent / Path(value).expanduser()
+            elif name in Settings.model_fields:
+                self.values[name] = value
+            elif isinstance(value, dict) and not did_you_mean(name, Settings.model_fields, 0.95):
+                self.secret_tables[key] = value
+            else:
+                remedy = did_you_mean(name, Settings.model_fields) + "See docs/settings.md."
+                message = f"unknown setting `{key}`"
+                self.problems.append(Problem("invalid_setting", message, remedy, self.origin(name)))
+
+    def origin(self, name: str) -> Origin:
+        spelled = re.escape(name).replace("_", "[_-]")
+        found = re.search(rf"^[ \t\[\"']*{spelled}\b", self._text, re.MULTILINE)
+        line = self._text.count("\n", 0, found.start()) + 1 if found else None
+        return Origin(str(self._path), line)
+
+    def _parse(self) -> dict[str, Any]:
+        file = str(self._path)
+        try:
+            self._text = decode(self._path.read_bytes(), file)
+            return tomllib.loads(self._text)
+        except OSError as error:
+            message = f"cannot read the file: {error.strerror}"
+            raise Failure.of("unreadable_file", message, "Check its path.", Origin(file)) from None
+        except tomllib.TOMLDecodeError as error:
+            found = re.search(r"line (\d+)", str(error))
+            origin = Origin(file, int(found[1]) if found else self._text.count("\n") + 1)
+            remedy = 'Write `name = "value"`, each name once.'
+            raise Failure.of("invalid_syntax", f"not valid TOML: {error}", remedy, origin) from None
