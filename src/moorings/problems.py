@@ -48,6 +48,10 @@ class Failure(Exception):
     def of(cls, code: str, message: str, remedy: str = "", origin: Origin | None = None) -> Self:
         return cls(Problem(code, message, remedy, origin))
 
+    def while_(self, doing: str) -> "Failure":
+        """The same problems, each saying what was being done."""
+        return Failure(*(replace(p, message=f"{doing}: {p.message}") for p in self.problems))
+
     def __str__(self) -> str:
         return "; ".join(problem.message for problem in self.problems)
 

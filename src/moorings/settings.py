@@ -31,6 +31,17 @@ class AwsLogin(BaseModel):
     role: RoleArn | None = None
 
 
+class Quotas(BaseModel):
+    """AWS's defaults. They decide only when a plan warns."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    peerings_per_vpc: int = 50
+    open_requests: int = 25
+    routes_per_table: int = 500
+    rules_per_group: int = 60
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix=_PREFIX, env_ignore_empty=True, frozen=True, str_strip_whitespace=True
@@ -42,6 +53,8 @@ class Settings(BaseSettings):
     format: Literal["text", "json"] = "text"
     enable_deletion: bool = False
     strict: bool = False
+    full: bool = False
+    early_exit_ttl: int = Field(default=0, ge=0)
     parallel: int | None = Field(default=None, ge=1)
 
     backend: str | None = None
@@ -54,6 +67,7 @@ class Settings(BaseSettings):
     attempts: int = Field(default=4, ge=1, le=20)
     timeout: float = Field(default=60, gt=0)
     aws_accounts: dict[str, AwsLogin] = Field(default_factory=dict)
+    quotas: Quotas = Quotas()
 
     vault_output_path: str | None = None
     vault_auth: Literal["token", "approle", "kubernetes", "jwt"] = "token"
@@ -84,7 +98,7 @@ class _Merged(Settings):
     """Takes the sources already merged, so that each fault can be traced to its source."""
 
     @classmethod
-    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:  # type: ignore[override]
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
         return (sources["init_settings"],)
 
 

@@ -1,6 +1,7 @@
 """Small helpers for messages."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from difflib import get_close_matches
 
 
@@ -12,3 +13,11 @@ def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str:
     """A sentence that suggests the closest choice, with a trailing space, or nothing."""
     matches = get_close_matches(word, sorted(choices), n=1, cutoff=cutoff)
     return f"Did you mean `{matches[0]}`? " if matches else ""
+
+
+def duration(span: timedelta) -> str:
+    seconds = max(0, int(span.total_seconds()))
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * size:
+            return count(seconds // size, unit)
+    return count(seconds, "second")

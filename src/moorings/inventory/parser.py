@@ -7,7 +7,7 @@ value `no` into false. The model that reads a field decides its type.
 import json
 import re
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import yaml
 
@@ -67,10 +67,11 @@ def _json_as_yaml(text: str) -> str:
 
 
 def _syntax_failure(error: yaml.MarkedYAMLError, text: str, file: str) -> Failure:
-    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    marks: list[Any] = [error.problem_mark, error.context_mark or error.problem_mark]
+    line, start = (mark.line + 1 if mark else 1 for mark in marks)
     message = f"not valid YAML or JSON: {error.problem}"
-    if error.context and error.context_mark and error.context_mark.line + 1 != line:
-        message += f" ({error.context} that starts on line {error.context_mark.line + 1})"
+    if error.context and start != line:
+        message += f" ({error.context} that starts on line {start})"
     remedy = "Check the indentation, quotes and brackets there."
     if any("\t" in text_line for text_line in text.split("\n")[line - 1 : line]):
         remedy = "Use spaces in place of the tab."

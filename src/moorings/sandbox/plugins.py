@@ -37,7 +37,14 @@ def write_launcher(path: Path, *python_arguments: str) -> None:
 def _official_plugins() -> Path:
     """Downloaded before the sandbox closes the network."""
     home = programs.cache_folder() / "pulumi"
-    command = [programs.PULUMI.path(), "plugin", "install", "resource", "aws", version("pulumi-aws")]
+    command = [
+        str(programs.PULUMI.path()),
+        "plugin",
+        "install",
+        "resource",
+        "aws",
+        version("pulumi-aws"),
+    ]
     env = {**os.environ, "PULUMI_HOME": str(home), "PULUMI_SKIP_UPDATE_CHECK": "true"}
     if subprocess.run(command, env=env, stdout=sys.stderr, check=False).returncode:
         remedy = f"Check the network, or unset {CHOICE} to use the adapter."

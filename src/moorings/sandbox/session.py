@@ -47,7 +47,9 @@ def open_sandbox(source: Path) -> Iterator[Sandbox]:
         world, report = folder / "world.json", folder / "built.json"
         world.write_text(case.world.model_dump_json())
         command = [sys.executable, "-P", "-m", "moorings.sandbox.emulator", str(world), str(report)]
-        stack.enter_context(running(command, env, folder / "emulator.log")).wait_until(report.exists)
+        stack.enter_context(running(command, env, folder / "emulator.log")).wait_until(
+            report.exists
+        )
         built = Built.model_validate_json(report.read_bytes())
 
         case.fill_in(built)

@@ -20,7 +20,9 @@ class DevVault:
         self._service = service
         self._http = http
 
-    def seed(self, mounts: set[str], stored: Mapping[str, Mapping[str, str]], versions: int) -> None:
+    def seed(
+        self, mounts: set[str], stored: Mapping[str, Mapping[str, str]], versions: int
+    ) -> None:
         """Mount KV v2 engines, and store each secret as often as the newest pinned version."""
         self._service.wait_until(lambda: "secret/" in self._mounts())
         for mount in sorted(mounts - {name.rstrip("/") for name in self._mounts()}):
@@ -61,7 +63,9 @@ def dev_vault(folder: Path, env: Mapping[str, str]) -> Iterator[DevVault]:
         f"-config={config}",
     ]
     with (
-        running(command, {**env, "VAULT_DEV_ROOT_TOKEN_ID": token}, folder / "vault.log") as service,
+        running(
+            command, {**env, "VAULT_DEV_ROOT_TOKEN_ID": token}, folder / "vault.log"
+        ) as service,
         httpx.Client(
             base_url=f"http://{listen}/v1/",
             headers={"X-Vault-Token": token},

@@ -55,7 +55,9 @@ class Builder:
             made = main if table.main else ec2.create_route_table(VpcId=vpc_id)["RouteTable"]
             self._name(ec2, f"route_table:{table_name}", made["RouteTableId"], table.tags)
         for subnet_name, subnet in vpc.subnets.items():
-            made = ec2.create_subnet(VpcId=vpc_id, CidrBlock=subnet.cidr, AvailabilityZone=subnet.az)
+            made = ec2.create_subnet(
+                VpcId=vpc_id, CidrBlock=subnet.cidr, AvailabilityZone=subnet.az
+            )
             subnet_id = self.ids[f"subnet:{subnet_name}"] = made["Subnet"]["SubnetId"]
             if subnet.route_table:
                 table_id = self.ids[f"route_table:{subnet.route_table}"]
@@ -69,7 +71,9 @@ class Builder:
                 VpcEndpointType="Interface",
                 ServiceName=endpoint.service,
                 SubnetIds=[self.ids[f"subnet:{subnet}"] for subnet in endpoint.subnets],
-                SecurityGroupIds=[self.ids[f"security_group:{g}"] for g in endpoint.security_groups],
+                SecurityGroupIds=[
+                    self.ids[f"security_group:{g}"] for g in endpoint.security_groups
+                ],
             )["VpcEndpoint"]
             self._name(ec2, f"endpoint:{endpoint_name}", made["VpcEndpointId"], endpoint.tags)
 

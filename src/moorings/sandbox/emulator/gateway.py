@@ -56,7 +56,9 @@ class Fault(BaseModel):
     def refusal(self, service: str) -> Response:
         error = f"<Error><Code>{self.code}</Code><Message>Injected fault</Message></Error>"
         envelopes = {"s3": error, "ec2": f"<Response><Errors>{error}</Errors></Response>"}
-        return Response(envelopes.get(service, f"<ErrorResponse>{error}</ErrorResponse>"), self.status)
+        return Response(
+            envelopes.get(service, f"<ErrorResponse>{error}</ErrorResponse>"), self.status
+        )
 
 
 class Gateway:

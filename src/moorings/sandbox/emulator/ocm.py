@@ -50,9 +50,7 @@ def ocm_app(ocm: Ocm) -> Flask:
 
     @app.get(f"{_CLUSTERS}/<cluster_id>/aws_infrastructure_access_role_grants")
     def grants(cluster_id: str) -> dict[str, Any]:
-        for cluster in ocm.clusters.values():
-            if cluster.id == cluster_id:
-                return page_of(cluster.role_grants)
-        abort(404)
+        cluster = next((c for c in ocm.clusters.values() if c.id == cluster_id), None)
+        return page_of(cluster.role_grants) if cluster else abort(404)
 
     return app

@@ -1,0 +1,58 @@
+"""The project's checks. They run in `.venv`, which `scripts/test` builds."""
+
+import nox
+
+nox.options.default_venv_backend = "none"
+nox.options.sessions = ["lint", "types", "tests"]
+
+SCRIPTS = ("scripts/demo", "scripts/test")
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Ruff on all code."""
+    session.run("ruff", "check", ".", *SCRIPTS)
+    session.run("ruff", "format", "--check", "--quiet", ".", *SCRIPTS)
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Strict mypy on the source."""
+    session.run("mypy")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Unit and end-to-end tests."""
+    parallel = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadgroup")
+    session.run("pytest", *parallel, *(session.posargs or ("tests/unit", "tests/e2e")))
+
+
+@nox.session
+def quick(session: nox.Session) -> None:
+    """For daily use: lint, types, and the tests that start no service."""
+    lint(session)
+    types(session)
+    session.run("pytest", "-q", "tests/unit")
+
+
+@nox.session
+def soak(session: nox.Session) -> None:
+    """Random edits, outside changes, faults and kills, against an independent model."""
+    session.run("python", "-m", "tests.soak", *session.posargs)
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Times fleets of peerings, beside OpenTofu."""
+    session.run("python", "-m", "benchmarks", *session.posargs)
+
+
+@nox.session
+def lock(session: nox.Session) -> None:
+    """Pins the development versions, by name and version only."""
+    session.run(
+        *("uv", "pip", "compile", "pyproject.toml", "--extra=sandbox", "--group=dev", "--quiet"),
+        *("--universal", "--python-version=3.11", "--no-header", "--no-annotate"),
+        *("--output-file=requirements-dev.lock", *session.posargs),
+    )

@@ -1,0 +1,116 @@
+"""Moorings as a library. Each function is one command, without the printing."""
+
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from moorings import integrations
+from moorings.context import Context
+from moorings.engine import recovery
+from moorings.engine.finder import Finder
+from moorings.engine.forget import plan_forgetting
+from moorings.engine.move import carry_over
+from moorings.engine.names import stack_name
+from moorings.engine.pipeline import Pipeline, check_free, open_run
+from moorings.engine.plain_cli import run_plain
+from moorings.engine.plan import Plan
+from moorings.engine.progress import Progress
+from moorings.engine.stack import Stack
+from moorings.problems import Failure
+from moorings.settings import Settings
+
+Confirm = Callable[[Plan], bool]
+
+
+def preview(settings: Settings, progress: Progress | None = None) -> Plan:
+    with _pipeline(settings, progress) as pipeline:
+        return pipeline.preview()
+
+
+def apply(settings: Settings, confirm: Confirm, progress: Progress | None = None) -> Plan:
+    """Plans, asks `confirm` if there is work, and applies the stacks that pass the gate."""
+    with _pipeline(settings, progress) as pipeline:
+        pipeline.preview(to_apply=True)
+        return pipeline.apply(confirm)
+
+
+def forget(
+    settings: Settings,
+    clusters: Collection[str],
+    confirm: Confirm,
+    progress: Progress | None = None,
+) -> Plan:
+    with _pipeline(settings, progress) as pipeline:
+        plan_forgetting(pipeline, clusters)
+        return pipeline.apply(confirm)
+
+
+def unlock(settings: Settings, name: str, confirm: Callable[[str], bool]) -> list[str]:
+    """Removes the stack's lock and repairs it. `confirm` is told who holds it."""
+    with _finder(settings) as finder:
+        stack = finder.existing(name)
+        if stack.locks and not confirm(", ".join(map(str, stack.locks))):
+            raise Failure.of("declined", "not confirmed, so nothing was changed")
+        return list(recovery.unlock(stack))
+
+
+def repair(settings: Settings, name: str) -> list[str]:
+    with _finder(settings) as finder:
+        stack = finder.existing(name)
+        check_free(stack, pending_too=False)
+        return list(recovery.repair(stack))
+
+
+def move(settings: Settings, names: Collection[str]) -> list[str]:
+    """Carries these connections to the stacks that the inventory now gives them to."""
+    with _finder(settings) as finder:
+        found = finder.find()
+        if failed := [problem for problems in found.failed.values() for problem in problems]:
+            raise Failure(*failed)
+        moves = [
+            (stack, found_move)
+            for stack in found.stacks.values()
+            for found_move in stack.integration.moves(
+                stack.context.inventory, stack.state, stack.account_name
+            )
+            if found_move.names & {*names}
+        ]
+        if unknown := sorted({*names}.difference(*(found_move.names for _, found_move in moves))):
+            message = f"no stack holds {unknown[0]} in place of the stack that should"
+            raise Failure.of(
+                "not_found", message, "Edit the inventory first; `preview` names the move."
+            )
+        done = []
+        for source, found_move in moves:
+            target = _enabled(found.stacks, stack_name(source.integration.name, found_move.target))
+            label = source.state.items[found_move.key].name
+            carry_over(source, target, [found_move.key])
+            done.append(f"moved {label} from {source.name} to {target.name}")
+        return done
+
+
+def pulumi(settings: Settings, name: str, arguments: Sequence[str]) -> int:
+    """The plain CLI's exit code. It takes over SIGINT and SIGTERM for the rest of the process."""
+    with _finder(settings) as finder:
+        return run_plain(finder.existing(name), arguments)
+
+
+def _enabled(stacks: dict[str, Stack], name: str) -> Stack:
+    if name not in stacks:
+        raise Failure.of(
+            "disabled", f"stack {name} is disabled or not selected", "Enable it first."
+        )
+    return stacks[name]
+
+
+@contextlib.contextmanager
+def _pipeline(settings: Settings, progress: Progress | None) -> Iterator[Pipeline]:
+    chosen = integrations.selected(settings.only)
+    with open_run(Context(settings)) as run:
+        yield Pipeline(run, chosen, progress or Progress())
+
+
+@contextlib.contextmanager
+def _finder(settings: Settings) -> Iterator[Finder]:
+    chosen = integrations.selected(settings.only)
+    with open_run(Context(settings)) as run:
+        yield Finder(run, chosen)

@@ -1,0 +1,55 @@
+"""The command line: parse, call, print. Commands import what they need when they run."""
+
+from typing import Annotated
+
+import typer
+
+from moorings import __version__
+from moorings.cli import look, mend, reconcile, sandbox
+
+app = typer.Typer(
+    help="Keeps cloud networks equal to what a git inventory declares.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    sandbox.demo,
+    look.validate,
+    look.desired,
+    reconcile.preview,
+    reconcile.apply,
+    look.drift,
+    look.stacks,
+    look.outputs,
+    mend.doctor,
+    mend.unlock,
+    mend.repair,
+    mend.forget,
+    mend.move,
+    mend.pulumi,
+):
+    app.command()(command)
+app.add_typer(sandbox.app, name="sandbox")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"moorings {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    app(prog_name="moorings")

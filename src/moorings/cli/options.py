@@ -1,0 +1,69 @@
+"""Options that several commands share. None means "not given", so that a setting can apply."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+class OutputFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+Inventory = Annotated[
+    Path | None, Option("--inventory", "-i", metavar="FOLDER", help="The folder that holds data/.")
+]
+Config = Annotated[
+    Path | None,
+    Option("--config", metavar="FILE", help="The settings file [default: moorings.toml]."),
+]
+Only = Annotated[
+    list[str] | None,
+    Option("--only", metavar="INTEGRATION", help="Only this integration. Repeatable."),
+]
+Account = Annotated[
+    list[str] | None,
+    Option("--account", metavar="NAME", help="Only this infra account's stacks. Repeatable."),
+]
+Format = Annotated[OutputFormat | None, Option("--format", help="How to print the result.")]
+Backend = Annotated[
+    str | None,
+    Option(
+        "--backend", metavar="URL", help="pulumi-cloud, account-bucket, or a Pulumi backend URL."
+    ),
+]
+Org = Annotated[str | None, Option("--org", metavar="NAME", help="The Pulumi Cloud organization.")]
+SecretsProvider = Annotated[
+    str | None,
+    Option(
+        "--secrets-provider",
+        metavar="URL",
+        help="For new stacks: passphrase, hashivault://… or awskms://….",
+    ),
+]
+EnableDeletion = Annotated[
+    bool | None,
+    Option("--enable-deletion/--no-enable-deletion", help="Consent to every deletion in the plan."),
+]
+Strict = Annotated[
+    bool | None,
+    Option("--strict/--no-strict", help="Fail on the peering rules that otherwise warn."),
+]
+Full = Annotated[
+    bool | None, Option("--full/--no-full", help="Refresh and plan everything with the engine.")
+]
+VaultOutputPath = Annotated[
+    str | None, Option("--vault-output-path", metavar="PATH", help="Where outputs go, mount first.")
+]
+Parallel = Annotated[
+    int | None,
+    Option("--parallel", min=1, metavar="N", help="Stacks at once [default: as memory allows]."),
+]
+Resources = Annotated[bool, Option("--resources", "-r", help="List each resource and secret too.")]
+DetailedExitcode = Annotated[
+    bool, Option("--detailed-exitcode", help="Exit with 4 if anything differs.")
+]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask. Needed without a terminal.")]
+Debug = Annotated[bool, Option("--debug", envvar="MOORINGS_DEBUG", help="Show tracebacks.")]

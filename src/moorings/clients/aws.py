@@ -1,0 +1,192 @@
+"""AWS credentials and clients. No call is made before the keys are known to fit the account."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import boto3
+import botocore.session
+from botocore.config import Config
+from botocore.credentials import (
+    CredentialProvider,
+    CredentialResolver,
+    Credentials,
+    ReadOnlyCredentials,
+)
+from botocore.exceptions import BotoCoreError, ClientError
+
+from moorings.clients.secrets import SecretRef, Secrets
+from moorings.concurrency import LOOKUP_THREADS, Once
+from moorings.identity import Identity, Login, partition_of, session_name
+from moorings.problems import Failure
+from moorings.redaction import conceal, scrub
+from moorings.settings import AwsLogin, Settings
+
+_DENIED = ("AccessDenied", "AccessDeniedException", "UnauthorizedOperation", "403")
+_BAD_KEYS = ("InvalidClientTokenId", "AuthFailure", "SignatureDoesNotMatch", "ExpiredToken")
+
+
+@dataclass(frozen=True)
+class Keys:
+    key_id: str = field(repr=False)
+    secret: str = field(repr=False)
+    token: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        conceal(self.key_id, self.secret, self.token)
+
+
+def uses_fips(region: str) -> bool:
+    """GovCloud does, unless the user names an endpoint: the SDKs refuse both at once."""
+    return partition_of(region) == "aws-us-gov" and not os.environ.get("AWS_ENDPOINT_URL")
+
+
+@contextlib.contextmanager
+def calling(action: str, who: object, region: str | None = None) -> Iterator[None]:
+    """Turns botocore's errors, once its retries are spent, into a Failure."""
+    where = f" in {region}" if region else ""
+    try:
+        yield
+    except (ClientError, BotoCoreError) as error:
+        cause, code, remedy = str(error), "aws_failed", "Check AWS's status, then run again."
+        if isinstance(error, ClientError):
+            details = error.response.get("Error", {})
+            cause = f"{details.get('Code')}: {details.get('Message')}"
+            if details.get("Code") in _BAD_KEYS:
+                code, remedy = "keys_refused", "Check that the account's keys are current."
+            elif details.get("Code") in _DENIED and action == "sts:AssumeRole":
+                code, remedy = "role_refused", "Check that the role exists and trusts these keys."
+            elif details.get("Code") in _DENIED:
+                remedy = f"Allow {action} for this identity."
+        message = scrub(f"{action}{where} as {who} failed: {cause}")
+        raise Failure.of(code, message, remedy) from error
+
+
+_ACTING: ContextVar[Keys] = ContextVar("keys")
+
+
+class _ActingCredentials(Credentials, CredentialProvider):
+    """Signs with the keys of the enclosing `Aws.acting`, so that identities can share a client.
+
+    An EC2 client costs more to build than a fleet's quiet run spends on its calls.
+    """
+
+    METHOD = "moorings"
+
+    def __init__(self) -> None:
+        Credentials.__init__(self, "", "", method=self.METHOD)
+
+    def load(self) -> Credentials:
+        return self
+
+    def get_frozen_credentials(self) -> ReadOnlyCredentials:
+        keys = _ACTING.get()
+        return ReadOnlyCredentials(keys.key_id, keys.secret, keys.token)
+
+
+class Aws:
+    def __init__(self, settings: Settings, secrets: Secrets) -> None:
+        self._settings = settings
+        self._secrets = secrets
+        # Sessions are not thread-safe; the clients that they make are.
+        self._lock = threading.Lock()
+        self._keys: Once[Identity, Keys] = Once(self._verified_keys)
+        self._client: Once[tuple[str, str, str | None], Any] = Once(self._connect)
+
+    def keys(self, identity: Identity) -> Keys:
+        """Working keys of the right account, or a Failure."""
+        return self._keys(identity)
+
+    def ambient_keys(self, profile: str | None = None) -> Keys:
+        """From the standard AWS chain, or from a profile of the user's."""
+        who = f"profile {profile}" if profile else "the standard AWS chain"
+        with calling("loading credentials", who):
+            credentials = boto3.Session(profile_name=profile).get_credentials()
+            frozen = credentials.get_frozen_credentials() if credentials else None
+        if not (frozen and frozen.access_key and frozen.secret_key):
+            remedy = "Log in to AWS, or name a profile under [aws_accounts] in moorings.toml."
+            raise Failure.of("no_credentials", f"{who} gives no credentials", remedy)
+        return Keys(frozen.access_key, frozen.secret_key, frozen.token)
+
+    @property
+    def ambient_region(self) -> str | None:
+        with calling("loading the AWS configuration", "this user"):
+            return os.environ.get("AWS_REGION") or self._session.get_config_variable("region")
+
+    @contextlib.contextmanager
+    def acting(
+        self, keys: Keys, service: str, region: str, endpoint: str | None = None
+    ) -> Iterator[Any]:
+        """A client that signs with `keys`, in this thread and inside this block only."""
+        token = _ACTING.set(keys)
+        try:
+            yield self._client((service, region, endpoint))
+        finally:
+            _ACTING.reset(token)
+
+    def _connect(self, target: tuple[str, str, str | None]) -> Any:
+        service, region, endpoint = target
+        config = Config(
+            retries={"mode": "standard", "total_max_attempts": self._settings.attempts},
+            connect_timeout=self._settings.timeout,
+            read_timeout=self._settings.timeout,
+            max_pool_connections=2 * LOOKUP_THREADS,
+            use_fips_endpoint=True if uses_fips(region) and not endpoint else None,
+        )
+        with self._lock:
+            return self._session.create_client(
+                service, region, endpoint_url=endpoint, config=config
+            )
+
+    @cached_property
+    def _session(self) -> botocore.session.Session:
+        session = botocore.session.get_session()
+        session.register_component(
+            "credential_provider", CredentialResolver([_ActingCredentials()])
+        )
+        return session
+
+    def _verified_keys(self, identity: Identity) -> Keys:
+        login = identity.login
+        if identity.role:
+            return self._assume(identity.role, self.keys(Identity(login=login)), login)
+        keys = self._own_keys(login)
+        with (
+            calling("sts:GetCallerIdentity", identity),
+            self.acting(keys, "sts", login.region) as sts,
+        ):
+            found = sts.get_caller_identity()["Account"]
+        if found != login.uid:
+            # With these keys every resource would look deleted, and a refresh would forget it.
+            raise Failure.of(
+                "wrong_account",
+                f"the keys of account {login.account} belong to {found}, not to uid {login.uid}",
+                f"Correct the uid, or the keys in {login.secret_path or 'the AWS configuration'}.",
+            )
+        return keys
+
+    def _own_keys(self, login: Login) -> Keys:
+        if login.secret_path is None:
+            named = self._settings.aws_accounts.get(login.account, AwsLogin())
+            keys = self.ambient_keys(named.profile)
+            return self._assume(named.role, keys, login) if named.role else keys
+        key_id, secret, token = (
+            SecretRef(login.secret_path, name, login.secret_version)
+            for name in ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
+        )
+        read = self._secrets
+        try:
+            return Keys(read.value(key_id), read.value(secret), read.optional(token))
+        except Failure as failure:
+            raise failure.while_(f"reading the keys of account {login.account}") from failure
+
+    def _assume(self, role: str, keys: Keys, login: Login) -> Keys:
+        who = f"account {login.account} on {role}"
+        with calling("sts:AssumeRole", who), self.acting(keys, "sts", login.region) as sts:
+            given = sts.assume_role(RoleArn=role, RoleSessionName=session_name(role))["Credentials"]
+        return Keys(given["AccessKeyId"], given["SecretAccessKey"], given["SessionToken"])

@@ -1,0 +1,206 @@
+"""What a region's network looks like. Each kind of thing is listed once per identity and region."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+from typing import Any, TypeVar
+
+from botocore import xform_name
+
+from moorings.clients.aws import Aws, calling
+from moorings.concurrency import Once
+from moorings.identity import Identity
+
+T = TypeVar("T")
+Place = tuple[Identity, str]
+"""An identity and a region."""
+
+# Failed, rejected, expired and deleted links stay listed for up to two days.
+_LIVE_STATES = ("initiating-request", "pending-acceptance", "provisioning", "active")
+_PAGE_SIZES = {"DescribeRouteTables": 100}
+_ROUTE_TARGETS = (
+    *("VpcPeeringConnectionId", "TransitGatewayId", "NatGatewayId", "GatewayId", "InstanceId"),
+    *("NetworkInterfaceId", "LocalGatewayId", "CarrierGatewayId", "CoreNetworkArn"),
+)
+
+
+@dataclass(frozen=True)
+class Vpc:
+    id: str
+    owner: str
+    cidr: IPv4Network
+    all_cidrs: tuple[IPv4Network, ...]
+    tags: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Route:
+    target: str
+    is_blackhole: bool
+
+
+@dataclass(frozen=True)
+class RouteTable:
+    id: str
+    routes: Mapping[str, Route]
+    """By destination."""
+
+
+@dataclass(frozen=True)
+class Peering:
+    id: str
+    status: str
+    requester_vpc: str
+    accepter_vpc: str
+    tags: Mapping[str, str]
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in _LIVE_STATES
+
+    def joins(self, *vpc_ids: str) -> bool:
+        return {self.requester_vpc, self.accepter_vpc} == set(vpc_ids)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    id: str
+    groups: Mapping[str, str]
+    """Security group ids by name."""
+
+
+@dataclass(frozen=True)
+class SecurityGroup:
+    id: str
+    ingress: Mapping[tuple[str, int | None, int | None, str], str]
+    """Descriptions by protocol, first port, last port and IPv4 range."""
+    rule_count: int
+
+
+class Ec2:
+    """All but `vpcs` and `regions` are keyed by VPC id."""
+
+    def __init__(self, aws: Aws) -> None:
+        self._aws = aws
+        self.regions: Once[Identity, list[str]] = Once(self._regions)
+        self.vpcs = self._shared(self._vpcs)
+        self.route_tables = self._shared(self._route_tables)
+        self.peerings = self._shared(self._peerings)
+        self.api_endpoints = self._shared(self._api_endpoints)
+        self.groups = self._shared(self._groups)
+        self._first_to_assume: dict[str, Identity] = {}
+
+    def _shared(self, listing: Callable[[Place], T]) -> Callable[[Place], T]:
+        """A role sees the same whoever assumed it, so all who can assume it share its listings."""
+        once = Once(listing)
+
+        def look(place: Place) -> T:
+            identity, region = place
+            self._aws.keys(identity)
+            if identity.role:
+                identity = self._first_to_assume.setdefault(identity.role, identity)
+            return once((identity, region))
+
+        return look
+
+    def _regions(self, identity: Identity) -> list[str]:
+        with self._calling("DescribeRegions", (identity, identity.login.region)) as client:
+            return sorted(region["RegionName"] for region in client.describe_regions()["Regions"])
+
+    @contextlib.contextmanager
+    def _calling(self, action: str, place: Place) -> Iterator[Any]:
+        identity, region = place
+        keys = self._aws.keys(identity)
+        with calling(f"ec2:{action}", *place), self._aws.acting(keys, "ec2", region) as client:
+            yield client
+
+    def _vpcs(self, place: Place) -> list[Vpc]:
+        return sorted(map(_vpc, self._list(place, "Vpcs")), key=lambda vpc: vpc.id)
+
+    def _route_tables(self, place: Place) -> dict[str, list[RouteTable]]:
+        return _by_vpc(self._list(place, "RouteTables"), _route_table)
+
+    def _peerings(self, place: Place) -> dict[str, list[Peering]]:
+        found = defaultdict(list)
+        for peering in map(_peering, self._list(place, "VpcPeeringConnections")):
+            found[peering.requester_vpc].append(peering)
+            found[peering.accepter_vpc].append(peering)
+        return dict(found)
+
+    def _api_endpoints(self, place: Place) -> dict[str, list[Endpoint]]:
+        router = [{"Name": "tag:AWSEndpointService", "Values": ["private-router"]}]
+        endpoints = self._list(place, "VpcEndpoints", Filters=router)
+        present = [e for e in endpoints if e["State"].lower() not in ("deleting", "deleted")]
+        return _by_vpc(present, _endpoint)
+
+    def _groups(self, place: Place) -> dict[str, list[SecurityGroup]]:
+        return _by_vpc(self._list(place, "SecurityGroups"), _group)
+
+    def _list(self, place: Place, things: str, **arguments: Any) -> list[Any]:
+        action = f"Describe{things}"
+        with self._calling(action, place) as client:
+            pages = client.get_paginator(xform_name(action)).paginate(
+                **arguments, PaginationConfig={"PageSize": _PAGE_SIZES.get(action, 1000)}
+            )
+            return [item for page in pages for item in page[things]]
+
+
+def _by_vpc(items: list[Any], parse: Callable[[Any], T]) -> dict[str, list[T]]:
+    found = defaultdict(list)
+    for item in items:
+        found[item.get("VpcId")].append(parse(item))
+    return dict(found)
+
+
+def _tags(item: Any) -> dict[str, str]:
+    return {tag["Key"]: tag.get("Value", "") for tag in item.get("Tags", [])}
+
+
+def _vpc(item: Any) -> Vpc:
+    blocks = {item["CidrBlock"]} | {
+        block["CidrBlock"]
+        for block in item.get("CidrBlockAssociationSet", [])
+        if block["CidrBlockState"]["State"] in ("associating", "associated")
+    }
+    cidrs = tuple(sorted(map(IPv4Network, blocks)))
+    return Vpc(item["VpcId"], item["OwnerId"], IPv4Network(item["CidrBlock"]), cidrs, _tags(item))
+
+
+def _route_table(item: Any) -> RouteTable:
+    routes = {}
+    for route in item.get("Routes", []):
+        # A propagated route yields to a static one for the same destination.
+        if route.get("Origin") != "EnableVgwRoutePropagation":
+            destination = next(
+                value for key, value in route.items() if key.startswith("Destination")
+            )
+            target = next((route[key] for key in _ROUTE_TARGETS if route.get(key)), "unknown")
+            routes[destination] = Route(target, route.get("State") == "blackhole")
+    return RouteTable(item["RouteTableId"], routes)
+
+
+def _peering(item: Any) -> Peering:
+    return Peering(
+        item["VpcPeeringConnectionId"],
+        item["Status"]["Code"],
+        item["RequesterVpcInfo"]["VpcId"],
+        item["AccepterVpcInfo"]["VpcId"],
+        _tags(item),
+    )
+
+
+def _endpoint(item: Any) -> Endpoint:
+    groups = {group["GroupName"]: group["GroupId"] for group in item.get("Groups", [])}
+    return Endpoint(item["VpcEndpointId"], groups)
+
+
+def _group(item: Any) -> SecurityGroup:
+    ingress, references = {}, 0
+    for rule in item.get("IpPermissions", []):
+        references += len(rule.get("UserIdGroupPairs", [])) + len(rule.get("PrefixListIds", []))
+        for source in rule.get("IpRanges", []):
+            key = rule["IpProtocol"], rule.get("FromPort"), rule.get("ToPort"), source["CidrIp"]
+            ingress[key] = source.get("Description", "")
+    return SecurityGroup(item["GroupId"], ingress, len(ingress) + references)

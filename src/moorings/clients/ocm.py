@@ -1,0 +1,170 @@
+"""OpenShift Cluster Manager: which role a cluster grants to an IAM user."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+from urllib.parse import parse_qs, urlsplit
+
+import httpx
+
+from moorings.clients.retries import is_transient_status, with_retries
+from moorings.clients.secrets import SecretRef, Secrets
+from moorings.concurrency import Once
+from moorings.inventory import Inventory
+from moorings.inventory.models import OcmEnvironment, OcmLogin, OcmOrganization
+from moorings.problems import Failure
+from moorings.redaction import conceal, scrub
+from moorings.settings import Settings
+
+NO_ROLE = "assume_role_not_found"
+
+_CLUSTERS = "/api/clusters_mgmt/v1/clusters"
+_PAGE_SIZE = 100
+_MAX_PAGES = 1000
+
+
+@dataclass(frozen=True)
+class Organization:
+    url: str
+    token_url: str
+    client_id: str
+    secret: SecretRef
+    is_offline_token: bool
+    org_id: str | None
+
+    @classmethod
+    def of(cls, file: OcmOrganization, inventory: Inventory) -> Self:
+        layers: list[OcmLogin] = [file]
+        if file.environment:
+            layers.append(inventory.get(file.environment, OcmEnvironment))
+
+        def first(name: str) -> Any:
+            return next(filter(None, (getattr(layer, name) for layer in layers)), None)
+
+        client_secret = first("access_token_client_secret")
+        needed = {
+            "url": first("url"),
+            "accessTokenUrl": first("access_token_url"),
+            "accessTokenClientId": first("access_token_client_id"),
+            "accessTokenClientSecret": client_secret or first("offline_token"),
+        }
+        if missing := [f"`{name}`" for name, value in needed.items() if not value]:
+            message = f"OCM organization {file.name} has no {', '.join(missing)}"
+            remedy = "Set it here or in the organization's environment file."
+            raise Failure.of("missing_field", message, remedy, file.at())
+        url, token_url, client_id, secret = needed.values()
+        is_offline = client_secret is None
+        return cls(
+            url.rstrip("/"), token_url, client_id, SecretRef.of(secret), is_offline, file.org_id
+        )
+
+
+class Ocm:
+    def __init__(self, settings: Settings, secrets: Secrets) -> None:
+        self._settings = settings
+        self._secrets = secrets
+        self._token: Once[Organization, str] = Once(self._log_in)
+        self._cluster_ids: Once[Organization, dict[str, list[str]]] = Once(self._list_clusters)
+        self._grants: Once[tuple[Organization, str], list[Any]] = Once(self._list_grants)
+
+    def network_role(self, organization: Organization, cluster: str, user_arn: str) -> str:
+        """The ARN of the `network-mgmt` role that `cluster` grants to the user."""
+        ids = self._cluster_ids(organization).get(cluster, [])
+        if not ids:
+            message = f"OCM at {organization.url} lists no cluster {cluster}"
+            raise Failure.of(NO_ROLE, message, "Check its name and `ocm`, or set `assumeRole`.")
+        if len(ids) > 1:
+            message = f"OCM lists several clusters named {cluster}: {', '.join(ids)}"
+            raise Failure.of("ambiguous_cluster", message, "Set `assumeRole` on the connection.")
+        grants = [
+            grant
+            for grant in self._grants((organization, ids[0]))
+            if grant.get("user_arn") == user_arn
+            and (grant.get("role") or {}).get("id") == "network-mgmt"
+        ]
+        for grant in grants:
+            query = parse_qs(urlsplit(grant.get("console_url") or "").query)
+            if grant.get("state") == "ready" and {"account", "roleName"} <= query.keys():
+                partition = user_arn.split(":")[1]
+                return f"arn:{partition}:iam::{query['account'][0]}:role/{query['roleName'][0]}"
+        states = "".join(f" (one is {grant.get('state')})" for grant in grants[:1])
+        raise Failure.of(
+            NO_ROLE,
+            f"cluster {cluster} has no ready network-mgmt grant for {user_arn} in OCM{states}",
+            "Grant that access in OCM and wait until it is ready, or set `assumeRole`.",
+        )
+
+    @cached_property
+    def _http(self) -> httpx.Client:
+        return httpx.Client(timeout=self._settings.timeout)
+
+    def _log_in(self, organization: Organization) -> str:
+        secret = self._secrets.value(organization.secret)
+        form = {"client_id": organization.client_id}
+        if organization.is_offline_token:
+            form |= {"grant_type": "refresh_token", "refresh_token": secret}
+        else:
+            form |= {"grant_type": "client_credentials", "client_secret": secret}
+        token = str(
+            self._request("POST", organization.token_url, "access_token", data=form)["access_token"]
+        )
+        conceal(token)
+        return token
+
+    def _list_clusters(self, organization: Organization) -> dict[str, list[str]]:
+        search = "managed='true' and product.id in ('osd','rosa','hypershift')"
+        if organization.org_id:
+            search = f"organization.id='{organization.org_id}' and {search}"
+        ids: dict[str, list[str]] = {}
+        for cluster in self._list(organization, _CLUSTERS, search=search):
+            known = ids.setdefault(cluster["name"], [])
+            # Pages shift when a cluster is added meanwhile.
+            if cluster["id"] not in known:
+                known.append(cluster["id"])
+        return ids
+
+    def _list_grants(self, cluster: tuple[Organization, str]) -> list[Any]:
+        organization, cluster_id = cluster
+        path = f"{_CLUSTERS}/{cluster_id}/aws_infrastructure_access_role_grants"
+        return self._list(organization, path)
+
+    def _list(self, organization: Organization, path: str, **query: str) -> list[Any]:
+        headers = {"Authorization": f"Bearer {self._token(organization)}"}
+        items: list[Any] = []
+        for page in range(1, _MAX_PAGES):
+            params = {**query, "size": _PAGE_SIZE, "page": page}
+            reply = self._request(
+                "GET", organization.url + path, "size", params=params, headers=headers
+            )
+            items += reply.get("items") or []
+            if reply["size"] < _PAGE_SIZE:
+                return items
+        raise _failure("GET", organization.url + path, "the list does not end")
+
+    def _request(self, method: str, url: str, expected_key: str, **options: Any) -> Any:
+        def send() -> httpx.Response:
+            return self._http.request(method, url, **options).raise_for_status()
+
+        try:
+            reply = with_retries(send, self._settings.attempts, _is_transient).json()
+        except httpx.HTTPStatusError as error:
+            cause = f"{error.response.status_code} {error.response.reason_phrase}"
+            raise _failure(method, url, cause) from error
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise _failure(method, url, str(error) or type(error).__name__) from error
+        except ValueError:
+            raise _failure(method, url, "the reply is not JSON") from None
+        if not isinstance(reply, dict) or expected_key not in reply:
+            raise _failure(method, url, f"the reply has no `{expected_key}`")
+        return reply
+
+
+def _is_transient(error: BaseException) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return is_transient_status(error.response.status_code)
+    return isinstance(error, httpx.TransportError)
+
+
+def _failure(method: str, url: str, cause: str) -> Failure:
+    remedy = "Check OCM's status and the organization's URLs and client secret, then run again."
+    return Failure.of("ocm_failed", scrub(f"OCM {method} {url} failed: {cause}"), remedy)

@@ -1,0 +1,83 @@
+"""Reads the secrets that an inventory refers to, each when first needed and only once."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from moorings.clients.vault import Vault
+from moorings.concurrency import Once
+from moorings.inventory import Inventory
+from moorings.inventory.models import InventorySettings, SecretField
+from moorings.problems import Failure
+from moorings.redaction import conceal
+from moorings.settings import FILE_NAME, Settings
+
+
+@dataclass(frozen=True)
+class SecretRef:
+    path: str
+    field: str
+    version: int | None = None
+    is_base64: bool = False
+
+    @classmethod
+    def of(cls, secret: SecretField) -> Self:
+        return cls(secret.path.strip("/"), secret.field, secret.version, secret.format == "base64")
+
+
+class Secrets:
+    def __init__(self, settings: Settings, inventory: Inventory, vault: Vault) -> None:
+        self._settings = settings
+        self._inventory = inventory
+        self._vault = vault
+        self._whole: Once[tuple[str, int | None], Mapping[str, Any]] = Once(self._read)
+
+    @property
+    def in_vault(self) -> bool:
+        settings = self._inventory.only(InventorySettings)
+        return settings is None or settings.vault
+
+    def value(self, ref: SecretRef) -> str:
+        value = self.optional(ref)
+        if value is None:
+            message = f"the secret {ref.path} has no `{ref.field}`"
+            raise Failure.of("secret_not_found", message, "Add that key to the secret.")
+        return value
+
+    def optional(self, ref: SecretRef) -> str | None:
+        """None if the secret exists but lacks the field."""
+        value = str(self._whole((ref.path, ref.version)).get(ref.field) or "").strip()
+        conceal(value)
+        if ref.is_base64:
+            try:
+                value = base64.b64decode("".join(value.split()), validate=True).decode().strip()
+            except ValueError:
+                message = f"`{ref.field}` of the secret {ref.path} is not base64 text"
+                remedy = "Store it encoded, or remove `format: base64`."
+                raise Failure.of("invalid_secret", message, remedy) from None
+            conceal(value)
+        return value or None
+
+    def _read(self, wanted: tuple[str, int | None]) -> Mapping[str, Any]:
+        path, version = wanted
+        if not self.in_vault:
+            return self._from_settings(path)
+        data = self._vault.read(path, version).data
+        if data is None:
+            which = f"version {version} of the secret" if version else "secret"
+            message = f"Vault has no {which} {path}"
+            raise Failure.of("secret_not_found", message, "Store it, or correct the reference.")
+        return data
+
+    def _from_settings(self, path: str) -> Mapping[str, Any]:
+        table: Any = self._settings.secret_tables
+        for segment in path.split("/"):
+            table = table.get(segment) if isinstance(table, dict) else None
+        if not isinstance(table, dict):
+            raise Failure.of(
+                "secret_not_found",
+                f"{FILE_NAME} has no table [{path.replace('/', '.')}]",
+                "Add it, or set `vault: true` in the inventory's settings file to read Vault.",
+            )
+        return table

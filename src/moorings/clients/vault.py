@@ -1,0 +1,198 @@
+"""Vault's key-value engines, versions 1 and 2."""
+
+import os
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import hvac
+import requests
+from hvac import exceptions
+
+from moorings.clients.retries import with_retries
+from moorings.clients.vault_login import describe_login, log_in
+from moorings.problems import Failure
+from moorings.redaction import conceal, scrub
+from moorings.settings import Settings
+
+T = TypeVar("T")
+
+_TRANSIENT = (
+    exceptions.VaultDown,
+    exceptions.InternalServerError,
+    exceptions.BadGateway,
+    exceptions.RateLimitExceeded,
+    exceptions.UnexpectedError,
+    requests.ConnectionError,
+    requests.Timeout,
+)
+_ERRORS = (exceptions.VaultError, requests.RequestException)
+
+
+class VersionConflict(Exception):
+    """Someone else wrote the secret since it was read."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    data: Mapping[str, Any] | None
+    """None if absent, deleted or destroyed."""
+    version: int = 0
+    """For check-and-set. A deleted secret keeps its version."""
+
+
+@dataclass(frozen=True)
+class _Mount:
+    prefix: str
+    version: int
+
+    def url(self, path: str) -> str:
+        rest = path.removeprefix(self.prefix)
+        return quote(f"/v1/{self.prefix}{'data/' if self.version == 2 else ''}{rest}")
+
+
+class Vault:
+    """Connects and logs in on first use."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._lock = threading.RLock()
+        self._token: str | Failure | None = None
+        self._mounts = [
+            _Mount(f"{name.strip('/')}/", version)
+            for name, version in settings.vault_kv_versions.items()
+        ]
+
+    @property
+    def address(self) -> str:
+        if address := os.environ.get("VAULT_ADDR"):
+            return address
+        remedy = "Set VAULT_ADDR, or keep secrets in moorings.toml with `vault: false`."
+        raise Failure.of("vault_failed", "Vault's address is not set", remedy)
+
+    def token(self) -> str:
+        with self._lock:
+            if self._token is None:
+                self._token = self._log_in()
+            if isinstance(self._token, Failure):
+                raise self._token
+            return self._token
+
+    def live_token(self) -> str:
+        """A token that Vault has just accepted, to hand to another program."""
+        self._call("token lookup", lambda: self._client.adapter.get("/v1/auth/token/lookup-self"))
+        return self.token()
+
+    def read(self, path: str, version: int | None = None) -> Stored:
+        mount = self._mount_of(path)
+        params = {"version": version} if version and mount.version == 2 else {}
+
+        def get() -> Stored:
+            try:
+                data = self._client.adapter.get(mount.url(path), params=params)["data"]
+            except exceptions.InvalidPath as error:
+                # The 404 of a deleted version carries its metadata, at no cost in policy.
+                data = (getattr(error, "json", None) or {}).get("data")
+            if mount.version == 1 or data is None:
+                return Stored(data)
+            return Stored(data["data"], data["metadata"]["version"])
+
+        return self._call(f"read of {path}", get)
+
+    def write(self, path: str, data: Mapping[str, str], expected_version: int) -> None:
+        mount = self._mount_of(path)
+        body = {"data": data, "options": {"cas": expected_version}} if mount.version == 2 else data
+
+        def post() -> None:
+            try:
+                self._client.adapter.post(mount.url(path), json=body)
+            except exceptions.InvalidRequest as error:
+                if "check-and-set parameter did not match" in str(error):
+                    raise VersionConflict(path) from None
+                raise
+
+        self._call(f"write of {path}", post)
+
+    def delete(self, path: str) -> None:
+        """On version 2 the delete is soft: `vault kv undelete` brings the secret back."""
+        url = self._mount_of(path).url(path)
+        self._call(f"delete of {path}", lambda: self._client.adapter.delete(url))
+
+    @cached_property
+    def _client(self) -> hvac.Client:
+        skip_verify = os.environ.get("VAULT_SKIP_VERIFY", "").lower() in ("1", "t", "true")
+        return hvac.Client(
+            url=self.address,
+            token="",
+            # hvac does not read this variable itself.
+            namespace=os.environ.get("VAULT_NAMESPACE") or None,
+            verify=False if skip_verify else None,
+            timeout=self._settings.timeout,  # type: ignore[arg-type]
+        )
+
+    def _log_in(self) -> str | Failure:
+        self._client.token = ""
+        try:
+            token = self._retrying(lambda: log_in(self._client, self._settings))
+        except _ERRORS as error:
+            message = f"Vault {describe_login(self._settings)} failed: {_cause(error)}"
+            remedy = "Check the role, its credentials and their expiry, and vault_auth_mount."
+            return Failure.of("vault_login_failed", message, remedy)
+        conceal(token)
+        self._client.token = token
+        return token
+
+    def _mount_of(self, path: str) -> _Mount:
+        with self._lock:
+            for mount in self._mounts:
+                if path.startswith(mount.prefix):
+                    return mount
+        # Any token with some right below the mount may ask this. A refusal never means version 1.
+        found = self._call(
+            f"lookup of the mount of {path}",
+            lambda: self._client.adapter.get(quote(f"/v1/sys/internal/ui/mounts/{path}"))["data"],
+        )
+        mount = _Mount(found["path"], int((found.get("options") or {}).get("version") or 1))
+        self._mounts.append(mount)
+        return mount
+
+    def _call(self, what: str, request: Callable[[], T]) -> T:
+        token = self.token()
+        try:
+            try:
+                return self._retrying(request)
+            except exceptions.Forbidden:
+                if self._settings.vault_auth == "token":
+                    raise
+            # The token may have expired.
+            with self._lock:
+                if self._token == token:
+                    self._token = None
+            self.token()
+            return self._retrying(request)
+        except _ERRORS as error:
+            remedy = f"Check that Vault at {self.address} is up and unsealed, then run again."
+            if isinstance(error, exceptions.Forbidden):
+                remedy = (
+                    "Check that the token is valid, the mount exists and the policy allows this."
+                )
+            message = f"Vault {what} failed: {_cause(error)}"
+            raise Failure.of("vault_failed", message, remedy) from error
+
+    def _retrying(self, request: Callable[[], T]) -> T:
+        return with_retries(request, self._settings.attempts, lambda e: isinstance(e, _TRANSIENT))
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, requests.Timeout):
+        return "timed out"
+    if isinstance(error, requests.ConnectionError) and not isinstance(
+        error, requests.exceptions.SSLError
+    ):
+        return "no connection"
+    reasons = getattr(error, "errors", None)
+    text = "; ".join(reasons) if reasons else str(error)
+    return scrub(" ".join(text.split()))

@@ -1,0 +1,128 @@
+"""Checks everything that a run depends on, one thing at a time."""
+
+import json
+import platform
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from moorings import __version__
+from moorings.clients.store import open_store
+from moorings.clients.vault_login import describe_login
+from moorings.concurrency import attempt_each
+from moorings.context import Context
+from moorings.engine.backend import Backend, account_backend, shared_backend
+from moorings.engine.pulumi_cli import PulumiCli, clean_environment
+from moorings.engine.scratch import scratch_folder
+from moorings.engine.workspace import Run, Workspace
+from moorings.identity import Identity, Login
+from moorings.inventory import Inventory, load_inventory
+from moorings.problems import Failure, Problem, errors_in
+from moorings.settings import ACCOUNT_BUCKET, Settings
+from moorings.validation import validate
+from moorings.words import count
+
+
+@dataclass(frozen=True)
+class Check:
+    subject: str
+    finding: str
+    problems: tuple[Problem, ...] = ()
+
+
+def examine(settings: Settings) -> list[Check]:
+    """Writes nothing. A check that fails stops only those that need it."""
+    checks: dict[str, Callable[[], str]] = {
+        "programs": _versions,
+        "pulumi": lambda: f"{PulumiCli().version} at {shutil.which('pulumi')}",
+        "aws plugin": _plugin,
+        "inventory": lambda: _inventory(settings),
+    }
+    try:
+        context = Context(settings)
+    except Failure:
+        context = Context(settings, Inventory([]))
+    with scratch_folder() as scratch:
+        checks |= dict(_service_checks(context, scratch))
+        outcomes = attempt_each(lambda subject: checks[subject](), checks)
+    return [
+        Check(subject, "failed", found.problems)
+        if isinstance(found, Failure)
+        else Check(subject, found)
+        for subject, found in outcomes.items()
+    ]
+
+
+def _service_checks(context: Context, scratch: Path) -> Iterator[tuple[str, Callable[[], str]]]:
+    settings = context.settings
+    yield "backend", lambda: _shared_backend(context, scratch)
+    yield "vault", lambda: _vault(context)
+    if url := settings.state_url:
+        yield (
+            "state_url",
+            lambda: count(len(open_store(url, context.aws).keys("stacks/")), "indexed stack"),
+        )
+    for name in settings.account or context.inventory.account_names():
+        yield f"account {name}", partial(_account, context, scratch, name)
+
+
+def _versions() -> str:
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("pulumi", "pulumi-aws", "boto3"))
+    return f"moorings {__version__} on Python {platform.python_version()}; {libraries}"
+
+
+def _plugin() -> str:
+    wanted, env = version("pulumi-aws"), clean_environment()
+    if on_path := shutil.which("pulumi-resource-aws"):
+        return f"{on_path}, which PATH puts before any installed plugin"
+    listed = json.loads(PulumiCli().run(["plugin", "ls", "--json"], ".", env).stdout) or []
+    if any((plugin["name"], plugin["version"]) == ("aws", wanted) for plugin in listed):
+        return f"{wanted} is installed"
+    if env.get("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION"):
+        remedy = f"Run `pulumi plugin install resource aws {wanted}`."
+        raise Failure.of("no_plugin", f"the AWS plugin {wanted} is not installed", remedy)
+    return f"Pulumi will download {wanted} on first use"
+
+
+def _inventory(settings: Settings) -> str:
+    inventory = load_inventory(settings.inventory)
+    if errors := errors_in(validate(inventory)):
+        message = f"the inventory has {count(len(errors), 'error')}"
+        raise Failure.of("invalid_inventory", message, "Run `moorings validate`.")
+    return f"{count(len(inventory.documents), 'file')} in {settings.inventory.absolute()}"
+
+
+def _shared_backend(context: Context, scratch: Path) -> str:
+    backend = shared_backend(context)
+    return _backend(context, scratch, backend) if backend else "each account's own bucket"
+
+
+def _backend(context: Context, scratch: Path, backend: Backend) -> str:
+    workspace = Workspace(Run(context, scratch, PulumiCli()), backend)
+    stacks = count(len(workspace.list_stacks()), "stack")
+    workspace.environment()
+    return f"{backend.label} has {stacks}; new ones use {workspace.secrets_provider}"
+
+
+def _vault(context: Context) -> str:
+    settings = context.settings
+    is_key_store = (settings.secrets_provider or "").startswith("hashivault://")
+    if not (context.secrets.in_vault or settings.vault_output_path or is_key_store):
+        return "not used"
+    context.vault.live_token()
+    if settings.vault_output_path:
+        context.vault.read(f"{settings.vault_output_path.strip('/')}/doctor")
+    return f"{describe_login(settings)} to {context.vault.address} works"
+
+
+def _account(context: Context, scratch: Path, name: str) -> str:
+    account = context.inventory.account(name)
+    if account is None:
+        raise Failure.of("not_found", f"there is no account {name}", "Check --account.")
+    context.aws.keys(Identity(login=Login.of(account)))
+    finding = f"its keys belong to {account.uid}"
+    own = context.settings.backend == ACCOUNT_BUCKET and account_backend(context, account)
+    return f"{finding}; {_backend(context, scratch, own)}" if own else finding

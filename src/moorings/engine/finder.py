@@ -1,0 +1,155 @@
+"""Finds the stacks of a run, from the inventory and from state, and reads them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from moorings.concurrency import attempt_each
+from moorings.context import Context
+from moorings.engine.backend import Backend, account_backend, bucket_backend, shared_backend
+from moorings.engine.index import Entry, read_index
+from moorings.engine.integration import Integration
+from moorings.engine.locks import locks_on
+from moorings.engine.names import check_stack_name, split_stack_name, stack_name
+from moorings.engine.stack import Stack
+from moorings.engine.state import StackState
+from moorings.engine.workspace import Run, Workspace
+from moorings.inventory.models import ACCOUNT, Account
+from moorings.problems import Failure, Problem
+from moorings.words import did_you_mean
+
+
+@dataclass
+class Found:
+    stacks: dict[str, Stack] = field(default_factory=dict)
+    failed: dict[str, tuple[Problem, ...]] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+
+
+class Finder:
+    def __init__(self, run: Run, integrations: Sequence[Integration]) -> None:
+        self._run = run
+        self._context = run.context
+        self._integrations = {integration.name: integration for integration in integrations}
+        self._shared = shared_backend(run.context)
+        self._index: dict[str, Entry] = {} if self._shared else read_index(run.context)
+
+    def find(self, *, with_disabled: bool = False, every_account: bool = False) -> Found:
+        """The selected stacks that the inventory declares something for, or that exist."""
+        declared = {
+            stack_name(integration.name, account)
+            for integration in self._integrations.values()
+            for account in integration.accounts(self._context.inventory)
+        }
+        names = declared | set(self._possibly_stored())
+        if not every_account:
+            names = select(self._context, names)
+        found = Found()
+        for name in () if with_disabled else sorted(names):
+            integration, account = split_stack_name(name)
+            if reason := why_disabled(self._context, self._integrations[integration], account):
+                names.remove(name)
+                if name in declared or self._shared:
+                    found.skipped[name] = reason
+        outcomes = attempt_each(
+            lambda name: self.open(name, needed=name in declared), sorted(names)
+        )
+        for name, stack in outcomes.items():
+            if isinstance(stack, Failure):
+                found.failed[name] = stack.problems
+            elif stack is not None:
+                found.stacks[name] = stack
+        return found
+
+    def existing(self, name: str) -> Stack:
+        is_ours = split_stack_name(name)[0] in self._integrations
+        if is_ours and (stack := self.open(name, needed=False)):
+            return stack
+        remedy = did_you_mean(name, self._possibly_stored(), 0.5) + "`moorings stacks` lists them."
+        raise Failure.of("not_found", f"there is no stack {name}", remedy)
+
+    def open(self, name: str, *, needed: bool) -> Stack | None:
+        """None if the stack neither exists nor is needed."""
+        integration_name, account_name = split_stack_name(name)
+        integration = self._integrations[integration_name]
+        account = self._context.inventory.account(account_name)
+        if account is None:
+            self._rule_out_unreadable_account(account_name)
+        backend = self._shared or self._own_backend(name, account, needed=needed)
+        if backend is None:
+            return None
+        if needed:
+            check_stack_name(name)
+        workspace = Workspace(self._run, backend, name)
+        # Locks first: an apply that ends in between is then not mistaken for a crash.
+        locks = locks_on(workspace)
+        state = StackState.read(name, integration.item_type, workspace.export())
+        if not (state.exists or needed):
+            return None
+        return Stack(integration, account_name, account, workspace, state, locks)
+
+    def _possibly_stored(self) -> Iterator[str]:
+        if self._shared:
+            names = [stack["name"] for stack in Workspace(self._run, self._shared).list_stacks()]
+        else:
+            names = [name for name, entry in self._index.items() if not entry.is_empty]
+            names += [
+                stack_name(integration, document.name)
+                for document in self._context.inventory.of_kind(ACCOUNT)
+                if document.name and document.node and document.node.get("terraformState")
+                for integration in self._integrations
+            ]
+        return (name for name in names if split_stack_name(name)[0] in self._integrations)
+
+    def _own_backend(self, name: str, account: Account | None, *, needed: bool) -> Backend | None:
+        entry = self._index.get(name)
+        backend = account_backend(self._context, account) if account else None
+        if entry and not entry.is_empty:
+            if backend is None:
+                return bucket_backend(self._context, entry.login, entry.bucket, entry.region)
+            if not backend.url.startswith(f"s3://{entry.bucket}/") and backend.is_untouched():
+                raise Failure.of(
+                    "state_moved",
+                    f"stack {name} is in bucket {entry.bucket}, not in {backend.label}",
+                    "Copy the moorings/ prefix to the new bucket, or name the old bucket again.",
+                    account.at("terraformState") if account else None,
+                )
+        if backend is None and needed:
+            raise Failure.of(
+                "no_backend",
+                f"account {split_stack_name(name)[1]} names no state bucket",
+                "Give it a `terraformState` with a `bucket`, or choose another backend.",
+                account.at() if account else None,
+            )
+        return backend
+
+    def _rule_out_unreadable_account(self, name: str) -> None:
+        for document in self._context.inventory.of_kind(ACCOUNT):
+            if document.name is None:
+                message = f"account {name} may be in data{document.identity}, which cannot be read"
+                raise Failure(
+                    Problem("unreadable_file", message, "Mend that file."), *document.problems
+                )
+
+
+def select(context: Context, names: set[str]) -> set[str]:
+    """The stacks of the accounts that `--account` names, or all."""
+    wanted = set(context.settings.account)
+    known = {*context.inventory.account_names(), *(split_stack_name(name)[1] for name in names)}
+    if unknown := sorted(wanted - known):
+        remedy = did_you_mean(unknown[0], known) + "Give the `name` of an account file."
+        raise Failure.of("usage", f"there is no account {unknown[0]}", remedy)
+    return {name for name in names if not wanted or split_stack_name(name)[1] in wanted}
+
+
+def why_disabled(context: Context, integration: Integration, account_name: str) -> str | None:
+    try:
+        account = context.inventory.account(account_name)
+    except Failure:
+        return None
+    if (
+        account
+        and account.disable
+        and account.disable.covers(integration.name, integration.old_name)
+    ):
+        return f"disabled in {account.at('disable')}"
+    return None

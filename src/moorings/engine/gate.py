@@ -1,0 +1,64 @@
+"""Nothing is deleted or replaced without consent. The same check runs in preview and in apply."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from moorings.engine.integration import Address
+from moorings.engine.plan import DESTRUCTIVE, Change, ItemPlan, Refusal
+from moorings.inventory.models import Account
+from moorings.words import count
+
+MASS_DELETION_ITEMS = 10
+MASS_DELETION_PERCENT = 30
+
+_SUGGESTED_VALIDITY = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Consent:
+    flag: bool
+    account: Account | None
+    today: date
+    """In UTC: an approval lasts until its last day ends there."""
+    instructions: str = ""
+
+    def approves(self, change: Change) -> bool:
+        approvals = self.account.deletion_approvals if self.account else ()
+        return any(
+            approval.last_day() >= self.today
+            for approval in approvals
+            if Address(approval.type, approval.name) in change.addresses
+        )
+
+
+def judge(items: Sequence[ItemPlan], items_in_stack: int, consent: Consent) -> Refusal | None:
+    """None if the plan may go ahead."""
+    if consent.flag:
+        return None
+    destroyed = [change for item in items for change in item.changes if change.op in DESTRUCTIVE]
+    losing = sum(item.destroys for item in items)
+    is_mass = losing > MASS_DELETION_ITEMS and losing * 100 > MASS_DELETION_PERCENT * items_in_stack
+    has_standing_consent = consent.account is not None and consent.account.enable_deletion
+    if has_standing_consent and not is_mass:
+        return None
+    refused = [change for change in destroyed if not consent.approves(change)]
+    if not refused:
+        return None
+
+    reason = f"{count(len(refused), 'resource')} would be deleted or replaced without consent"
+    if has_standing_consent:
+        reason = (
+            f"{losing} of the stack's {items_in_stack} items would lose resources; enableDeletion "
+            f"does not cover more than {MASS_DELETION_ITEMS} that are over {MASS_DELETION_PERCENT}%"
+        )
+    # Suggest a wider approval only where the resource that it names goes too.
+    going = {change.addresses[0] for change in destroyed}
+    approvals = {[a for a in change.addresses if a in going][-1] for change in refused}
+    return Refusal(
+        reason,
+        tuple(sorted(approvals)),
+        (consent.today + _SUGGESTED_VALIDITY).isoformat(),
+        consent.account.at().file if consent.account else None,
+        consent.instructions,
+    )

@@ -1,0 +1,160 @@
+"""Looking without planning: the desired state, the stacks, and their outputs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from moorings.concurrency import attempt_each
+from moorings.context import Context
+from moorings.engine.finder import Finder, select, why_disabled
+from moorings.engine.integration import Drift, Integration, Item
+from moorings.engine.names import split_stack_name, stack_name
+from moorings.engine.stack import Stack
+from moorings.engine.workspace import Run
+from moorings.inventory.checks import doubts_about_everything, unreadable_files
+from moorings.problems import Failure, Problem, errors_in
+from moorings.publish.vault import VaultPublisher
+
+
+@dataclass
+class DesiredState:
+    stacks: dict[str, list[Item]] = field(default_factory=dict)
+    """Only those that could be worked out whole."""
+    problems: list[Problem] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class StackSummary:
+    name: str
+    integration: str
+    account: str
+    backend: str
+    state: str
+    items: int
+    resources: int
+    last_update: str | None = None
+    last_result: str | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    stack: str
+    item: str
+    path: str | None
+    values: Mapping[str, Any] | None
+    """None if Vault lacks the secret."""
+
+
+def desired_state(context: Context, integrations: Sequence[Integration]) -> DesiredState:
+    """From the inventory and the cloud alone. It needs no backend."""
+    if doubts := tuple(doubts_about_everything(context.inventory)):
+        raise Failure(*doubts)
+    result = DesiredState(problems=list(unreadable_files(context.inventory)))
+    for integration in integrations:
+        declared = {
+            stack_name(integration.name, a) for a in integration.accounts(context.inventory)
+        }
+        accounts = sorted(split_stack_name(name)[1] for name in select(context, declared))
+        enabled = [a for a in accounts if not why_disabled(context, integration, a)]
+        desires = integration.desire(context, dict.fromkeys(enabled))
+        result.problems += desires.problems
+        for account, desired in desires.stacks.items():
+            result.problems += desired.problems
+            if not errors_in(desired.problems):
+                items = sorted(desired.items, key=lambda item: item.name)
+                result.stacks[stack_name(integration.name, account)] = items
+    return result
+
+
+def list_stacks(
+    run: Run, integrations: Sequence[Integration]
+) -> tuple[list[StackSummary], list[Problem]]:
+    found = Finder(run, integrations).find(with_disabled=True)
+    problems = [problem for failed in found.failed.values() for problem in failed]
+    summaries = []
+    for outcome in attempt_each(lambda name: _summary(found.stacks[name]), found.stacks).values():
+        if isinstance(outcome, Failure):
+            problems += outcome.problems
+        else:
+            summaries.append(outcome)
+    return summaries, problems
+
+
+def list_outputs(
+    run: Run, integrations: Sequence[Integration], *, from_vault: bool
+) -> tuple[list[Output], list[Problem]]:
+    base_path = run.context.settings.vault_output_path
+    publisher = VaultPublisher(run.context.vault, base_path) if base_path else None
+    if from_vault and publisher is None:
+        raise Failure.of("usage", "--from-vault needs an output path", "Pass --vault-output-path.")
+    found = Finder(run, integrations).find(with_disabled=True)
+    problems = [problem for failed in found.failed.values() for problem in failed]
+    outputs = []
+    for stack in found.stacks.values():
+        for item in sorted(stack.state.items.values(), key=lambda item: item.name):
+            path = publisher.full_path(item.output_path) if publisher else None
+            values = (
+                publisher.read(item.output_path)
+                if publisher and from_vault
+                else item.outputs(stack.state.ids)
+            )
+            outputs.append(Output(stack.name, item.name, path, values))
+            if values is None:
+                problems.append(
+                    Problem("output_missing", f"Vault has no {path}", "Run `moorings apply`.")
+                )
+    return outputs, problems
+
+
+def _summary(stack: Stack) -> StackSummary:
+    state = stack.state
+    newest = stack.last_update()
+    conditions = {
+        "not created": not state.exists,
+        f"held by {', '.join(map(str, stack.locks))}": bool(stack.locks),
+        "needs repair": bool(state.pending),
+        "account removed": stack.account is None,
+        "disabled": bool(why_disabled(stack.context, stack.integration, stack.account_name)),
+    }
+    return StackSummary(
+        stack.name,
+        stack.integration.name,
+        stack.account_name,
+        stack.workspace.backend.label,
+        next((condition for condition, holds in conditions.items() if holds), "ready"),
+        len(state.items),
+        len(state.cloud),
+        newest.get("endTime") or newest.get("startTime"),
+        newest.get("result"),
+    )
+
+
+def find_drift(
+    run: Run, integrations: Sequence[Integration]
+) -> tuple[dict[str, list[Drift]], list[Problem]]:
+    """Every stack is read, also with `--account`, or what the others hold would look unmanaged."""
+    found = Finder(run, integrations).find(with_disabled=True, every_account=True)
+    chosen = select(run.context, {*found.stacks, *found.failed})
+    problems = [
+        problem if name in chosen else problem.as_warning()
+        for name, failed in found.failed.items()
+        for problem in failed
+    ]
+    states = [stack.state for stack in found.stacks.values()]
+    stacks = {
+        name: stack
+        for name, stack in found.stacks.items()
+        if name in chosen
+        and stack.state.exists
+        and not why_disabled(run.context, stack.integration, stack.account_name)
+    }
+    drifts = {}
+    outcomes = attempt_each(
+        lambda n: stacks[n].integration.drift(run.context, stacks[n].state, states), stacks
+    )
+    for name, outcome in outcomes.items():
+        if isinstance(outcome, Failure):
+            problems += outcome.while_(f"stack {name}").problems
+        else:
+            drifts[name] = outcome
+    return drifts, problems

@@ -1,0 +1,183 @@
+"""What an integration gives the engine."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+from moorings.identity import Identity
+from moorings.problems import Problem
+
+if TYPE_CHECKING:
+    import pulumi
+
+    from moorings.context import Context
+    from moorings.engine.state import Resource, StackState
+    from moorings.inventory import Inventory
+
+
+class ResourceKey(NamedTuple):
+    """A cloud resource within a stack: its Pulumi type token and its name."""
+
+    type: str
+    name: str
+
+
+class Address(NamedTuple):
+    """How `deletionApprovals` names a resource: by its old Terraform type and name."""
+
+    type: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A place that an item has resources in, such as a VPC, and who acts there."""
+
+    id: str
+    identity: Identity
+    region: str
+    cluster: str | None = None
+
+
+class Item(BaseModel):
+    """One declared thing, such as a connection, with all that is needed to build it.
+
+    Each is stored whole in its stack's state, so that it can be shown, gated and deleted after it
+    has left the inventory. Its fields are therefore a stored format, and may hold no secret.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    FORMAT_VERSION: ClassVar[int]
+    NOUNS: ClassVar[Mapping[str, str]]
+    """What people call each resource type."""
+    IMPLIED: ClassVar[frozenset[str]] = frozenset()
+    """Types that go without saying when a whole item comes or goes."""
+
+    name: str
+    file: str
+
+    @property
+    @abstractmethod
+    def key(self) -> str:
+        """Unique in the stack, and the same after a rename."""
+
+    @property
+    @abstractmethod
+    def summary(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def output_path(self) -> str:
+        """Where its outputs go, below the Vault output path."""
+
+    @abstractmethod
+    def scopes(self) -> Sequence[Scope]: ...
+
+    @abstractmethod
+    def resources(self) -> Mapping[ResourceKey, Scope]:
+        """The cloud resources that `declare` makes."""
+
+    @abstractmethod
+    def scope_of(self, resource: Resource) -> Scope:
+        """For a resource in state, which an earlier form of this item may have declared."""
+
+    def fallback_scope(self, resource: Resource) -> Scope | None:
+        """Where else `resource` can be deleted from, when its own scope is gone."""
+        return None
+
+    @abstractmethod
+    def addresses(self, resource: Resource) -> Sequence[Address]:
+        """The approvals that cover deleting `resource`: its own first, then wider ones."""
+
+    @abstractmethod
+    def outputs(self, ids: Mapping[ResourceKey, str]) -> Mapping[str, str | None]:
+        """None for a value that is not known until a resource missing from `ids` is made."""
+
+    @abstractmethod
+    def declare(
+        self, parent: pulumi.Resource, provider_for: Callable[[Identity], pulumi.ProviderResource]
+    ) -> Mapping[str, pulumi.Input[str]]:
+        """Runs inside the Pulumi program. Returns the outputs."""
+
+
+@dataclass
+class Desired:
+    """What one stack should hold. With an error among its problems, it is not run at all."""
+
+    items: list[Item] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    settled: set[str] | None = None
+    """Keys of the items that the live cloud matches. None if the integration cannot look."""
+
+
+@dataclass(frozen=True)
+class Drift:
+    """Something in the cloud that is not as the last apply left it, or that no stack holds."""
+
+    kind: Literal["changed", "missing", "unmanaged", "blackhole"]
+    noun: str
+    subject: str
+    item: str | None = None
+    field: str = ""
+    expected: str | None = None
+    actual: str | None = None
+
+
+@dataclass(frozen=True)
+class Move:
+    """An item that one account's stack holds, and that the inventory now gives to another's."""
+
+    key: str
+    names: frozenset[str]
+    """Any of these selects it."""
+    source: str
+    target: str
+
+
+@dataclass
+class Desires:
+    stacks: dict[str, Desired]
+    """By account name."""
+    problems: list[Problem] = field(default_factory=list)
+    """Those that belong to no stack."""
+
+
+class Integration(Protocol):
+    name: str
+    old_name: str
+    """As `disable.integrations` spells it."""
+    item_type: type[Item]
+
+    def validate(self, inventory: Inventory) -> Sequence[Problem]:
+        """All faults that can be found offline."""
+
+    def accounts(self, inventory: Inventory) -> set[str]:
+        """The accounts for whose stacks the inventory declares something."""
+
+    def desire(self, context: Context, states: Mapping[str, StackState | None]) -> Desires:
+        """Observe the cloud and work out each account's stack. None: its state was not read."""
+
+    def is_taken_over(
+        self, context: Context, state: StackState, resource: Resource, scope: Scope
+    ) -> bool:
+        """Whether a resource that is no longer declared now serves someone else, and must stay."""
+
+    def is_present(self, context: Context, scope: Scope) -> bool:
+        """Whether the scope still exists."""
+
+    def locate(self, context: Context, resource: Resource, scope: Scope) -> str | None:
+        """The id of a resource whose create was cut short, if the cloud has it."""
+
+    def drift(
+        self, context: Context, state: StackState, others: Sequence[StackState]
+    ) -> list[Drift]:
+        """How the cloud differs from `state`. What `others` hold is not unmanaged."""
+
+    def moves(self, inventory: Inventory, state: StackState, account: str) -> list[Move]:
+        """The items of this account's stack that now belong to another."""

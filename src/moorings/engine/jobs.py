@@ -1,0 +1,45 @@
+"""What a run and its worker processes say to each other."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from moorings.engine.program import Program
+from moorings.problems import Problem
+
+
+@dataclass(frozen=True)
+class Job:
+    action: Literal["preview", "up"]
+    stack: str
+    folder: Path
+    program: Program
+    plan_file: Path | None
+    """Written by a preview. An `up` can do nothing that it does not hold."""
+    refresh: bool
+    message: str = ""
+    targets: tuple[str, ...] = ()
+    """URN patterns. With any, everything else is left as it is."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One of the engine's steps, with Pulumi's word for what it does."""
+
+    op: str
+    urn: str
+    type: str
+    fields: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class StepDone:
+    step: Step
+
+
+@dataclass(frozen=True)
+class Outcome:
+    steps: tuple[Step, ...] = ()
+    """For a preview, all that were planned. For an `up`, those that finished."""
+    problems: tuple[Problem, ...] = ()
+    refresh_found_changes: bool = False

@@ -1,0 +1,93 @@
+"""Runs the plain Pulumi CLI on a stack, with its backend, credentials and program."""
+
+import contextlib
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import yaml
+
+from moorings.engine.names import PROJECT
+from moorings.engine.prepare import prepare
+from moorings.engine.program import PROGRAM_FILE, Program
+from moorings.engine.reach import reach
+from moorings.engine.stack import Stack
+from moorings.inventory.checks import doubts_about_everything
+from moorings.problems import Failure, errors_in
+
+_RUNS_THE_PROGRAM = {"preview", "pre", "up", "update", "watch"}
+_PASSES_THE_GATE = {"up", "update", "watch", "destroy", "down", "dn"}
+_FILE_OPTIONS = ("--file", "--out", "--plan", "--save-plan", "--import-file")
+_MAIN = "from moorings.engine.program import run_prepared\n\nrun_prepared()\n"
+
+
+def run_plain(stack: Stack, arguments: Sequence[str]) -> int:
+    workspace, words = stack.workspace, set(arguments)
+    if words & _PASSES_THE_GATE and not stack.context.settings.enable_deletion:
+        message = "the plain CLI has no gate, so this command could delete anything in the stack"
+        raise Failure.of("refused", message, "Pass --enable-deletion before the `--`.")
+    _allow_recorded_logins(stack)
+    extra = {"PULUMI_PYTHON_CMD": sys.executable}
+    if words & _RUNS_THE_PROGRAM:
+        program_file = workspace.folder / "program"
+        program_file.write_bytes(pickle.dumps(_program(stack)))
+        extra[PROGRAM_FILE] = str(program_file)
+    _lay_out_project(workspace.folder)
+    workspace.select()
+    command = [workspace.run.cli.command, *_with_absolute_files(arguments)]
+    process = subprocess.Popen(command, cwd=workspace.folder, env=workspace.environment() | extra)
+    # A terminal sends its Ctrl-C to the CLI itself, which needs the keys until it has drained.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: process.send_signal(signal.SIGINT))
+    return process.wait()
+
+
+def _program(stack: Stack) -> Program:
+    context = stack.context
+    desires = stack.integration.desire(context, {stack.account_name: stack.state})
+    desired = desires.stacks[stack.account_name]
+    if errors := errors_in([*doubts_about_everything(context.inventory), *desired.problems]):
+        raise Failure(*errors)
+    prepared = prepare(context, stack.integration, stack.state, desired.items)
+    if prepared.start is not prepared.stored:
+        message = f"stack {stack.name} needs an edit of its state that the plain CLI cannot make"
+        raise Failure.of("state_outdated", message, "Run `moorings apply` first.")
+    stack.workspace.allow(p.identity.login for p in prepared.program.providers.values())
+    return prepared.program
+
+
+def _allow_recorded_logins(stack: Stack) -> None:
+    """This command is for mending, so it also runs when some account cannot be reached."""
+    for item in stack.state.items.values():
+        for scope in item.scopes():
+            with contextlib.suppress(Failure):
+                stack.workspace.allow([reach(stack.context, scope).identity.login])
+
+
+def _lay_out_project(folder: Path) -> None:
+    """The working folder's own `Pulumi.yaml` and `stacks/` if it has them, or their equal."""
+    own_project, own_program = Path("Pulumi.yaml"), Path("stacks")
+    if own_project.is_file() and own_program.is_dir():
+        with contextlib.suppress(yaml.YAMLError, AttributeError):
+            if yaml.safe_load(own_project.read_text()).get("name") == PROJECT:
+                shutil.copyfile(own_project, folder / own_project)
+                shutil.copytree(own_program, folder / own_program)
+                return
+    (folder / "__main__.py").write_text(_MAIN)
+
+
+def _with_absolute_files(arguments: Sequence[str]) -> Iterator[str]:
+    """The CLI runs in a throwaway folder, where an exported state would be lost."""
+    for previous, argument in zip(("", *arguments), arguments, strict=False):
+        option, equals, value = argument.partition("=")
+        if previous in _FILE_OPTIONS:
+            yield os.path.abspath(argument)
+        elif equals and option in _FILE_OPTIONS:
+            yield f"{option}={os.path.abspath(value)}"
+        else:
+            yield argument

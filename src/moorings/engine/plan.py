@@ -1,0 +1,120 @@
+"""The result of a preview or an apply, as one value that every format renders."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from moorings.engine.integration import Address
+from moorings.problems import Problem, errors_in, in_reading_order
+
+Op = Literal["create", "update", "replace", "delete", "import"]
+Status = Literal["unchanged", "changed", "refused", "failed"]
+
+OPS: tuple[Op, ...] = ("delete", "replace", "create", "import", "update")
+"""In the order of showing."""
+DESTRUCTIVE: tuple[Op, ...] = ("delete", "replace")
+
+
+@dataclass(frozen=True)
+class Change:
+    """To one cloud resource."""
+
+    op: Op
+    type: str
+    name: str
+    noun: str
+    fields: tuple[str, ...] = ()
+    was_lost: bool = False
+    """It is in state, but something else has removed it from the cloud."""
+    is_only_forgotten: bool = False
+    """It is dropped from state, because its side can no longer be reached."""
+    addresses: tuple[Address, ...] = ()
+    """The approvals that would allow it, if it destroys something."""
+
+
+@dataclass(frozen=True)
+class ItemPlan:
+    """The changes to one declared thing, such as a connection."""
+
+    op: Literal["create", "update", "delete"]
+    name: str
+    summary: str
+    changes: tuple[Change, ...]
+    implied: frozenset[str] = frozenset()
+    old_name: str | None = None
+
+    @property
+    def destroys(self) -> bool:
+        return any(change.op in DESTRUCTIVE for change in self.changes)
+
+
+@dataclass(frozen=True)
+class OutputChange:
+    """To one published secret. It names keys, never values."""
+
+    op: Literal["create", "update", "delete"]
+    path: str
+    keys: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Refusal:
+    reason: str
+    approvals: tuple[Address, ...]
+    """The fewest approvals that would let the plan through."""
+    expiration: str
+    file: str | None
+    """Where approvals go; None if the account has no file."""
+    instructions: str = ""
+
+
+@dataclass(frozen=True)
+class StackPlan:
+    name: str
+    integration: str
+    account: str
+    items: tuple[ItemPlan, ...] = ()
+    identity_changes: tuple[str, ...] = ()
+    outputs: tuple[OutputChange, ...] = ()
+    refusal: Refusal | None = None
+    problems: tuple[Problem, ...] = ()
+    is_applied: bool = False
+    engine: Literal["none", "partial", "full", "cached"] = "none"
+    """How much of the stack the engine had to look at to plan it."""
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return tuple(change for item in self.items for change in item.changes)
+
+    @property
+    def status(self) -> Status:
+        if errors_in(self.problems):
+            return "failed"
+        if self.refusal:
+            return "refused"
+        return "changed" if self.changes or self.identity_changes else "unchanged"
+
+
+@dataclass(frozen=True)
+class Plan:
+    stacks: tuple[StackPlan, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    """Those that belong to no stack."""
+    skipped: Mapping[str, str] = field(default_factory=dict)
+    """Why, by stack."""
+
+    @property
+    def all_problems(self) -> tuple[Problem, ...]:
+        in_stacks = (problem for stack in self.stacks for problem in stack.problems)
+        return in_reading_order((*self.problems, *in_stacks))
+
+    @property
+    def has_changes(self) -> bool:
+        return any(stack.status == "changed" or stack.outputs for stack in self.stacks)
+
+    def exit_code(self, *, detailed: bool = False) -> int:
+        if errors_in(self.all_problems):
+            return 1
+        if any(stack.refusal for stack in self.stacks):
+            return 3
+        return 4 if detailed and self.has_changes else 0

@@ -1,0 +1,113 @@
+"""From desired items and a stored state to a program and the state that the engine starts from."""
+
+import hashlib
+import inspect
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from moorings.context import Context
+from moorings.engine.edits import in_region, without
+from moorings.engine.integration import Integration, Item, Scope
+from moorings.engine.program import Program
+from moorings.engine.providers import assign_providers, caller_of, changed_identities, rebind
+from moorings.engine.reach import reach, recorded_item
+from moorings.engine.state import Ledger, Resource, StackState
+from moorings.problems import Problem
+
+
+@dataclass(frozen=True)
+class Prepared:
+    program: Program
+    stored: StackState
+    """As the backend has it."""
+    start: StackState
+    """With providers rebound and released resources left out. `stored` itself if equal."""
+    identity_changes: tuple[str, ...]
+    forgotten: tuple[Resource, ...]
+    warnings: tuple[Problem, ...]
+
+
+def prepare(
+    context: Context,
+    integration: Integration,
+    state: StackState,
+    items: Sequence[Item],
+    lost_clusters: Collection[str] = (),
+) -> Prepared:
+    """Every identity that the engine will use is checked here, before any refresh."""
+    declared = [scope for item in items for scope in item.scopes()]
+    wanted = {key: scope for item in items for key, scope in item.resources().items()}
+    for identity in {scope.identity for scope in declared}:
+        context.aws.keys(identity)
+    start = state
+    scopes: dict[str, Scope] = {}
+    released: list[Resource] = []
+    forgotten: list[Resource] = []
+    for resource in (resource for resource in state.resources if resource.is_cloud):
+        if resource.key in wanted:
+            scopes[resource.urn] = wanted[resource.key]
+            continue
+        item = recorded_item(state, resource)
+        homes = (item.scope_of(resource), item.fallback_scope(resource))
+        home = next((s for s in homes if s and s.cluster not in lost_clusters), None)
+        if home is None:
+            forgotten.append(resource)
+            continue
+        scope = reach(context, home, declared)
+        if integration.is_taken_over(context, state, resource, scope):
+            released.append(resource)
+            continue
+        scopes[resource.urn] = scope
+        if home is not homes[0]:
+            start = in_region(start, resource.urn, scope.region)
+
+    providers = assign_providers(state, declared, scopes.values())
+    provider_by_urn = {urn: providers[caller_of(scope.identity)] for urn, scope in scopes.items()}
+    start = without(start, [resource.urn for resource in (*released, *forgotten)])
+    still_declared = {u: p for u, p in provider_by_urn.items() if state.by_urn[u].key in wanted}
+    ordered = tuple(sorted(items, key=lambda item: item.key))
+    return Prepared(
+        Program(ordered, providers, _next_ledger(state, items, lost_clusters)),
+        state,
+        rebind(start, provider_by_urn),
+        tuple(changed_identities(state, still_declared)),
+        tuple(forgotten),
+        tuple(_released(state, resource) for resource in released),
+    )
+
+
+def _next_ledger(
+    state: StackState, items: Sequence[Item], lost_clusters: Collection[str]
+) -> Ledger:
+    published = {*state.ledger.retired_outputs, *(i.output_path for i in state.items.values())}
+    linked = {scope.cluster for item in items for scope in item.scopes()}
+    return Ledger(
+        retired_outputs=tuple(sorted(published - {item.output_path for item in items})),
+        forgotten_clusters=tuple(
+            sorted({*state.ledger.forgotten_clusters, *lost_clusters} - linked)
+        ),
+        built_with=build_digest(state.item_type),
+    )
+
+
+@cache
+def build_digest(item_type: type[Item]) -> str:
+    """Changes with the provider's version, and with any code that can shape the resources."""
+    digest = hashlib.sha256(version("pulumi-aws").encode())
+    integration_folder = Path(inspect.getfile(item_type)).parent
+    for path in (Path(inspect.getfile(Program)), *sorted(integration_folder.rglob("*.py"))):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _released(state: StackState, resource: Resource) -> Problem:
+    noun = state.item_type.NOUNS[resource.type]
+    return Problem(
+        "released",
+        f"{noun} {resource.name} now serves something that Moorings did not make",
+        "It stays in the cloud, and is dropped from the stack's state.",
+        severity="warning",
+    )

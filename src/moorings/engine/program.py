@@ -1,0 +1,96 @@
+"""The Pulumi program of every stack."""
+
+import os
+import pickle
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from moorings.engine.integration import Item
+from moorings.engine.names import ITEM_TYPE, LEDGER_NAME, LEDGER_TYPE
+from moorings.engine.providers import Caller, Provider, caller_of
+from moorings.engine.state import LEDGER_VERSION, Ledger, StackState, record_inputs
+from moorings.identity import Identity, session_name
+
+if TYPE_CHECKING:
+    import pulumi
+
+PROGRAM_FILE = "MOORINGS_PROGRAM_FILE"
+
+# The provider's own default of 25 would back off for over an hour before it fails.
+_MAX_RETRIES = 8
+
+
+@dataclass(frozen=True)
+class Program:
+    items: tuple[Item, ...]
+    providers: Mapping[Caller, Provider]
+    ledger: Ledger
+    other_outputs: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
+    """Of the stack's items that this program leaves out."""
+    kept_providers: frozenset[Caller] = frozenset()
+    """Declared though no item of this program uses them."""
+
+    def providers_in(self, state: StackState) -> set[str]:
+        """The names of the providers that the engine starts when it runs this on `state`."""
+        scopes = (scope for item in self.items for scope in item.scopes())
+        used = {self.providers[caller_of(scope.identity)].name for scope in scopes}
+        return used | {provider.name for provider in state.providers}
+
+    def run(self) -> None:
+        """Declare everything. It makes no lookup and has no side effect."""
+        import pulumi
+
+        made: dict[Caller, pulumi.ProviderResource] = {}
+
+        def provider_for(identity: Identity) -> pulumi.ProviderResource:
+            caller = caller_of(identity)
+            if caller not in made:
+                made[caller] = _declare_provider(self.providers[caller])
+            return made[caller]
+
+        inputs = record_inputs(self.ledger, LEDGER_VERSION)
+        ledger = pulumi.ComponentResource(LEDGER_TYPE, LEDGER_NAME, inputs)
+        ledger.register_outputs({})
+        for caller in sorted(self.kept_providers, key=str):
+            provider_for(self.providers[caller].identity)
+        outputs: dict[str, Mapping[str, object]] = dict(self.other_outputs)
+        for item in self.items:
+            # The engine stores a component before its children and deletes it after them, so
+            # the record is there for as long as any of the item's resources, whatever fails.
+            record = record_inputs(item, item.FORMAT_VERSION)
+            parent = pulumi.ComponentResource(ITEM_TYPE, item.key, record)
+            outputs[item.name] = dict(item.declare(parent, provider_for))
+            parent.register_outputs({})
+        pulumi.export("items", outputs)
+
+
+def run_prepared() -> None:
+    """The program for the plain CLI, which `moorings pulumi` has worked out beforehand."""
+    import pulumi
+
+    if PROGRAM_FILE not in os.environ:
+        raise pulumi.RunError("Run `moorings pulumi STACK -- ARGS`, which prepares the program.")
+    program: Program = pickle.loads(Path(os.environ[PROGRAM_FILE]).read_bytes())
+    program.run()
+
+
+def _declare_provider(provider: Provider) -> "pulumi.ProviderResource":
+    import pulumi_aws as aws
+
+    role = provider.identity.role
+    roles = (
+        [aws.ProviderAssumeRoleArgs(role_arn=role, session_name=session_name(role))]
+        if role
+        else None
+    )
+    return aws.Provider(
+        provider.name,
+        profile=provider.identity.login.profile,
+        region=provider.region,
+        assume_roles=roles,
+        allowed_account_ids=[provider.identity.account_id],
+        use_fips_endpoint=provider.fips or None,
+        max_retries=_MAX_RETRIES,
+    )

@@ -1,0 +1,95 @@
+"""Runs the Pulumi CLI for the Automation API, in an environment and a process group of our own."""
+
+import os
+import re
+import signal
+import subprocess
+import threading
+from collections.abc import Mapping
+
+from pulumi import automation
+from pulumi.automation.errors import create_command_error
+
+from moorings.problems import Failure
+from moorings.redaction import scrub
+
+OLDEST_VERSION = "3.125.0"
+
+# All else that starts with AWS_ could choose other keys or another region.
+_KEPT_AWS_SETTINGS = ("AWS_ENDPOINT_URL", "AWS_CA_BUNDLE", "AWS_RETRY_MODE", "AWS_USE_DUALSTACK")
+# The PULUMI_OPTION_ variables stand for flags, such as --target, that the gate must decide on.
+_DROPPED = ("AWS_", "MOORINGS_", "VAULT_TOKEN", "VAULT_SERVER_", "PULUMI_OPTION_", "PULUMI_STACK")
+_NOISE = re.compile(r"^\s*(warning: using pulumi-|\[?resource plugin .* is expected)")
+
+
+def clean_environment() -> dict[str, str]:
+    """This process's environment, without ambient credentials."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(_DROPPED) or name.startswith(_KEPT_AWS_SETTINGS)
+    }
+    return kept | {"AWS_EC2_METADATA_DISABLED": "true", "PULUMI_SKIP_UPDATE_CHECK": "true"}
+
+
+class PulumiCli(automation.PulumiCommand):
+    def __init__(self) -> None:
+        remedy = f"Install the Pulumi CLI, {OLDEST_VERSION} or later, and put it on PATH."
+        try:
+            super().__init__()
+        except (OSError, subprocess.CalledProcessError, automation.InvalidVersionError) as error:
+            raise Failure.of("no_pulumi", f"cannot run pulumi: {error}", remedy) from error
+        if self.version is not None and self.version.compare(OLDEST_VERSION) < 0:
+            raise Failure.of("no_pulumi", f"Pulumi {self.version} is too old", remedy)
+        self._lock = threading.Lock()
+        self._deployment: subprocess.Popen[str] | None = None
+        self._interrupted = False
+
+    def run(
+        self,
+        args: list[str],
+        cwd: str,
+        additional_env: Mapping[str, str],
+        on_output: automation.OnOutput | None = None,
+        on_error: automation.OnOutput | None = None,
+    ) -> automation.CommandResult:
+        """`additional_env` is the whole environment: nothing is inherited."""
+        deploys = args[0] in ("preview", "up")
+        with self._lock:
+            if deploys and self._interrupted:
+                raise Failure.of("interrupted", "interrupted before it began", "Run again.")
+            process = subprocess.Popen(
+                [self.command, "--non-interactive", *args],
+                cwd=cwd,
+                env={**additional_env, "PULUMI_AUTOMATION_API": "true"},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                encoding="utf-8",
+                errors="replace",
+                # A terminal's Ctrl-C would reach the providers and cut steps short.
+                start_new_session=True,
+            )
+            if deploys:
+                self._deployment = process
+        stdout, stderr = process.communicate()
+        result = automation.CommandResult(stdout=stdout, stderr=stderr, code=process.returncode)
+        if process.returncode:
+            raise create_command_error(result)
+        return result
+
+    def interrupt(self) -> None:
+        """Once: finish the steps in flight and stop. Twice: stop at once."""
+        with self._lock:
+            self._interrupted = True
+            if self._deployment:
+                self._deployment.send_signal(signal.SIGINT)
+
+
+def reason_for(error: automation.CommandError) -> str:
+    """What the CLI said on stderr, on one line."""
+    stderr = str(error).partition("\n stderr: ")[2] or str(error)
+    lines = [
+        line.strip() for line in stderr.splitlines() if line.strip() and not _NOISE.match(line)
+    ]
+    return scrub(" ".join(lines).removeprefix("error: ")) or "it gave no reason"

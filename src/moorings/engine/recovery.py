@@ -1,0 +1,54 @@
+"""Mends a stack after a run was killed. It reads the cloud, and writes only the state."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from moorings.engine.edits import with_ledger
+from moorings.engine.locks import locks_on
+from moorings.engine.reach import reach, recorded_item
+from moorings.engine.stack import Stack
+from moorings.problems import Failure
+
+
+def unlock(stack: Stack) -> Iterator[str]:
+    """Remove the locks that were read with the stack, then repair it. Yields what was done."""
+    for lock in stack.locks:
+        if lock.is_running_here:
+            message = f"stack {stack.name} is held by {lock}, which is still running"
+            raise Failure.of("stack_locked", message, "Wait for it, or interrupt it.")
+    # Pulumi removes every lock, so one that was taken while the user was asked must stop us.
+    if any(lock not in stack.locks for lock in locks_on(stack.workspace)):
+        message = f"another run has just taken stack {stack.name}"
+        raise Failure.of("stack_locked", message, "Wait for it.")
+    if stack.locks or stack.workspace.backend.store is None:
+        stack.workspace.cancel()
+    yield from (f"removed the lock of {lock}" for lock in stack.locks)
+    stack.state = stack.read_again()
+    yield from repair(stack)
+
+
+def repair(stack: Stack) -> Iterator[str]:
+    """Settle each pending operation by what the cloud shows. Yields what was done."""
+    state, context = stack.state, stack.context
+    if not state.pending:
+        return
+    found: dict[str, dict[str, Any]] = {}
+    done = []
+    for operation, raw in zip(state.pending, state.deployment["pending_operations"], strict=True):
+        resource = operation.resource
+        what = f"{state.item_type.NOUNS.get(resource.type, resource.type)} {resource.name}"
+        if operation.action != "creating" or not resource.is_cloud:
+            # It is still in the state, and the next refresh shows what became of it.
+            done.append(f"cleared {operation.action} {what}")
+            continue
+        scope = reach(context, recorded_item(state, resource).scope_of(resource))
+        if resource_id := stack.integration.locate(context, resource, scope):
+            found[resource.urn] = raw["resource"] | {"id": resource_id, "outputs": resource.inputs}
+            done.append(f"imported {what} ({resource_id})")
+        else:
+            done.append(f"cleared creating {what}, which was never made")
+    resources = [found.pop(raw["urn"], raw) for raw in state.raw_resources]
+    mended = state.edited([*resources, *found.values()], pending_operations=[])
+    # With no digest, the next run refreshes the whole stack and fills in the imported resources.
+    stack.store(state, with_ledger(mended, state.ledger.model_copy(update={"built_with": ""})))
+    yield from done

@@ -1,0 +1,64 @@
+"""A stack that has been read, and the one way to write its state."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from moorings.context import Context
+from moorings.engine.integration import Integration
+from moorings.engine.locks import Lock, lock_problem, locks_on
+from moorings.engine.state import StackState
+from moorings.engine.workspace import Workspace
+from moorings.inventory.models import Account
+from moorings.problems import Failure
+
+
+@dataclass
+class Stack:
+    integration: Integration
+    account_name: str
+    account: Account | None
+    """None if its file has been removed."""
+    workspace: Workspace
+    state: StackState
+    locks: list[Lock]
+    _last_update: dict[str, Any] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.state.name
+
+    @property
+    def context(self) -> Context:
+        return self.workspace.run.context
+
+    def last_update(self) -> dict[str, Any]:
+        """Pulumi's summary of it, as it was when first asked for. Empty if there is none."""
+        if self._last_update is None:
+            self._last_update = (
+                next(iter(self.workspace.history(1)), {}) if self.state.exists else {}
+            )
+        return self._last_update
+
+    def store(self, expected: StackState, wanted: StackState) -> StackState:
+        """Make the stack exist and hold `wanted`, unless it no longer holds `expected`."""
+        if locks := locks_on(self.workspace):
+            raise Failure(*(lock_problem(self.name, lock) for lock in locks))
+        current = self.read_again()
+        if not current.exists:
+            self.workspace.create()
+            current = self.read_again()
+        if not current.same_as(expected):
+            raise self.changed_meanwhile()
+        if wanted.same_as(current):
+            return current
+        sections = {key: wanted.deployment.get(key) for key in ("resources", "pending_operations")}
+        self.workspace.replace_state(current.deployment | sections)
+        return self.read_again()
+
+    def changed_meanwhile(self) -> Failure:
+        newest = next(iter(self.workspace.history(1)), {}).get("message") or "unknown"
+        message = f"another run has changed stack {self.name} meanwhile (last update: {newest})"
+        return Failure.of("state_changed", message, "Run again to see the new plan.")
+
+    def read_again(self) -> StackState:
+        return StackState.read(self.name, self.integration.item_type, self.workspace.export())

@@ -1,0 +1,231 @@
+"""One stack's way through plan, gate and apply."""
+
+import getpass
+import random
+import socket
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from moorings.clients.store import open_store
+from moorings.engine.early_exit import EarlyExit, inputs_digest
+from moorings.engine.gate import Consent, judge
+from moorings.engine.index import record_in_index
+from moorings.engine.jobs import Job, Outcome, Step
+from moorings.engine.locks import lock_problem, locks_on
+from moorings.engine.names import name_in
+from moorings.engine.narrow import Slice, quiet_items, slice_without
+from moorings.engine.plan import ItemPlan, StackPlan
+from moorings.engine.prepare import Prepared
+from moorings.engine.progress import Progress
+from moorings.engine.stack import Stack
+from moorings.engine.steps import is_cloud_change, plan_items
+from moorings.engine.workers import Workers
+from moorings.engine.workspace import LOCKED
+from moorings.inventory.models import InventorySettings
+from moorings.problems import Failure, Problem
+
+_LOCK_ATTEMPTS = 4
+
+
+class StackRun:
+    def __init__(
+        self,
+        stack: Stack,
+        prepared: Prepared,
+        settled: Collection[str] | None,
+        warnings: Iterable[Problem] = (),
+        *,
+        leaves_settled_alone: bool = False,
+    ) -> None:
+        """`settled` are the items that the live cloud is known to match; None if nobody looked."""
+        self.stack = stack
+        self.prepared = prepared
+        self.state = prepared.stored
+        """The newest state that is known to be stored."""
+        self.plan = StackPlan(
+            stack.name,
+            stack.integration.name,
+            stack.account_name,
+            identity_changes=prepared.identity_changes,
+            problems=(*warnings, *prepared.warnings),
+        )
+        self.has_work = False
+        self._settled = settled
+        self._leaves_settled_alone = leaves_settled_alone
+        self._context = stack.workspace.run.context
+        self._up: Job | None = None
+        self._early_exit: EarlyExit | None = None
+        stack.workspace.allow(p.identity.login for p in prepared.program.providers.values())
+
+    @property
+    def may_proceed(self) -> bool:
+        return self.plan.status in ("unchanged", "changed")
+
+    def fail(self, *problems: Problem) -> None:
+        self.plan = replace(self.plan, problems=(*self.plan.problems, *problems))
+
+    def preview(self, workers: Workers, progress: Progress, *, to_apply: bool) -> None:
+        """Plan and gate. Writes nothing to the cloud or to the stack."""
+        start, program = self.prepared.start, self.prepared.program
+        is_as_stored = start is self.state
+        if is_as_stored and not (program.items or start.items or start.cloud):
+            return
+        quiet = self._quiet_items()
+        all_quiet = quiet == {item.key for item in program.items} == start.items.keys()
+        if (all_quiet and is_as_stored) or self._replay(progress, to_apply):
+            return
+        work = slice_without(self.prepared, quiet) if quiet else Slice(program, start)
+        progress.stage(self.stack.name, "planning")
+        self._plan_with_engine(work, workers, is_partial=bool(quiet))
+        if not to_apply:
+            self.remember()
+
+    def apply(self, workers: Workers, progress: Progress) -> None:
+        """Do what `preview` planned, and nothing else."""
+        planned, self.plan = self.plan, replace(self.plan, items=(), identity_changes=())
+        progress.stage(self.stack.name, "applying", len(planned.changes))
+        self.index(is_empty=False)
+        outcome = self._up_when_free(workers, progress)
+        if outcome.problems:
+            self.plan = replace(self.plan, items=self._items(outcome.steps))
+            raise Failure(*outcome.problems)
+        self.plan = replace(planned, is_applied=True)
+        self.state = self.stack.read_again()
+
+    def index(self, *, is_empty: bool) -> None:
+        backend = self.stack.workspace.backend
+        record_in_index(self._context, self.stack.name, backend, is_empty=is_empty)
+
+    def remember(self) -> None:
+        """Store the result for the timed early exit, if that is in use."""
+        if self._early_exit and self.plan.engine != "cached":
+            try:
+                self._early_exit.remember(self.plan, self._context.settings.early_exit_ttl)
+            except Failure as failure:
+                self.fail(*(problem.as_warning() for problem in failure.problems))
+
+    def _quiet_items(self) -> set[str]:
+        """None at all when anything is in doubt."""
+        if self._leaves_settled_alone:
+            return set(self._settled or ())
+        ledger = self.state.ledger
+        if (
+            self._context.settings.full
+            or ledger.built_with != self.prepared.program.ledger.built_with
+        ):
+            return set()
+        quiet = quiet_items(self.prepared, self._settled or ())
+        return quiet if quiet and self.stack.last_update().get("result") == "succeeded" else set()
+
+    def _replay(self, progress: Progress, to_apply: bool) -> bool:
+        settings = self._context.settings
+        if self._settled is not None or settings.full or not settings.early_exit_ttl:
+            return False
+        if not settings.state_url:
+            raise Failure.of("invalid_setting", "early_exit_ttl needs a store", "Set state_url.")
+        digest = inputs_digest(self.prepared, self._consent())
+        store = open_store(settings.state_url, self._context.aws)
+        self._early_exit = EarlyExit(store, self.stack.name, digest, is_apply=to_apply)
+        status, cached = self._early_exit.look_up()
+        progress.note(f"{self.stack.name}: early exit {status}")
+        if cached:
+            progress.note(f"Replaying {self._early_exit.key}. Delete it, or pass --full, to look.")
+            self.plan = replace(
+                self.plan, items=cached.items, refusal=cached.refusal, engine="cached"
+            )
+        return cached is not None
+
+    def _plan_with_engine(self, work: Slice, workers: Workers, *, is_partial: bool) -> None:
+        real = workspace = self.stack.workspace
+        # Asked now, so that a missing passphrase fails the preview and not only the apply.
+        real.environment()
+        if not self.state.exists or work.state is not self.state:
+            workspace = real.copy_holding(work.state.deployment)
+        plan_file = real.folder / "plan.json"
+        name, refresh = workspace.qualified_name, bool(work.state.cloud)
+        job = Job("preview", name, workspace.folder, work.program, plan_file, refresh)
+        outcome = workers.run(
+            job, workspace.environment, len(work.program.providers_in(work.state))
+        )
+        if outcome.problems:
+            raise Failure(*outcome.problems)
+
+        items = self._items(outcome.steps)
+        refusal = judge(items, len(self.state.items), self._consent())
+        self.plan = replace(
+            self.plan, items=items, refusal=refusal, engine="partial" if is_partial else "full"
+        )
+        unchanged = {step.urn for step in outcome.steps if step.op == "same"}
+        self.has_work = (
+            self.prepared.start is not self.state
+            or any(step.op != "same" for step in outcome.steps)
+            or any(resource.urn not in unchanged for resource in work.state.cloud.values())
+            # Only an update that succeeds lets later runs skip the engine again.
+            or (self._settled is not None and self.stack.last_update().get("result") != "succeeded")
+        )
+        touched = {*work.state.by_urn, *(step.urn for step in outcome.steps)}
+        self._up = Job(
+            "up",
+            real.qualified_name,
+            real.folder,
+            self.prepared.program,
+            plan_file,
+            refresh=outcome.refresh_found_changes,
+            message=f"moorings apply by {_author()}",
+            # As patterns, since the engine refuses a plain URN that is not in the state.
+            targets=tuple(f"**{urn.removeprefix('urn')}" for urn in sorted(touched) if is_partial),
+        )
+
+    def _items(self, steps: Iterable[Step]) -> tuple[ItemPlan, ...]:
+        prepared = self.prepared
+        return plan_items(steps, prepared.stored, prepared.program.items, prepared.forgotten)
+
+    def _up_when_free(self, workers: Workers, progress: Progress) -> Outcome:
+        """Two runs that reach for a self-managed lock at one moment both lose, so try again."""
+        assert self._up is not None
+        workspace = self.stack.workspace
+
+        def report(step: Step) -> None:
+            if is_cloud_change(step):
+                noun = self.state.item_type.NOUNS[step.type]
+                progress.step(self.stack.name, f"{step.op} {noun} {name_in(step.urn)}")
+
+        def get_ready() -> dict[str, str]:
+            self.state = self.stack.store(self.state, self.prepared.start)
+            return workspace.environment()
+
+        for attempt in range(1, _LOCK_ATTEMPTS + 1):
+            try:
+                outcome = workers.run(
+                    self._up, get_ready, len(self.prepared.program.providers), report
+                )
+            except Failure as failure:
+                outcome = Outcome(problems=failure.problems)
+            if not any(problem.code == LOCKED for problem in outcome.problems):
+                break
+            time.sleep(random.uniform(0.2, 1.5) * attempt)
+            if locks := locks_on(workspace):
+                return Outcome(
+                    problems=tuple(lock_problem(self.stack.name, lock) for lock in locks)
+                )
+        return outcome
+
+    def _consent(self) -> Consent:
+        settings = self._context.inventory.only(InventorySettings)
+        messages = {m.id: m.content for m in settings.custom_messages} if settings else {}
+        return Consent(
+            self._context.settings.enable_deletion,
+            self.stack.account,
+            datetime.now(UTC).date(),
+            messages.get("disabled-deletion-instructions", ""),
+        )
+
+
+def _author() -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):
+        user = "unknown"
+    return f"{user}@{socket.gethostname()}"

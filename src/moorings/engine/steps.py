@@ -1,0 +1,79 @@
+"""Reads the engine's steps as changes, grouped by the item that they belong to."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from moorings.engine.integration import Item, ResourceKey
+from moorings.engine.jobs import Step
+from moorings.engine.names import name_in
+from moorings.engine.plan import DESTRUCTIVE, OPS, Change, ItemPlan, Op
+from moorings.engine.state import Resource, StackState
+from moorings.problems import Failure
+
+_MEANINGS: dict[str, Op] = {
+    "create": "create",
+    "update": "update",
+    "delete": "delete",
+    "import": "import",
+    **dict.fromkeys(
+        ("replace", "create-replacement", "delete-replaced", "import-replacement"), "replace"
+    ),
+}
+_HARMLESS = ("same", "read", "discard", "remove-pending-replace")
+
+
+def is_cloud_change(step: Step) -> bool:
+    return step.op not in _HARMLESS and not step.type.startswith(("pulumi:", "moorings:"))
+
+
+def plan_items(
+    steps: Iterable[Step],
+    state: StackState,
+    items: Sequence[Item],
+    forgotten: Sequence[Resource] = (),
+) -> tuple[ItemPlan, ...]:
+    """Deletions come first."""
+    declared = {item.key: item for item in items}
+    owners = {key: item for item in items for key in item.resources()}
+    changes: dict[str, dict[ResourceKey, Change]] = defaultdict(dict)
+    dropped = {Step("delete", resource.urn, resource.type) for resource in forgotten}
+    for step in filter(is_cloud_change, (*steps, *dropped)):
+        key = ResourceKey(step.type, name_in(step.urn))
+        stored = state.by_urn.get(step.urn)
+        recorded = state.item_of(stored) if stored else None
+        owner, op = owners.get(key) or recorded, _MEANINGS.get(step.op)
+        if owner is None or op is None:
+            # The gate must understand every step that it lets through.
+            message = f"the engine plans an unexpected {step.op} of {step.urn}"
+            raise Failure.of("engine_failed", message, "Please report this.")
+        known = changes[owner.key].get(key)
+        changes[owner.key][key] = Change(
+            op,
+            *key,
+            noun=owner.NOUNS[step.type],
+            fields=step.fields or (known.fields if known else ()),
+            was_lost=op == "create" and stored is not None,
+            is_only_forgotten=step in dropped,
+            addresses=tuple(recorded.addresses(stored))
+            if stored and recorded and op in DESTRUCTIVE
+            else (),
+        )
+    plans = [
+        _item_plan(state.items.get(key), declared.get(key), found.values())
+        for key, found in changes.items()
+    ]
+    return tuple(sorted(plans, key=lambda plan: (not plan.destroys, OPS.index(plan.op), plan.name)))
+
+
+def _item_plan(old: Item | None, new: Item | None, changes: Iterable[Change]) -> ItemPlan:
+    item = new or old
+    assert item is not None
+    types = list(item.NOUNS)
+    return ItemPlan(
+        "delete" if new is None else "create" if old is None else "update",
+        item.name,
+        item.summary,
+        tuple(sorted(changes, key=lambda c: (OPS.index(c.op), types.index(c.type), c.name))),
+        item.IMPLIED,
+        old.name if old and old.name != item.name else None,
+    )

@@ -1,0 +1,163 @@
+"""One engine run in a process of its own, since the Pulumi SDK keeps global state.
+
+It reads a `Job` from a file and writes `StepDone`s and one `Outcome` to stdout. Each byte on
+stdin is an interrupt. So is the end of stdin: a worker whose run was killed drains and stops.
+"""
+
+import contextlib
+import functools
+import os
+import pickle
+import re
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from pulumi import automation
+from pulumi.automation._stack import StackInitMode
+
+from moorings.engine.jobs import Job, Outcome, Step, StepDone
+from moorings.engine.names import name_in
+from moorings.engine.pulumi_cli import PulumiCli, reason_for
+from moorings.engine.scratch import holding
+from moorings.engine.workspace import LOCKED
+from moorings.problems import Failure, Problem
+
+# Below AWS's 25 open peering requests, and gentle on its rate limits.
+PARALLEL_STEPS = 16
+
+_COLOUR = re.compile(r"<\{%.*?%\}>")
+_SUMMARIES = ("update failed", "preview failed", "update canceled", "preview canceled")
+
+
+class _Events:
+    """Only collects: the SDK turns an error in its callback into lost events."""
+
+    def __init__(self, send: Callable[[object], None]) -> None:
+        self.planned: list[Step] = []
+        self.done: list[Step] = []
+        self.errors: list[Problem] = []
+        self.is_complete = False
+        self.refresh_found_changes = False
+        self._refreshing: set[str] = set()
+        self._send = send
+
+    def take(self, event: automation.EngineEvent) -> None:
+        if event.resource_pre_event:
+            step = _step(event.resource_pre_event.metadata)
+            if step.op == "refresh":
+                self._refreshing.add(step.urn)
+            else:
+                self._refreshing.discard(step.urn)
+                self.planned.append(step)
+        elif event.res_outputs_event:
+            self._take_end(event.res_outputs_event.metadata)
+        elif event.summary_event:
+            self.is_complete = True
+        elif (found := event.diagnostic_event) and found.severity == "error":
+            self._take_error(found.urn, " ".join(_COLOUR.sub("", found.message).split()))
+
+    def _take_end(self, metadata: automation.StepEventMetadata) -> None:
+        # A refresh ends under the name of what it found, such as "delete".
+        if metadata.urn in self._refreshing:
+            old, new = metadata.old, metadata.new
+            self.refresh_found_changes |= not (old and new and old.outputs == new.outputs)
+        else:
+            self.done.append(_step(metadata))
+            self._send(StepDone(self.done[-1]))
+
+    def _take_error(self, urn: str | None, message: str) -> None:
+        if message in _SUMMARIES:
+            return
+        if "violates plan" in message or "not allowed by the plan" in message:
+            remedy = "The cloud changed after the plan was made. Run again to see the new plan."
+            self.errors.append(Problem("plan_outdated", message, remedy))
+        else:
+            subject = f"{name_in(urn)}: " if urn else ""
+            remedy = "Mend the cause and run again; what was done is kept."
+            self.errors.append(Problem("engine_failed", subject + message, remedy))
+
+
+def _step(metadata: automation.StepEventMetadata) -> Step:
+    return Step(metadata.op.value, metadata.urn, metadata.type, tuple(metadata.diffs or ()))
+
+
+def _deploy(job: Job, cli: PulumiCli, events: _Events) -> None:
+    workspace = automation.LocalWorkspace(
+        work_dir=str(job.folder),
+        program=job.program.run,
+        env_vars=dict(os.environ),
+        pulumi_command=cli,
+    )
+    # Every command names its stack. Selecting it would only leave a file in the user's Pulumi home.
+    workspace.select_stack = lambda stack_name: None  # type: ignore[method-assign]
+    stack = automation.Stack(job.stack, workspace, StackInitMode.SELECT)
+    deploy = (
+        stack.preview
+        if job.action == "preview"
+        else functools.partial(stack.up, show_secrets=False)
+    )
+    deploy(
+        plan=str(job.plan_file) if job.plan_file else None,
+        refresh=job.refresh or None,
+        message=job.message or None,
+        target=list(job.targets) or None,
+        parallel=PARALLEL_STEPS,
+        color="never",
+        suppress_outputs=True,
+        on_event=events.take,
+    )
+
+
+def _run(job: Job, send: Callable[[object], None]) -> Outcome:
+    events = _Events(send)
+    problems: list[Problem] = []
+    try:
+        cli = PulumiCli()
+        threading.Thread(target=_forward_interrupts, args=(cli,), daemon=True).start()
+        _deploy(job, cli, events)
+        if not events.is_complete:
+            problems = [Problem("engine_failed", "the engine's events ended early", "Run again.")]
+    except Failure as failure:
+        problems = list(failure.problems)
+    except automation.ConcurrentUpdateError as error:
+        problems = [Problem(LOCKED, reason_for(error), "Wait for that run, then run again.")]
+    except automation.CommandError as error:
+        message = f"pulumi {job.action} failed: {reason_for(error)}"
+        problems = events.errors or [
+            Problem("engine_failed", message, "Mend the cause and run again.")
+        ]
+    steps = events.planned if job.action == "preview" else events.done
+    return Outcome(tuple(steps), tuple(problems), events.refresh_found_changes)
+
+
+def _forward_interrupts(cli: PulumiCli) -> None:
+    interrupted = False
+    while os.read(0, 1):
+        cli.interrupt()
+        interrupted = True
+    if not interrupted:
+        cli.interrupt()
+
+
+def main() -> None:
+    replies = os.dup(1)
+    os.dup2(2, 1)
+    lock = threading.Lock()
+
+    def send(message: object) -> None:
+        with (
+            lock,
+            contextlib.suppress(BrokenPipeError),
+            open(replies, "wb", closefd=False) as stream,
+        ):
+            pickle.dump(message, stream)
+
+    job: Job = pickle.loads(Path(sys.argv[1]).read_bytes())
+    with holding(job.folder.parent):
+        send(_run(job, send))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,201 @@
+"""A throwaway Pulumi project folder, through which one stack's state is read and written."""
+
+import contextlib
+import json
+import secrets
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pulumi import automation
+
+from moorings.clients.aws import Keys
+from moorings.clients.store import FolderStore
+from moorings.context import Context
+from moorings.engine import encryption
+from moorings.engine.backend import Backend
+from moorings.engine.names import PROJECT
+from moorings.engine.pulumi_cli import PulumiCli, clean_environment, reason_for
+from moorings.engine.scratch import write_private
+from moorings.engine.state import Deployment
+from moorings.identity import Identity, Login
+from moorings.problems import Failure
+
+LOCKED = "stack_locked"
+
+_DEPLOYMENT_VERSION = 3
+
+
+@dataclass(frozen=True)
+class Run:
+    """What all workspaces of one run share."""
+
+    context: Context
+    scratch: Path
+    cli: PulumiCli
+
+
+class Workspace:
+    def __init__(self, run: Run, backend: Backend, stack: str = "") -> None:
+        self.run = run
+        self.backend = backend
+        self.stack = stack
+        self.qualified_name = backend.qualified(stack)
+        self.folder = Path(tempfile.mkdtemp(dir=run.scratch))
+        self._logins: set[Login] = set()
+        self._stored_provider: str | None = None
+        self._own_passphrase: str | None = None
+        self._version = _DEPLOYMENT_VERSION
+        project = {"name": PROJECT, "runtime": "python"}
+        (self.folder / "Pulumi.yaml").write_text(yaml.safe_dump(project))
+
+    @property
+    def secrets_provider(self) -> str:
+        return self._stored_provider or encryption.configured_provider(
+            self.run.context, self.backend
+        )
+
+    def allow(self, logins: Iterable[Login]) -> None:
+        """Put these accounts' keys within the providers' reach."""
+        self._logins.update(logins)
+
+    def environment(self, *, decrypting: bool = True) -> dict[str, str]:
+        """The whole environment for Pulumi. Writes the keys that it points to."""
+        context = self.run.context
+        access = self._secrets_access() if decrypting else encryption.Access()
+        profiles = {
+            **self.backend.profiles,
+            **access.profiles,
+            **{login.profile: context.aws.keys(Identity(login=login)) for login in self._logins},
+        }
+        config = self.folder / "aws-config"
+        write_private(config, "".join(_profile(name, keys) for name, keys in profiles.items()))
+        empty = self.folder / "aws-credentials"
+        empty.touch()
+        env = clean_environment() | access.env
+        if self._own_passphrase:
+            env.pop("PULUMI_CONFIG_PASSPHRASE_FILE", None)
+        return env | {
+            "AWS_CONFIG_FILE": str(config),
+            "AWS_SHARED_CREDENTIALS_FILE": str(empty),
+            "PULUMI_BACKEND_URL": self.backend.url,
+            "TMPDIR": str(self.run.scratch),
+        }
+
+    def list_stacks(self) -> list[dict[str, Any]]:
+        """Pulumi's summaries of the project's stacks, with bare names."""
+        if self.backend.is_untouched():
+            return []
+        org = ["--organization", self.backend.org] if self.backend.org else []
+        listed = json.loads(self._pulumi("stack", "ls", "--json", *org, decrypting=False))
+        return [{**stack, "name": stack["name"].rpartition("/")[2]} for stack in listed]
+
+    def export(self) -> Deployment | None:
+        """The state, with secrets in the clear. None only after a definite "not found"."""
+        if self.backend.is_untouched():
+            return None
+        try:
+            exported = self._export(decrypting=False)
+        except automation.StackNotFoundError:
+            return None
+        self._restore_settings(exported["deployment"] or {})
+        # The first export tells which secrets provider a second one needs access to.
+        if '"ciphertext"' in json.dumps(exported):
+            exported = self._export(decrypting=True)
+        self._version = exported["version"]
+        return dict(exported["deployment"] or {})
+
+    def create(self) -> None:
+        if isinstance(self.backend.store, FolderStore):
+            with contextlib.suppress(OSError):
+                self.backend.store.root.mkdir(parents=True, exist_ok=True)
+        provider = ["--secrets-provider", self.secrets_provider]
+        with contextlib.suppress(automation.StackAlreadyExistsError):
+            self._pulumi("stack", "init", self.qualified_name, "--no-select", *provider)
+
+    def replace_state(self, deployment: Deployment) -> None:
+        file = self.folder / "import.json"
+        write_private(file, json.dumps({"version": self._version, "deployment": deployment}))
+        self._on_stack("stack", "import", "--file", str(file))
+        file.unlink()
+
+    def history(self, limit: int) -> list[dict[str, Any]]:
+        """The newest updates first, without secrets."""
+        page = ("--page-size", str(limit), "--page", "1")
+        return list(
+            json.loads(self._on_stack("stack", "history", "--json", *page, decrypting=False))
+        )
+
+    def select(self) -> None:
+        self._on_stack("stack", "select")
+
+    def cancel(self) -> None:
+        self._on_stack("cancel", "--yes", decrypting=False)
+
+    def copy_holding(self, deployment: Deployment) -> "Workspace":
+        """The same stack in a folder backend of this run's, where a preview may write."""
+        root = Path(tempfile.mkdtemp(dir=self.run.scratch))
+        copy = Workspace(self.run, Backend(f"file://{root}", store=FolderStore(root)), self.stack)
+        copy._stored_provider = encryption.PASSPHRASE
+        copy._own_passphrase = secrets.token_hex(16)
+        copy._version = self._version
+        copy.allow(self._logins)
+        copy.create()
+        if deployment.get("resources"):
+            settings = yaml.safe_load(copy._settings_file.read_text())
+            salted = {"type": "passphrase", "state": {"salt": settings["encryptionsalt"]}}
+            copy.replace_state({**deployment, "secrets_providers": salted})
+        return copy
+
+    @property
+    def _settings_file(self) -> Path:
+        return self.folder / f"Pulumi.{self.stack}.yaml"
+
+    def _restore_settings(self, deployment: Deployment) -> None:
+        self._stored_provider = encryption.stored_provider(deployment)
+        if settings := encryption.stack_settings(deployment, self.secrets_provider):
+            self._settings_file.write_text(yaml.safe_dump(dict(settings)))
+
+    def _secrets_access(self) -> encryption.Access:
+        if self._own_passphrase:
+            return encryption.Access({"PULUMI_CONFIG_PASSPHRASE": self._own_passphrase})
+        return encryption.access_to(self.run.context, self.secrets_provider)
+
+    def _export(self, *, decrypting: bool) -> Any:
+        flags = ["--show-secrets"] if decrypting else []
+        return json.loads(self._on_stack("stack", "export", *flags, decrypting=decrypting))
+
+    def _on_stack(self, *arguments: str, decrypting: bool = True) -> str:
+        return self._pulumi(*arguments, "--stack", self.qualified_name, decrypting=decrypting)
+
+    def _pulumi(self, *arguments: str, decrypting: bool = True) -> str:
+        env = self.environment(decrypting=decrypting)
+        with self._reporting(" ".join(arguments[:2])):
+            return self.run.cli.run(list(arguments), str(self.folder), env).stdout
+
+    @contextlib.contextmanager
+    def _reporting(self, command: str) -> Iterator[None]:
+        try:
+            yield
+        except (automation.StackNotFoundError, automation.StackAlreadyExistsError):
+            raise
+        except automation.CommandError as error:
+            code = (
+                LOCKED if isinstance(error, automation.ConcurrentUpdateError) else "backend_failed"
+            )
+            message = f"pulumi {command} on {self.backend.label} failed: {reason_for(error)}"
+            remedy = "Check that the backend exists and that these credentials may use it."
+            raise Failure.of(code, message, remedy) from error
+
+
+def _profile(name: str, keys: Keys) -> str:
+    lines = [
+        f"[profile {name}]",
+        f"aws_access_key_id = {keys.key_id}",
+        f"aws_secret_access_key = {keys.secret}",
+        *([f"aws_session_token = {keys.token}"] if keys.token else []),
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,20 @@
+"""One folder per integration. The engine gets them from here, and knows none by name."""
+
+from collections.abc import Sequence
+
+from moorings.engine.integration import Integration
+from moorings.problems import Failure
+from moorings.words import did_you_mean
+
+
+def selected(names: Sequence[str] = ()) -> list[Integration]:
+    """The integrations that `--only` names, or all."""
+    from moorings.integrations.vpc_peerings.integration import VpcPeerings
+
+    every: list[Integration] = [VpcPeerings()]
+    known = [integration.name for integration in every]
+    for name in names:
+        if name not in known:
+            remedy = did_you_mean(name, known) + f"Choose from: {', '.join(known)}."
+            raise Failure.of("usage", f"there is no integration {name}", remedy)
+    return [integration for integration in every if not names or integration.name in names]

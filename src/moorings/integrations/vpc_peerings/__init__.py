@@ -1,0 +1,4 @@
+"""VPC peerings, with their routes and security-group rules."""
+
+NAME = "vpc-peerings"
+OLD_NAME = "terraform-vpc-peerings"

@@ -1,0 +1,151 @@
+"""Pulumi components for a VPC peering, for any Pulumi program. See docs/components.md."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from ipaddress import IPv4Network
+
+import pulumi
+import pulumi_aws as aws
+
+from moorings.identity import partition_of
+from moorings.integrations.vpc_peerings import names
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeeringSide:
+    vpc_id: pulumi.Input[str]
+    account_id: pulumi.Input[str]
+    region: str
+    provider: pulumi.ProviderResource | None = None
+    """Acts in this side's account. Unset, the component's own provider does."""
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class VpcPeeringArgs:
+    requester: PeeringSide
+    accepter: PeeringSide
+
+    def __post_init__(self) -> None:
+        regions = self.requester.region, self.accepter.region
+        if partition_of(regions[0]) != partition_of(regions[1]):
+            raise ValueError(f"AWS cannot peer across partitions: {' and '.join(regions)}")
+
+
+class VpcPeering(pulumi.ComponentResource):
+    """Requests a link from one VPC and accepts it in the other."""
+
+    id_when_active: pulumi.Output[str]
+    """Known once the link is accepted. A route that is made before then is a blackhole."""
+
+    def __init__(
+        self, name: str, args: VpcPeeringArgs, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        super().__init__(names.PEERING_COMPONENT, name, None, opts)
+        requester, accepter = args.requester, args.accepter
+        # Within one account and region, both sides write to one set of tags.
+        shares_tags = pulumi.Output.all(requester.account_id, accepter.account_id).apply(
+            lambda ids: ids[0] == ids[1] and requester.region == accepter.region
+        )
+        merged = {**accepter.tags, **requester.tags}
+
+        def tags_of(side: PeeringSide) -> pulumi.Output[dict[str, str]]:
+            return shares_tags.apply(lambda shared: merged if shared else dict(side.tags))
+
+        self.request = aws.ec2.VpcPeeringConnection(
+            name,
+            region=requester.region,
+            vpc_id=requester.vpc_id,
+            peer_vpc_id=accepter.vpc_id,
+            peer_owner_id=accepter.account_id,
+            peer_region=accepter.region,
+            auto_accept=False,
+            tags=tags_of(requester),
+            opts=_child_of(self, requester.provider),
+        )
+        self.acceptance = aws.ec2.VpcPeeringConnectionAccepter(
+            name,
+            region=accepter.region,
+            vpc_peering_connection_id=self.request.id,
+            auto_accept=True,
+            tags=tags_of(accepter),
+            opts=_child_of(self, accepter.provider),
+        )
+        self.id_when_active = self.acceptance.vpc_peering_connection_id
+        self.register_outputs({"vpcPeeringConnectionId": self.id_when_active})
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeeringRoutesArgs:
+    peering: VpcPeering
+    route_table_ids: Sequence[str]
+    """Plain text, because each route is named after its table."""
+    destination: IPv4Network
+    region: str
+    provider: pulumi.ProviderResource | None = None
+
+
+class PeeringRoutes(pulumi.ComponentResource):
+    """Routes one range over a link, in each of one side's tables. Other routes are left alone."""
+
+    def __init__(
+        self, name: str, args: PeeringRoutesArgs, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        super().__init__(names.ROUTES_COMPONENT, name, None, opts)
+        self.routes = {
+            table_id: aws.ec2.Route(
+                names.route_name(table_id, args.destination),
+                region=args.region,
+                route_table_id=table_id,
+                destination_cidr_block=str(args.destination),
+                vpc_peering_connection_id=args.peering.id_when_active,
+                opts=_child_of(self, args.provider),
+            )
+            for table_id in sorted(set(args.route_table_ids))
+        }
+        self.register_outputs({})
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeeringIngressArgs:
+    security_group_id: str
+    """Plain text, because the rule is named after it."""
+    source: IPv4Network
+    region: str
+    description: str
+    port: int = names.API_PORT
+    provider: pulumi.ProviderResource | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.port < 2**16:
+            raise ValueError(f"{self.port} is not a TCP port")
+
+
+class PeeringIngress(pulumi.ComponentResource):
+    """Lets the other side's range reach one TCP port through a security group."""
+
+    def __init__(
+        self, name: str, args: PeeringIngressArgs, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        super().__init__(names.INGRESS_COMPONENT, name, None, opts)
+        self.rule = aws.ec2.SecurityGroupRule(
+            names.rule_name(args.security_group_id, args.port, args.source),
+            region=args.region,
+            type="ingress",
+            security_group_id=args.security_group_id,
+            protocol="tcp",
+            from_port=args.port,
+            to_port=args.port,
+            cidr_blocks=[str(args.source)],
+            description=args.description,
+            opts=_child_of(self, args.provider),
+        )
+        self.register_outputs({})
+
+
+def _child_of(
+    parent: pulumi.Resource, provider: pulumi.ProviderResource | None
+) -> pulumi.ResourceOptions:
+    # AWS allows one link per pair, and one route or rule per content. Created first, a
+    # replacement would fail or, for a link, be the very thing that is deleted next.
+    return pulumi.ResourceOptions(parent=parent, provider=provider, delete_before_replace=True)

@@ -1,0 +1,83 @@
+"""Joins the stages for VPC peerings, behind the engine's protocol."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from moorings.engine.integration import Desires, Drift, Item, Move, Scope
+from moorings.engine.state import Resource, StackState
+from moorings.integrations.vpc_peerings import NAME, OLD_NAME, names, policy
+from moorings.integrations.vpc_peerings.conflicts import declared_conflicts
+from moorings.integrations.vpc_peerings.connections import Declarations
+from moorings.integrations.vpc_peerings.continuity import is_declared_by
+from moorings.integrations.vpc_peerings.declare import declare
+from moorings.integrations.vpc_peerings.drift import stack_drift
+from moorings.integrations.vpc_peerings.link import Link, links_in
+from moorings.integrations.vpc_peerings.locate import live_route, locate
+from moorings.integrations.vpc_peerings.ownership import link_ids, serves_another
+from moorings.integrations.vpc_peerings.survey import Survey
+from moorings.inventory import Inventory
+from moorings.problems import Problem
+
+if TYPE_CHECKING:
+    from moorings.context import Context
+
+
+class VpcPeerings:
+    name = NAME
+    old_name = OLD_NAME
+    item_type: type[Item] = Link
+
+    def __init__(self) -> None:
+        self._declared: tuple[Inventory, Declarations] | None = None
+
+    def validate(self, inventory: Inventory) -> Sequence[Problem]:
+        faults = self._declarations(inventory).faults
+        return [
+            *(problem for fault in faults for problem in fault.problems),
+            *(breach.problem for breach in policy.breaches(inventory)),
+            *policy.idle_accepters(inventory),
+        ]
+
+    def accounts(self, inventory: Inventory) -> set[str]:
+        declared = self._declarations(inventory)
+        return {
+            *(connection.account for connection in declared.connections),
+            *(fault.account for fault in declared.faults if fault.account),
+            *declared.idle_accounts,
+        }
+
+    def desire(self, context: "Context", states: Mapping[str, StackState | None]) -> Desires:
+        return Survey(context, self._declarations(context.inventory), states).desires()
+
+    def is_taken_over(
+        self, context: "Context", state: StackState, resource: Resource, scope: Scope
+    ) -> bool:
+        """A route that was pointed elsewhere, say at a transit gateway, carries others' traffic."""
+        route = live_route(context.ec2, resource, scope) if resource.type == names.ROUTE else None
+        return route is not None and serves_another(route, link_ids(state))
+
+    def is_present(self, context: "Context", scope: Scope) -> bool:
+        return any(vpc.id == scope.id for vpc in context.ec2.vpcs((scope.identity, scope.region)))
+
+    def locate(self, context: "Context", resource: Resource, scope: Scope) -> str | None:
+        return locate(context.ec2, resource, scope)
+
+    def drift(
+        self, context: "Context", state: StackState, others: Sequence[StackState]
+    ) -> list[Drift]:
+        return stack_drift(context, state, others)
+
+    def moves(self, inventory: Inventory, state: StackState, account: str) -> list[Move]:
+        return [
+            Move(link.key, frozenset({link.name, link.connection, new.name}), account, new.account)
+            for link in links_in(state)
+            for new in self._declarations(inventory).connections
+            if new.account != account and is_declared_by(link, new)
+        ]
+
+    def _declarations(self, inventory: Inventory) -> Declarations:
+        if self._declared is None or self._declared[0] is not inventory:
+            declared = declare(inventory)
+            declared.faults += declared_conflicts(declared.connections)
+            self._declared = inventory, declared
+        return self._declared[1]

@@ -1,0 +1,186 @@
+"""A link between two VPCs, as it is desired and as it is recorded in state."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from ipaddress import IPv4Network
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from moorings.engine.integration import Address, Item, ResourceKey, Scope
+from moorings.engine.state import Resource, StackState
+from moorings.identity import Identity
+from moorings.integrations.vpc_peerings import OLD_NAME, names
+
+if TYPE_CHECKING:
+    import pulumi
+
+
+class Side(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    kind: Literal["cluster", "vpc"]
+    name: str
+    identity: Identity
+    region: str
+    vpc_id: str
+    cidr: IPv4Network
+    route_tables: tuple[str, ...] = ()
+    """Those that get a route to the other side."""
+    api_group: str | None = None
+    """The security group that lets the other side reach a private hosted API."""
+    tags: dict[str, str]
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.vpc_id, self.identity, self.region, self.cluster)
+
+    @property
+    def cluster(self) -> str | None:
+        return self.name if self.kind == "cluster" else None
+
+
+class Link(Item):
+    FORMAT_VERSION: ClassVar[int] = 1
+    NOUNS: ClassVar[Mapping[str, str]] = {
+        names.REQUEST: "link",
+        names.ACCEPTANCE: "acceptance",
+        names.ROUTE: "route",
+        names.RULE: "rule",
+    }
+    IMPLIED: ClassVar[frozenset[str]] = frozenset({names.REQUEST, names.ACCEPTANCE})
+
+    connection: str
+    """The entry's `name`. A mesh makes several links, each with a longer name."""
+    requester: Side
+    accepter: Side
+    is_reversed: bool = False
+    """The sides were swapped after the link was made. It stays as it is, to keep traffic up."""
+
+    @property
+    def key(self) -> str:
+        return names.link_name(self.requester.vpc_id, self.accepter.vpc_id)
+
+    @property
+    def summary(self) -> str:
+        return f"{self.requester.name} <-> {self.accepter.name}"
+
+    @property
+    def output_path(self) -> str:
+        return f"{OLD_NAME}/{self.requester.name}/{self.name}"
+
+    @property
+    def clusters(self) -> set[str]:
+        return {side.cluster for side in (self.requester, self.accepter) if side.cluster}
+
+    @property
+    def request(self) -> ResourceKey:
+        return ResourceKey(names.REQUEST, self.key)
+
+    @property
+    def acceptance(self) -> ResourceKey:
+        return ResourceKey(names.ACCEPTANCE, self.key)
+
+    @property
+    def sides_in_aws(self) -> tuple[Side, Side]:
+        """The side that requested the link from AWS, and the one that accepted it."""
+        return (
+            (self.accepter, self.requester) if self.is_reversed else (self.requester, self.accepter)
+        )
+
+    @property
+    def rule_description(self) -> str:
+        return names.rule_description(self.name)
+
+    def tags_in_aws(self, side: Side) -> dict[str, str]:
+        """Within one account and region, both sides have one set of tags."""
+        requesting, accepting = self.sides_in_aws
+        places = {(s.identity.account_id, s.region) for s in (requesting, accepting)}
+        return accepting.tags | requesting.tags if len(places) == 1 else side.tags
+
+    def both_ways(self) -> tuple[tuple[Side, Side], ...]:
+        return (self.requester, self.accepter), (self.accepter, self.requester)
+
+    def routes(self) -> Iterator[tuple[ResourceKey, Side, str, IPv4Network]]:
+        """Each with its side, table and destination."""
+        for side, other in self.both_ways():
+            for table in side.route_tables:
+                yield (
+                    ResourceKey(names.ROUTE, names.route_name(table, other.cidr)),
+                    side,
+                    table,
+                    other.cidr,
+                )
+
+    def rules(self) -> Iterator[tuple[ResourceKey, Side, str, IPv4Network]]:
+        """Each with its side, security group and source."""
+        for side, other in self.both_ways():
+            if group := side.api_group:
+                name = names.rule_name(group, names.API_PORT, other.cidr)
+                yield ResourceKey(names.RULE, name), side, group, other.cidr
+
+    def scopes(self) -> Sequence[Scope]:
+        return self.requester.scope, self.accepter.scope
+
+    def resources(self) -> Mapping[ResourceKey, Scope]:
+        requesting, accepting = self.sides_in_aws
+        return {
+            self.request: requesting.scope,
+            self.acceptance: accepting.scope,
+            **{key: side.scope for key, side, _, _ in (*self.routes(), *self.rules())},
+        }
+
+    def scope_of(self, resource: Resource) -> Scope:
+        return self._side_of(resource).scope
+
+    def fallback_scope(self, resource: Resource) -> Scope | None:
+        # The owner of either VPC may delete a link.
+        return self.sides_in_aws[1].scope if resource.type == names.REQUEST else None
+
+    def addresses(self, resource: Resource) -> Sequence[Address]:
+        pair = f"{self.requester.vpc_id}-{self.accepter.vpc_id}"
+        link = Address("aws_vpc_peering_connection", pair)
+        if resource.type == names.ACCEPTANCE:
+            return Address("aws_vpc_peering_connection_accepter", pair), link
+        if resource.type == names.ROUTE:
+            return Address("aws_route", f"{pair}-{resource.inputs['routeTableId']}"), link
+        if resource.type == names.RULE:
+            role = "requester" if self._side_of(resource) is self.requester else "accepter"
+            return Address(
+                "aws_security_group_rule", f"{role}-api-access-from-peering-{self.name}"
+            ), link
+        return (link,)
+
+    def outputs(self, ids: Mapping[ResourceKey, str]) -> Mapping[str, str | None]:
+        return {"vpc_peering_connection_id": ids.get(self.request), **self._side_outputs()}
+
+    def declare(
+        self,
+        parent: "pulumi.Resource",
+        provider_for: Callable[[Identity], "pulumi.ProviderResource"],
+    ) -> Mapping[str, "pulumi.Input[str]"]:
+        from moorings.integrations.vpc_peerings.program import declare_link
+
+        link_id = declare_link(self, parent, provider_for)
+        return {"vpc_peering_connection_id": link_id, **self._side_outputs()}
+
+    def _side_of(self, resource: Resource) -> Side:
+        if resource.type in (names.REQUEST, names.ACCEPTANCE):
+            return self.sides_in_aws[resource.type == names.ACCEPTANCE]
+        on_requester = resource.parent.endswith(names.side_name(self.key, self.requester.vpc_id))
+        return self.requester if on_requester else self.accepter
+
+    def _side_outputs(self) -> dict[str, str]:
+        return {
+            f"{role}_{key}": value
+            for role, side in (("requester", self.requester), ("accepter", self.accepter))
+            for key, value in (
+                ("vpc_id", side.vpc_id),
+                ("cidr_block", str(side.cidr)),
+                ("account_id", side.identity.account_id),
+                ("region", side.region),
+            )
+        }
+
+
+def links_in(state: StackState | None) -> list[Link]:
+    return [item for item in state.items.values() if isinstance(item, Link)] if state else []

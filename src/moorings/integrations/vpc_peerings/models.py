@@ -1,0 +1,120 @@
+"""The peering fields of a cluster file."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, PlainValidator, ValidationError, ValidationInfo
+
+from moorings.inventory.base import Fault, Model, Reading, Ref, to
+from moorings.inventory.models import CLUSTER, VPC, AccountRef, Cluster
+from moorings.inventory.parser import Node
+from moorings.inventory.values import RoleArn, Text
+from moorings.problems import Problem
+from moorings.words import did_you_mean
+
+ClusterRef = Annotated[Ref, to(CLUSTER)]
+
+
+def _usable_in_a_path(name: str) -> str:
+    if any(segment in ("", ".", "..") for segment in name.split("/")):
+        raise Fault(f"`{name}` cannot be part of a Vault path", "Use letters, digits and `-`.")
+    return name
+
+
+class Entry(Model):
+    """An item of `peering.connections`."""
+
+    provider: str
+    name: Annotated[Text, AfterValidator(_usable_in_a_path)]
+    manage_routes: bool = False
+    delete: bool = False
+    assume_role: RoleArn | None = None
+
+
+class VpcEntry(Entry):
+    vpc: Annotated[Ref, to(VPC)]
+    manage_account_routes: bool = False
+
+
+class MeshEntry(Entry):
+    account: AccountRef
+    tags: dict[str, str] = Field(default_factory=dict)
+
+
+class RequesterEntry(Entry):
+    cluster: ClusterRef
+
+
+class AccepterEntry(Entry):
+    cluster: ClusterRef
+    aws_infrastructure_management_account: AccountRef | None = None
+
+
+@dataclass(frozen=True)
+class FaultyEntry:
+    """Kept in its list, so that one bad entry stops only the stacks that it could belong to."""
+
+    problems: tuple[Problem, ...]
+    provider: str | None
+    name: str | None
+    refs: dict[str, str]
+    """By field, the files that it names."""
+
+
+_ENTRIES: dict[str, type[Entry] | None] = {
+    "account-vpc": VpcEntry,
+    "account-vpc-mesh": MeshEntry,
+    "cluster-vpc-requester": RequesterEntry,
+    "cluster-vpc-accepter": AccepterEntry,
+    "account-tgw": None,
+}
+
+
+def _entry(node: Any, info: ValidationInfo) -> Entry | FaultyEntry | None:
+    if not isinstance(node, Node):
+        raise Fault("a connection must be a mapping", "Give it `provider:` and `name:`.")
+    provider, name = (
+        v if isinstance(v := node.get(key), str) else None for key in ("provider", "name")
+    )
+    if provider in _ENTRIES:
+        model = _ENTRIES[provider]
+        if model is None:
+            return None
+        outer: Reading = info.context  # type: ignore[assignment]
+        reading, error = Reading(outer.kinds), None
+        try:
+            entry = model.model_validate(node, context=reading)
+        except ValidationError as caught:
+            error = caught
+        if not (problems := reading.problems(node, error, node.origin())):
+            return entry
+    else:
+        message = f"unknown provider `{provider}`" if provider else "`provider` is missing or empty"
+        remedy = did_you_mean(provider or "", _ENTRIES) + f"Use one of {', '.join(_ENTRIES)}."
+        problems = [Problem("unknown_provider", message, remedy, node.origin("provider"))]
+    refs = {key: str(v["$ref"]) for key, v in node.items() if isinstance(v, Node) and "$ref" in v}
+    return FaultyEntry(tuple(problems), provider, name, refs)
+
+
+class Peering(Model):
+    connections: tuple[Annotated[Entry | FaultyEntry | None, PlainValidator(_entry)], ...] = ()
+
+
+class ManagementAccount(Model):
+    account: AccountRef
+    access_level: Literal["read-only", "network-mgmt"]
+    default: bool = False
+
+
+class PeeredCluster(Cluster):
+    allowed_to_bypass_public_peering_restriction: bool = False
+    peering: Peering | None = None
+    aws_infrastructure_management_accounts: tuple[ManagementAccount, ...] = ()
+
+    @property
+    def entries(self) -> list[Entry | FaultyEntry]:
+        return [entry for entry in self.peering.connections if entry] if self.peering else []
+
+    @property
+    def is_public(self) -> bool:
+        return not (self.internal or (self.spec and self.spec.private))

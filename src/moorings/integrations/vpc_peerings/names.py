@@ -1,0 +1,37 @@
+"""Type tokens and resource names. They are in users' state, and come from identity alone."""
+
+REQUEST = "aws:ec2/vpcPeeringConnection:VpcPeeringConnection"
+ACCEPTANCE = "aws:ec2/vpcPeeringConnectionAccepter:VpcPeeringConnectionAccepter"
+ROUTE = "aws:ec2/route:Route"
+RULE = "aws:ec2/securityGroupRule:SecurityGroupRule"
+
+PEERING_COMPONENT = "moorings:aws:VpcPeering"
+ROUTES_COMPONENT = "moorings:aws:PeeringRoutes"
+INGRESS_COMPONENT = "moorings:aws:PeeringIngress"
+
+API_PORT = 443
+
+
+def link_name(one_vpc: str, other_vpc: str) -> str:
+    """The same for both directions, as AWS allows one link per pair."""
+    return "_".join(sorted((one_vpc, other_vpc)))
+
+
+def side_name(link: str, vpc_id: str) -> str:
+    return f"{link}@{vpc_id}"
+
+
+def route_name(table_id: str, destination: object) -> str:
+    return f"{table_id}_{destination}"
+
+
+def rule_name(group_id: str, port: int, source: object) -> str:
+    return f"{group_id}_tcp-{port}_{source}"
+
+
+def mesh_link_name(connection: str, account: str, vpc_id: str) -> str:
+    return f"{connection}_{account}-{vpc_id}"
+
+
+def rule_description(name: str) -> str:
+    return f"HCP API access from peering connection {name}"

@@ -1,0 +1,55 @@
+"""Finds what stands in a link's way: things in the cloud that its stack did not make."""
+
+from collections.abc import Iterator
+
+from moorings.clients.ec2 import Route
+from moorings.engine.state import StackState
+from moorings.integrations.vpc_peerings import names
+from moorings.integrations.vpc_peerings.desire import Wanted
+from moorings.problems import Problem
+
+
+def link_ids(state: StackState) -> set[str]:
+    return {resource.id for resource in state.of_type(names.REQUEST)}
+
+
+def serves_another(route: Route, own_links: set[str]) -> bool:
+    """A blackhole serves nobody."""
+    return not route.is_blackhole and route.target not in own_links
+
+
+def obstacles(wanted: Wanted, state: StackState, own_links: set[str]) -> Iterator[Problem]:
+    link = wanted.link
+    prefix = f"connection {link.name}"
+    for peering in wanted.sightings[link.requester.vpc_id].peerings:
+        if peering.is_live and peering.joins(*wanted.sightings) and peering.id not in own_links:
+            yield Problem(
+                "unmanaged_link",
+                f"{prefix}: {peering.id} ({peering.status}) already joins {peering.requester_vpc} "
+                f"to {peering.accepter_vpc}, and stack {state.name} did not make it",
+                f"If another stack holds it, run `moorings move {link.connection}`. Otherwise "
+                "check `backend`, or remove that link or this connection.",
+            )
+            return
+    for key, side, table, destination in link.routes():
+        route = wanted.sightings[side.vpc_id].tables[table].routes.get(str(destination))
+        if route and (key not in state.cloud or serves_another(route, own_links)):
+            yield Problem(
+                "foreign_route",
+                f"{prefix}: {table} of {side.name} already routes {destination} to {route.target}"
+                + (" (a blackhole)" if route.is_blackhole else ""),
+                "Remove that route, or stop managing this side's routes.",
+            )
+    for key, side, group_id, source in link.rules():
+        group = wanted.sightings[side.vpc_id].api_group
+        if group and key not in state.cloud and api_rule(source) in group.ingress:
+            yield Problem(
+                "foreign_rule",
+                f"{prefix}: {group_id} of {side.name} already lets {source} "
+                f"reach port {names.API_PORT}",
+                "AWS refuses a second such rule. Remove the existing one.",
+            )
+
+
+def api_rule(source: object) -> tuple[str, int, int, str]:
+    return "tcp", names.API_PORT, names.API_PORT, str(source)

@@ -1,0 +1,157 @@
+"""Works out every selected stack's links, and which stacks a fault has to stop."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from moorings.engine.integration import Desired, Desires
+from moorings.engine.state import StackState
+from moorings.integrations.vpc_peerings import OLD_NAME, continuity, policy
+from moorings.integrations.vpc_peerings.conflicts import discovered_conflicts
+from moorings.integrations.vpc_peerings.connections import Connection, Declarations, Fault, MeshEnd
+from moorings.integrations.vpc_peerings.desire import Wanted, resolve
+from moorings.integrations.vpc_peerings.drift import differences
+from moorings.integrations.vpc_peerings.link import links_in
+from moorings.integrations.vpc_peerings.observe import observe
+from moorings.integrations.vpc_peerings.ownership import link_ids, obstacles
+from moorings.integrations.vpc_peerings.quotas import quota_warnings
+from moorings.problems import Problem, errors_in
+
+if TYPE_CHECKING:
+    from moorings.context import Context
+
+
+class Survey:
+    def __init__(
+        self,
+        context: "Context",
+        declarations: Declarations,
+        states: Mapping[str, StackState | None],
+    ) -> None:
+        self._context = context
+        self._declarations = declarations
+        self._states = states
+        self._recorded = {account: links_in(state) for account, state in states.items()}
+        self._declared: dict[str, list[Connection]] = defaultdict(list)
+        for connection in declarations.connections:
+            self._declared[connection.account].append(connection)
+        self._result = Desires({account: Desired() for account in states})
+
+    def desires(self) -> Desires:
+        for fault in self._declarations.faults:
+            self._blame(fault)
+        wanted = self._discover()
+        faults = [
+            *discovered_conflicts((found.connection, found.link) for found in wanted),
+            *self._breaches(wanted),
+            *quota_warnings(wanted, self._context.settings.quotas),
+        ]
+        for fault in faults:
+            self._result.stacks[str(fault.account)].problems += fault.problems
+        by_account = defaultdict(list)
+        for found in wanted:
+            by_account[found.connection.account].append(found)
+        for account, desired in self._result.stacks.items():
+            if not errors_in(desired.problems):
+                self._settle(account, desired, by_account[account])
+        return self._result
+
+    def _blame(self, fault: Fault) -> None:
+        stopped = [
+            desired
+            for account, desired in self._result.stacks.items()
+            if continuity.concerns(fault, account, self._declared[account], self._recorded[account])
+        ]
+        for desired in stopped:
+            desired.problems += fault.problems
+        if not stopped and fault.account is None and not self._context.settings.account:
+            self._result.problems += fault.problems
+
+    def _discover(self) -> list[Wanted]:
+        healthy = [
+            a for a, desired in self._result.stacks.items() if not errors_in(desired.problems)
+        ]
+        connections = [connection for account in healthy for connection in self._declared[account]]
+        snapshot = observe(self._context, connections)
+        wanted = []
+        for connection in connections:
+            found = resolve(connection, snapshot)
+            state = self._states[connection.account]
+            forgotten = state.ledger.forgotten_clusters if state else ()
+            lookups = continuity.lookup_problems(
+                connection, found, self._recorded[connection.account], forgotten
+            )
+            fault = connection.fault(*found.problems, *lookups)
+            self._result.stacks[connection.account].problems += fault.problems
+            wanted += found.wanted
+        return wanted
+
+    def _breaches(self, wanted: Sequence[Wanted]) -> Iterator[Fault]:
+        inventory = self._context.inventory
+        meshed: dict[str, list[policy.Range]] = defaultdict(list)
+        for found in wanted:
+            connection, vpc = found.connection, found.link.accepter
+            if isinstance(connection.accepter, MeshEnd):
+                reached = policy.Range(vpc.cidr, vpc.vpc_id, connection.name, connection.origin)
+                meshed[connection.requester.name].append(reached)
+        breaches = {*policy.breaches(inventory)}
+        for cluster in policy.readable_clusters(inventory):
+            if extra := meshed[cluster.name]:
+                breaches |= {
+                    *policy.overlaps(
+                        cluster.name, policy.declared_ranges(inventory, cluster) + extra
+                    )
+                }
+        involving = defaultdict(list)
+        for connection in (c for account in self._states for c in self._declared[account]):
+            for cluster_name in connection.clusters:
+                involving[cluster_name].append(connection)
+        for breach in (breach for breach in breaches if not breach.concerns_deleted):
+            problem = (
+                breach.problem if self._context.settings.strict else breach.problem.as_warning()
+            )
+            for connection in involving[breach.cluster]:
+                is_named = (
+                    connection.requester.name == breach.cluster
+                    and connection.name in breach.connections
+                )
+                if is_named or connection.clusters & breach.peers:
+                    yield connection.fault(problem)
+
+    def _settle(self, account: str, desired: Desired, wanted: Sequence[Wanted]) -> None:
+        """Bring in what only the stack's state knows."""
+        state = self._states[account]
+        recorded = {link.key: link for link in self._recorded[account]}
+        own_links = link_ids(state) if state else set()
+        desired.settled = set()
+        for found in wanted:
+            link = continuity.as_aws_has_it(found.link, recorded.pop(found.link.key, None))
+            desired.items.append(link)
+            if state and not any(differences(link, found.sightings, state)):
+                desired.settled.add(link.key)
+            if moved := self._held_elsewhere(found):
+                desired.problems += moved
+            elif state:
+                in_the_way = obstacles(replace(found, link=link), state, own_links)
+                desired.problems += found.connection.fault(*in_the_way).problems
+        for link in recorded.values():
+            if disabled := link.clusters & self._declarations.disabled_clusters:
+                desired.items.append(link)
+                desired.settled.add(link.key)
+                message = (
+                    f"connection {link.name} is left as it is: {min(disabled)} disables {OLD_NAME}"
+                )
+                desired.problems.append(Problem("disabled", message, severity="warning"))
+            else:
+                inventory = self._context.inventory
+                desired.problems += continuity.doubts_about_removal(
+                    link, account, self._declarations, inventory
+                )
+
+    def _held_elsewhere(self, found: Wanted) -> list[Problem]:
+        account, key = found.connection.account, found.link.key
+        holders = [name for name, state in self._states.items() if state and key in state.items]
+        return (
+            [] if account in holders else [continuity.moved(h, found.connection) for h in holders]
+        )

@@ -1,0 +1,1 @@
+"""Brings stacks' outputs to where they are read."""

@@ -1,0 +1,112 @@
+"""The results of the commands that only look."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from rich.text import Text
+
+from moorings.engine.inspection import DesiredState, Output, StackSummary
+from moorings.engine.integration import Drift
+from moorings.engine.names import split_stack_name
+from moorings.report.problems import problem_lines
+from moorings.words import count
+
+if TYPE_CHECKING:
+    from moorings.doctor import Check
+
+
+def desired_json(desired: DesiredState) -> dict[str, Any]:
+    return {
+        "stacks": [
+            {
+                "name": name,
+                "integration": split_stack_name(name)[0],
+                "account": split_stack_name(name)[1],
+                "items": [
+                    item.model_dump(mode="json")
+                    | {"resources": [k._asdict() for k in item.resources()]}
+                    for item in items
+                ],
+            }
+            for name, items in desired.stacks.items()
+        ]
+    }
+
+
+def desired_lines(desired: DesiredState) -> Iterator[Text]:
+    for name, items in desired.stacks.items():
+        yield Text(f"{name}: {count(len(items), 'item')}", "bold")
+        for item in items:
+            nouns = Counter(
+                item.NOUNS[k.type] for k in item.resources() if k.type not in item.IMPLIED
+            )
+            parts = [item.summary, *(count(number, noun) for noun, number in nouns.items())]
+            yield Text(f"  {item.name}: {', '.join(parts)}")
+            for scope in item.scopes():
+                yield Text(f"      {scope.id} in {scope.region}, as {scope.identity}", "dim")
+
+
+def stack_lines(stacks: Sequence[StackSummary]) -> Iterator[Text]:
+    rows = [("STACK", "STATE", "ITEMS", "RESOURCES", "LAST UPDATE", "BACKEND")]
+    for stack in stacks:
+        when = f"{stack.last_update[:19]}Z {stack.last_result}" if stack.last_update else "-"
+        rows.append(
+            (stack.name, stack.state, str(stack.items), str(stack.resources), when, stack.backend)
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        yield Text("  ".join(cells).rstrip(), "bold" if row is rows[0] else "")
+
+
+def output_lines(outputs: Sequence[Output]) -> Iterator[Text]:
+    for output in outputs:
+        yield Text.assemble((output.item, "bold"), f" ({output.path or output.stack})")
+        for key, value in sorted((output.values or {}).items()):
+            yield Text(f"  {key}: {'(not made yet)' if value is None else value}")
+    if not outputs:
+        yield Text("No stack has outputs yet.")
+
+
+def drift_json(drifts: Mapping[str, Sequence[Drift]]) -> dict[str, Any]:
+    return {
+        "stacks": [{"name": name, "drift": [*map(asdict, found)]} for name, found in drifts.items()]
+    }
+
+
+def drift_lines(drifts: Mapping[str, Sequence[Drift]]) -> Iterator[Text]:
+    for name, found in drifts.items():
+        yield Text.assemble(
+            (name, "bold"), f": {count(len(found), 'finding') if found else 'no drift'}"
+        )
+        for drift in found:
+            detail = f" ({drift.actual})" if drift.actual else ""
+            if drift.kind == "changed":
+                detail = f": {drift.field} is {_shown(drift.actual)}, not {_shown(drift.expected)}"
+            owner = f"{drift.item}: " if drift.item else ""
+            yield Text(f"  {owner}{drift.kind} {drift.noun} {drift.subject}{detail}", "yellow")
+    if not drifts:
+        yield Text("No stack exists yet.")
+
+
+def _shown(value: str | None) -> str:
+    return "unset" if value is None else f"`{value}`"
+
+
+def checks_json(checks: Sequence["Check"]) -> dict[str, Any]:
+    return {
+        "checks": [
+            {"subject": c.subject, "ok": not c.problems, "finding": c.finding} for c in checks
+        ]
+    }
+
+
+def check_lines(checks: Sequence["Check"]) -> Iterator[Text]:
+    for check in checks:
+        mark = ("FAIL", "bold red") if check.problems else ("ok  ", "green")
+        yield Text.assemble(
+            mark, f" {check.subject}", "" if check.problems else f": {check.finding}"
+        )
+        yield from problem_lines(check.problems, "     ")

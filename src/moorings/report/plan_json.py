@@ -1,0 +1,52 @@
+"""A plan as JSON. Keys are only ever added within a format version."""
+
+from typing import Any
+
+from moorings.engine.plan import Plan, StackPlan
+from moorings.problems import in_reading_order
+from moorings.report.problems import problems_json
+
+
+def plan_json(plan: Plan) -> dict[str, Any]:
+    return {
+        "stacks": [_stack(stack) for stack in plan.stacks],
+        "skipped": [{"name": name, "reason": reason} for name, reason in plan.skipped.items()],
+        **problems_json(plan.all_problems),
+    }
+
+
+def _stack(stack: StackPlan) -> dict[str, Any]:
+    refusal = stack.refusal
+    return {
+        "name": stack.name,
+        "integration": stack.integration,
+        "account": stack.account,
+        "status": stack.status,
+        "applied": stack.is_applied,
+        "engine": stack.engine,
+        "changes": [
+            {
+                "op": c.op,
+                "type": c.type,
+                "name": c.name,
+                "item": item.name,
+                "fields": list(c.fields),
+            }
+            for item in stack.items
+            for c in item.changes
+        ],
+        "items": [
+            {"op": item.op, "name": item.name, "summary": item.summary} for item in stack.items
+        ],
+        "identity_changes": list(stack.identity_changes),
+        "outputs": [{"op": o.op, "path": o.path, "keys": list(o.keys)} for o in stack.outputs],
+        "refusal": refusal
+        and {
+            "reason": refusal.reason,
+            "file": refusal.file,
+            "approvals": [
+                {**a._asdict(), "expiration": refusal.expiration} for a in refusal.approvals
+            ],
+        },
+        **problems_json(in_reading_order(stack.problems)),
+    }

@@ -1,0 +1,133 @@
+"""A plan as an SRE reads it: by connection, with deletions first."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import yaml
+from rich.text import Text
+
+from moorings.engine.plan import OPS, Change, ItemPlan, Plan, Refusal, StackPlan
+from moorings.problems import errors_in, in_reading_order
+from moorings.report.problems import problem_lines
+from moorings.words import count
+
+_MARKS = {"create": "+", "update": "~", "replace": "-/+", "delete": "-", "import": "="}
+_COLOURS = {
+    "create": "green",
+    "update": "yellow",
+    "replace": "red",
+    "delete": "red",
+    "import": "cyan",
+}
+_STATUS_COLOURS = {"unchanged": "dim", "changed": "", "refused": "red", "failed": "red"}
+_PAST = {
+    "create": "created",
+    "update": "updated",
+    "replace": "replaced",
+    "delete": "deleted",
+    "import": "imported",
+}
+
+
+def plan_lines(plan: Plan, *, applied: bool = False, resources: bool = False) -> Iterator[Text]:
+    shown = set()
+    for stack in sorted(plan.stacks, key=lambda stack: not any(i.destroys for i in stack.items)):
+        yield from _stack_lines(stack, resources, is_done=applied and not stack.refusal)
+        fresh = [problem for problem in in_reading_order(stack.problems) if problem not in shown]
+        yield from problem_lines(fresh, "  ")
+        for problem in errors_in(in_reading_order(stack.problems)):
+            if problem in shown:
+                yield Text(f"  stopped by [{problem.code}], shown above", "red")
+        shown.update(fresh)
+    for name, reason in plan.skipped.items():
+        yield Text(f"{name}: skipped, {reason}", "dim")
+    yield from problem_lines(p for p in in_reading_order(plan.problems) if p not in shown)
+    yield Text()
+    yield Text(verdict(plan, applied=applied), "bold")
+
+
+def verdict(plan: Plan, *, applied: bool) -> str:
+    if not plan.stacks:
+        return (
+            "No stack was run."
+            if plan.skipped or plan.exit_code()
+            else "Nothing is declared or stored."
+        )
+    stacks = [stack for stack in plan.stacks if not (applied and stack.refusal)]
+    ops = Counter(change.op for stack in stacks for change in stack.changes)
+    parts = [f"{ops[op]} {_PAST[op] if applied else f'to {op}'}" for op in OPS if ops[op]]
+    statuses = Counter(stack.status for stack in plan.stacks)
+    by_status = ", ".join(f"{number} {status}" for status, number in sorted(statuses.items()))
+    resources = ", ".join(parts) or ("none changed" if applied else "no changes")
+    return f"Resources: {resources}. Stacks: {by_status}."
+
+
+def item_line(item: ItemPlan, *, is_done: bool = False) -> str:
+    renamed = f" (was {item.old_name})" if item.old_name else ""
+    details = ", ".join([item.summary, *_counts(item, is_done)])
+    return f"{_MARKS[item.op]} {item.name}{renamed}: {details}"
+
+
+def approval_yaml(refusal: Refusal) -> str:
+    approvals = [{**a._asdict(), "expiration": refusal.expiration} for a in refusal.approvals]
+    return yaml.safe_dump(
+        {"deletionApprovals": approvals}, sort_keys=False, width=1000, allow_unicode=True
+    )
+
+
+def _stack_lines(stack: StackPlan, resources: bool, *, is_done: bool) -> Iterator[Text]:
+    status = "applied" if stack.is_applied and stack.status == "changed" else stack.status
+    yield Text.assemble((stack.name, "bold"), ": ", (status, _STATUS_COLOURS[stack.status]))
+    for item in stack.items:
+        yield Text(
+            f"  {item_line(item, is_done=is_done)}", "red" if item.destroys else _COLOURS[item.op]
+        )
+        for change in item.changes if resources else ():
+            fields = f" ({', '.join(change.fields)})" if change.fields else ""
+            yield Text(
+                f"      {_MARKS[change.op]} {change.type} {change.name}{fields}",
+                _COLOURS[change.op],
+            )
+    for identity_change in stack.identity_changes:
+        yield Text(f"  ~ {identity_change}", "yellow")
+    if resources:
+        for output in stack.outputs:
+            keys = f" ({', '.join(output.keys)})" if output.op == "update" else ""
+            yield Text(
+                f"  {_MARKS[output.op]} Vault secret {output.path}{keys}", _COLOURS[output.op]
+            )
+    elif stack.outputs:
+        ops = Counter(output.op for output in stack.outputs)
+        parts = (f"{_MARKS[op]}{count(ops[op], 'secret')}" for op in OPS if ops[op])  # type: ignore[index]
+        yield Text(f"  Vault: {', '.join(parts)}")
+    if stack.refusal:
+        yield from _refusal_lines(stack.refusal)
+
+
+def _counts(item: ItemPlan, is_done: bool) -> Iterator[str]:
+    def describe(change: Change) -> tuple[str, str]:
+        if change.is_only_forgotten:
+            return change.noun, " only forgotten"
+        if change.op == item.op != "update":
+            return change.noun, ""
+        if change.was_lost:
+            return change.noun, " restored" if is_done else " to restore"
+        return change.noun, f" {_PAST[change.op]}" if is_done else f" to {change.op}"
+
+    shown = (
+        c for c in item.changes if not (c.op == item.op != "update" and c.type in item.implied)
+    )
+    for (noun, action), number in Counter(map(describe, shown)).items():
+        yield count(number, noun) + action
+
+
+def _refusal_lines(refusal: Refusal) -> Iterator[Text]:
+    yield Text(f"  Refused: {refusal.reason}.", "bold red")
+    if refusal.file is None:
+        yield Text("  To allow it, pass --enable-deletion.")
+    else:
+        yield Text(f"  To allow it, pass --enable-deletion, or add this to {refusal.file}:")
+        yield Text()
+        yield from (Text(line) for line in approval_yaml(refusal).splitlines())
+        yield Text()
+    yield from (Text(f"  {line}") for line in refusal.instructions.splitlines())

@@ -1,0 +1,70 @@
+"""Progress on stderr: a live line per stack on a terminal, plain lines anywhere else."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+from rich import progress as bars
+from rich.console import Console
+from rich.markup import escape
+
+from moorings.engine.progress import Progress
+
+
+class PlainProgress(Progress):
+    def __init__(self, console: Console) -> None:
+        self._console = console
+
+    def stage(self, stack: str, doing: str, steps: int | None = None) -> None:
+        self.note(f"{stack}: {doing}")
+
+    def step(self, stack: str, done: str) -> None:
+        self.note(f"{stack}: {done}")
+
+    def finished(self, stack: str, result: str) -> None:
+        self.note(f"{stack}: {result}")
+
+    def note(self, text: str) -> None:
+        self._console.print(text, markup=False, highlight=False, soft_wrap=True)
+
+
+class LiveProgress(PlainProgress):
+    def __init__(self, display: bars.Progress) -> None:
+        super().__init__(display.console)
+        self._display = display
+        self._tasks: dict[str, bars.TaskID] = {}
+
+    def stage(self, stack: str, doing: str, steps: int | None = None) -> None:
+        if stack in self._tasks:
+            self._display.remove_task(self._tasks[stack])
+        self._tasks[stack] = self._display.add_task(stack, total=steps or None, doing=doing)
+
+    def step(self, stack: str, done: str) -> None:
+        self._display.update(self._tasks[stack], advance=1, doing=escape(done))
+
+    def finished(self, stack: str, result: str) -> None:
+        if stack in self._tasks:
+            self._display.update(self._tasks[stack], total=1, completed=1, doing=result)
+
+    @contextlib.contextmanager
+    def shown(self) -> Iterator[None]:
+        with self._display:
+            yield
+        for task in self._tasks.values():
+            self._display.remove_task(task)
+        self._tasks.clear()
+
+
+def progress_on(console: Console) -> Progress:
+    if not console.is_terminal or console.is_dumb_terminal or os.environ.get("CI"):
+        return PlainProgress(console)
+    columns = (
+        bars.SpinnerColumn(),
+        bars.TextColumn("{task.description}", style="bold"),
+        bars.BarColumn(bar_width=16),
+        bars.TimeElapsedColumn(),
+        bars.TextColumn("{task.fields[doing]}"),
+    )
+    return LiveProgress(
+        bars.Progress(*columns, console=console, transient=True, redirect_stdout=False)
+    )

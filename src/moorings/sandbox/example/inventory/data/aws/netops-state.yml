@@ -1,0 +1,4 @@
+$schema: /dependencies/terraform-state-1.yml
+provider: s3
+bucket: example-netops-state
+region: us-east-1

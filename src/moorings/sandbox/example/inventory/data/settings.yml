@@ -1,0 +1,2 @@
+$schema: /app-interface/app-interface-settings-1.yml
+vault: true

@@ -1,0 +1,13 @@
+"""Every check that needs no network."""
+
+from moorings import integrations
+from moorings.inventory import Inventory
+from moorings.inventory.checks import check_files
+from moorings.problems import Problem, in_reading_order
+
+
+def validate(inventory: Inventory, only: tuple[str, ...] = ()) -> tuple[Problem, ...]:
+    found = [*check_files(inventory)]
+    for integration in integrations.selected(only):
+        found += integration.validate(inventory)
+    return in_reading_order(found)
