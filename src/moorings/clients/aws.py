@@ -20,9 +20,10 @@ from botocore.credentials import (
 )
 from botocore.exceptions import BotoCoreError, ClientError
 
-from moorings.clients.secrets import SecretRef, Secrets
+from moorings.clients.secrets import Secrets
 from moorings.concurrency import LOOKUP_THREADS, Once
 from moorings.identity import Identity, Login, partition_of, session_name
+from moorings.inventory.access import SecretRef
 from moorings.problems import Failure
 from moorings.redaction import conceal, scrub
 from moorings.settings import AwsLogin, Settings

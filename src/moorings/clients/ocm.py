@@ -1,62 +1,22 @@
 """OpenShift Cluster Manager: which role a cluster grants to an IAM user."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
 
 from moorings.clients.retries import is_transient_status, with_retries
-from moorings.clients.secrets import SecretRef, Secrets
+from moorings.clients.secrets import Secrets
 from moorings.concurrency import Once
-from moorings.inventory import Inventory
-from moorings.inventory.models import OcmEnvironment, OcmLogin, OcmOrganization
+from moorings.inventory.access import NO_ROLE, Organization
 from moorings.problems import Failure
 from moorings.redaction import conceal, scrub
 from moorings.settings import Settings
 
-NO_ROLE = "assume_role_not_found"
-
 _CLUSTERS = "/api/clusters_mgmt/v1/clusters"
 _PAGE_SIZE = 100
 _MAX_PAGES = 1000
-
-
-@dataclass(frozen=True)
-class Organization:
-    url: str
-    token_url: str
-    client_id: str
-    secret: SecretRef
-    is_offline_token: bool
-    org_id: str | None
-
-    @classmethod
-    def of(cls, file: OcmOrganization, inventory: Inventory) -> Self:
-        layers: list[OcmLogin] = [file]
-        if file.environment:
-            layers.append(inventory.get(file.environment, OcmEnvironment))
-
-        def first(name: str) -> Any:
-            return next(filter(None, (getattr(layer, name) for layer in layers)), None)
-
-        client_secret = first("access_token_client_secret")
-        needed = {
-            "url": first("url"),
-            "accessTokenUrl": first("access_token_url"),
-            "accessTokenClientId": first("access_token_client_id"),
-            "accessTokenClientSecret": client_secret or first("offline_token"),
-        }
-        if missing := [f"`{name}`" for name, value in needed.items() if not value]:
-            message = f"OCM organization {file.name} has no {', '.join(missing)}"
-            remedy = "Set it here or in the organization's environment file."
-            raise Failure.of("missing_field", message, remedy, file.at())
-        url, token_url, client_id, secret = needed.values()
-        is_offline = client_secret is None
-        return cls(
-            url.rstrip("/"), token_url, client_id, SecretRef.of(secret), is_offline, file.org_id
-        )
 
 
 class Ocm:

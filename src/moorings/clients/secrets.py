@@ -2,28 +2,16 @@
 
 import base64
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from moorings.clients.vault import Vault
 from moorings.concurrency import Once
 from moorings.inventory import Inventory
-from moorings.inventory.models import InventorySettings, SecretField
+from moorings.inventory.access import SecretRef
+from moorings.inventory.models import InventorySettings
 from moorings.problems import Failure
 from moorings.redaction import conceal
 from moorings.settings import FILE_NAME, Settings
-
-
-@dataclass(frozen=True)
-class SecretRef:
-    path: str
-    field: str
-    version: int | None = None
-    is_base64: bool = False
-
-    @classmethod
-    def of(cls, secret: SecretField) -> Self:
-        return cls(secret.path.strip("/"), secret.field, secret.version, secret.format == "base64")
 
 
 class Secrets:

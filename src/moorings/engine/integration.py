@@ -103,7 +103,10 @@ class Item(BaseModel):
     def declare(
         self, parent: pulumi.Resource, provider_for: Callable[[Identity], pulumi.ProviderResource]
     ) -> Mapping[str, pulumi.Input[str]]:
-        """Runs inside the Pulumi program. Returns the outputs."""
+        """Runs inside the Pulumi program, and returns the outputs.
+
+        The names of its components must start with `key`, by which a run targets them.
+        """
 
 
 @dataclass

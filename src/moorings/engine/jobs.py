@@ -17,9 +17,8 @@ class Job:
     plan_file: Path | None
     """Written by a preview. An `up` can do nothing that it does not hold."""
     refresh: bool
-    message: str = ""
     targets: tuple[str, ...] = ()
-    """URN patterns. With any, everything else is left as it is."""
+    message: str = ""
 
 
 @dataclass(frozen=True)
@@ -43,3 +42,4 @@ class Outcome:
     """For a preview, all that were planned. For an `up`, those that finished."""
     problems: tuple[Problem, ...] = ()
     refresh_found_changes: bool = False
+    refresh_dropped_resources: bool = False

@@ -1,4 +1,4 @@
-"""Cuts a stack down to the items that differ, so that a small change makes a small run."""
+"""Limits the engine to the items that differ, so that a small change makes a small run."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -6,17 +6,20 @@ from dataclasses import dataclass, replace
 
 from moorings.engine.edits import without
 from moorings.engine.integration import ResourceKey
-from moorings.engine.names import ITEM_TYPE, PROVIDER_TYPE
+from moorings.engine.names import ITEM_TYPE, LEDGER_NAME, PROVIDER_TYPE
 from moorings.engine.prepare import Prepared
 from moorings.engine.program import Program
-from moorings.engine.providers import caller_of
 from moorings.engine.state import StackState
 
 
 @dataclass(frozen=True)
-class Slice:
+class Work:
+    """What the engine is given."""
+
     program: Program
     state: StackState
+    targets: tuple[str, ...] = ()
+    """URN patterns. With any, everything else is left as it is."""
 
 
 def quiet_items(prepared: Prepared, settled: Collection[str]) -> set[str]:
@@ -39,27 +42,28 @@ def quiet_items(prepared: Prepared, settled: Collection[str]) -> set[str]:
     }
 
 
-def slice_without(prepared: Prepared, quiet: Collection[str]) -> Slice:
-    """The engine starts every provider in a state, so the quiet items' providers are cut too."""
-    program, state = prepared.program, prepared.start
-    items = tuple(item for item in program.items if item.key not in quiet)
+def sliced(prepared: Prepared, quiet: Collection[str]) -> Work:
+    """The stack without its quiet items, for a preview on a copy.
+
+    Targets would not do: the engine starts every provider in a state, targeted or not.
+    """
+    items = tuple(item for item in prepared.program.items if item.key not in quiet)
+    state = prepared.start
     cut = without(state, [r.urn for r in state.of_type(ITEM_TYPE) if r.name in quiet])
-
-    names = {caller: provider.name for caller, provider in program.providers.items()}
-    needed = {names[caller_of(scope.identity)] for item in items for scope in item.scopes()}
     in_use = {resource.provider.rpartition("::")[0] for resource in cut.resources}
-    idle = [
-        p.urn for p in cut.of_type(PROVIDER_TYPE) if p.urn not in in_use and p.name not in needed
-    ]
-    cut = without(cut, idle)
+    cut = without(cut, [provider.urn for provider in cut.providers if provider.urn not in in_use])
+    return Work(replace(prepared.program, items=items), cut)
 
-    # A provider that loses its last resource in the slice may still serve a quiet item.
-    declared = {caller_of(scope.identity) for item in program.items for scope in item.scopes()}
-    present = {provider.name for provider in cut.providers}
-    sliced = replace(
-        program,
-        items=items,
-        other_outputs={i.name: i.outputs(state.ids) for i in program.items if i.key in quiet},
-        kept_providers=frozenset(caller for caller in declared if names[caller] in present),
-    )
-    return Slice(sliced, cut)
+
+def targeted(prepared: Prepared, quiet: Collection[str]) -> Work:
+    """The whole stack with targets, for an apply: an `up` refuses a plan made on less."""
+    part = sliced(prepared, quiet)
+    names = {
+        LEDGER_NAME,
+        f"{PROVIDER_TYPE}::*",
+        *(resource.name for resource in part.state.resources),
+        *(f"{item.key}*" for item in part.program.items),
+        *(key.name for item in part.program.items for key in item.resources()),
+    }
+    # Patterns, because the engine refuses a plain URN that is not in the state.
+    return Work(prepared.program, prepared.start, tuple(f"**::{name}" for name in sorted(names)))

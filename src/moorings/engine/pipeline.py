@@ -102,7 +102,7 @@ class Pipeline:
             if self._publisher:
                 preview_outputs(run, self._publisher, self._claimed_outputs())
 
-        self._for_each(self._runs, plan)
+        self._for_each(self._runs, plan, "planned")
         return self.plan
 
     def apply(self, confirm: Callable[[Plan], bool]) -> Plan:
@@ -125,19 +125,21 @@ class Pipeline:
                 run.index(is_empty=not run.state.cloud)
             run.remember()
 
-        self._for_each([run for run in self._runs if run.may_proceed], carry_out)
+        self._for_each([run for run in self._runs if run.may_proceed], carry_out, "done")
         return self.plan
 
     def _claimed_outputs(self) -> set[str]:
         return {item.output_path for run in self._runs for item in run.prepared.program.items}
 
-    def _for_each(self, runs: Sequence[StackRun], action: Callable[[StackRun], None]) -> None:
+    def _for_each(
+        self, runs: Sequence[StackRun], action: Callable[[StackRun], None], word: str
+    ) -> None:
         def attempt(run: StackRun) -> None:
             try:
                 action(run)
             except Failure as failure:
                 run.fail(*failure.problems)
-            self._progress.finished(run.stack.name, run.plan.status)
+            self._progress.finished(run.stack.name, word if run.may_proceed else run.plan.status)
 
         largest_first = sorted(runs, key=lambda run: -len(run.prepared.program.providers))
         threads = max(LOOKUP_THREADS, self._context.settings.parallel or 0)

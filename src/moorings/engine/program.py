@@ -3,7 +3,7 @@
 import os
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,10 +27,6 @@ class Program:
     items: tuple[Item, ...]
     providers: Mapping[Caller, Provider]
     ledger: Ledger
-    other_outputs: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
-    """Of the stack's items that this program leaves out."""
-    kept_providers: frozenset[Caller] = frozenset()
-    """Declared though no item of this program uses them."""
 
     def providers_in(self, state: StackState) -> set[str]:
         """The names of the providers that the engine starts when it runs this on `state`."""
@@ -53,9 +49,7 @@ class Program:
         inputs = record_inputs(self.ledger, LEDGER_VERSION)
         ledger = pulumi.ComponentResource(LEDGER_TYPE, LEDGER_NAME, inputs)
         ledger.register_outputs({})
-        for caller in sorted(self.kept_providers, key=str):
-            provider_for(self.providers[caller].identity)
-        outputs: dict[str, Mapping[str, object]] = dict(self.other_outputs)
+        outputs = {}
         for item in self.items:
             # The engine stores a component before its children and deletes it after them, so
             # the record is there for as long as any of the item's resources, whatever fails.

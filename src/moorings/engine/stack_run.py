@@ -15,7 +15,7 @@ from moorings.engine.index import record_in_index
 from moorings.engine.jobs import Job, Outcome, Step
 from moorings.engine.locks import lock_problem, locks_on
 from moorings.engine.names import name_in
-from moorings.engine.narrow import Slice, quiet_items, slice_without
+from moorings.engine.narrow import Work, quiet_items, sliced, targeted
 from moorings.engine.plan import ItemPlan, StackPlan
 from moorings.engine.prepare import Prepared
 from moorings.engine.progress import Progress
@@ -76,7 +76,8 @@ class StackRun:
         all_quiet = quiet == {item.key for item in program.items} == start.items.keys()
         if (all_quiet and is_as_stored) or self._replay(progress, to_apply):
             return
-        work = slice_without(self.prepared, quiet) if quiet else Slice(program, start)
+        narrowed = targeted if to_apply else sliced
+        work = narrowed(self.prepared, quiet) if quiet else Work(program, start)
         progress.stage(self.stack.name, "planning")
         self._plan_with_engine(work, workers, is_partial=bool(quiet))
         if not to_apply:
@@ -137,7 +138,7 @@ class StackRun:
             )
         return cached is not None
 
-    def _plan_with_engine(self, work: Slice, workers: Workers, *, is_partial: bool) -> None:
+    def _plan_with_engine(self, work: Work, workers: Workers, *, is_partial: bool) -> None:
         real = workspace = self.stack.workspace
         # Asked now, so that a missing passphrase fails the preview and not only the apply.
         real.environment()
@@ -145,7 +146,7 @@ class StackRun:
             workspace = real.copy_holding(work.state.deployment)
         plan_file = real.folder / "plan.json"
         name, refresh = workspace.qualified_name, bool(work.state.cloud)
-        job = Job("preview", name, workspace.folder, work.program, plan_file, refresh)
+        job = Job("preview", name, workspace.folder, work.program, plan_file, refresh, work.targets)
         outcome = workers.run(
             job, workspace.environment, len(work.program.providers_in(work.state))
         )
@@ -157,25 +158,20 @@ class StackRun:
         self.plan = replace(
             self.plan, items=items, refusal=refusal, engine="partial" if is_partial else "full"
         )
-        unchanged = {step.urn for step in outcome.steps if step.op == "same"}
         self.has_work = (
             self.prepared.start is not self.state
             or any(step.op != "same" for step in outcome.steps)
-            or any(resource.urn not in unchanged for resource in work.state.cloud.values())
+            or outcome.refresh_dropped_resources
             # Only an update that succeeds lets later runs skip the engine again.
             or (self._settled is not None and self.stack.last_update().get("result") != "succeeded")
         )
-        touched = {*work.state.by_urn, *(step.urn for step in outcome.steps)}
-        self._up = Job(
-            "up",
-            real.qualified_name,
-            real.folder,
-            self.prepared.program,
-            plan_file,
+        self._up = replace(
+            job,
+            action="up",
+            stack=real.qualified_name,
+            folder=real.folder,
             refresh=outcome.refresh_found_changes,
             message=f"moorings apply by {_author()}",
-            # As patterns, since the engine refuses a plain URN that is not in the state.
-            targets=tuple(f"**{urn.removeprefix('urn')}" for urn in sorted(touched) if is_partial),
         )
 
     def _items(self, steps: Iterable[Step]) -> tuple[ItemPlan, ...]:

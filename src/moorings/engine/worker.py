@@ -40,12 +40,16 @@ class _Events:
         self.errors: list[Problem] = []
         self.is_complete = False
         self.refresh_found_changes = False
+        self.refresh_dropped_resources = False
         self._refreshing: set[str] = set()
+        self._accounts: dict[str, str] = {}
         self._send = send
 
     def take(self, event: automation.EngineEvent) -> None:
         if event.resource_pre_event:
             step = _step(event.resource_pre_event.metadata)
+            if provider := event.resource_pre_event.metadata.provider:
+                self._accounts[step.urn] = f" in account {name_in(provider)[:12]}"
             if step.op == "refresh":
                 self._refreshing.add(step.urn)
             else:
@@ -63,6 +67,7 @@ class _Events:
         if metadata.urn in self._refreshing:
             old, new = metadata.old, metadata.new
             self.refresh_found_changes |= not (old and new and old.outputs == new.outputs)
+            self.refresh_dropped_resources |= new is None
         else:
             self.done.append(_step(metadata))
             self._send(StepDone(self.done[-1]))
@@ -74,7 +79,7 @@ class _Events:
             remedy = "The cloud changed after the plan was made. Run again to see the new plan."
             self.errors.append(Problem("plan_outdated", message, remedy))
         else:
-            subject = f"{name_in(urn)}: " if urn else ""
+            subject = f"{name_in(urn)}{self._accounts.get(urn, '')}: " if urn else ""
             remedy = "Mend the cause and run again; what was done is kept."
             self.errors.append(Problem("engine_failed", subject + message, remedy))
 
@@ -129,7 +134,12 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
             Problem("engine_failed", message, "Mend the cause and run again.")
         ]
     steps = events.planned if job.action == "preview" else events.done
-    return Outcome(tuple(steps), tuple(problems), events.refresh_found_changes)
+    return Outcome(
+        tuple(steps),
+        tuple(problems),
+        events.refresh_found_changes,
+        events.refresh_dropped_resources,
+    )
 
 
 def _forward_interrupts(cli: PulumiCli) -> None:

@@ -69,6 +69,9 @@ def _json_as_yaml(text: str) -> str:
 def _syntax_failure(error: yaml.MarkedYAMLError, text: str, file: str) -> Failure:
     marks: list[Any] = [error.problem_mark, error.context_mark or error.problem_mark]
     line, start = (mark.line + 1 if mark else 1 for mark in marks)
+    # Newer versions of libyaml reach a limit of their own first.
+    if "nesting depth" in str(error.problem):
+        return _too_deep(Origin(file, line))
     message = f"not valid YAML or JSON: {error.problem}"
     if error.context and start != line:
         message += f" ({error.context} that starts on line {start})"
@@ -76,6 +79,10 @@ def _syntax_failure(error: yaml.MarkedYAMLError, text: str, file: str) -> Failur
     if any("\t" in text_line for text_line in text.split("\n")[line - 1 : line]):
         remedy = "Use spaces in place of the tab."
     return Failure.of("invalid_syntax", message, remedy, Origin(file, line))
+
+
+def _too_deep(origin: Origin) -> Failure:
+    return Failure.of("too_large", f"nested more than {MAX_DEPTH} deep", "Flatten it.", origin)
 
 
 @dataclass(slots=True)
@@ -104,7 +111,7 @@ class _Builder:
 
     def build(self, text: str) -> Node | None:
         for event in yaml.parse(text, Loader=yaml.CSafeLoader):
-            self._line = event.start_mark.line + 1
+            self._line = event.start_mark.line + 1  # type: ignore[union-attr]
             if isinstance(event, yaml.ScalarEvent):
                 self._scalar(event)
             elif isinstance(event, yaml.CollectionStartEvent):
@@ -129,7 +136,7 @@ class _Builder:
     def _start(self, event: yaml.CollectionStartEvent) -> None:
         self._check_tag(event.tag)
         if len(self._open) >= MAX_DEPTH:
-            raise self._fail("too_large", f"nested more than {MAX_DEPTH} deep", "Flatten it.")
+            raise _too_deep(Origin(self._file, self._line))
         path = self._next_path()
         is_mapping = isinstance(event, yaml.MappingStartEvent)
         value: Node | list[Value] = Node(self._file, self._line, path) if is_mapping else []

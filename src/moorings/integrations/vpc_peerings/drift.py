@@ -58,7 +58,11 @@ def _link_differences(
         if live is None or live.status != "active":
             status = live.status if live else None
             yield drift(
-                kind, subject=link_id or link.key, field="status", expected="active", actual=status
+                "changed" if live and live.is_live else "missing",
+                subject=link_id or link.key,
+                field="status",
+                expected="active",
+                actual=status,
             )
             return
         wanted = link.tags_in_aws(side)

@@ -1,4 +1,7 @@
-"""Joins the stages for VPC peerings, behind the engine's protocol."""
+"""Joins the stages for VPC peerings, behind the engine's protocol.
+
+The stages that need the cloud are imported when used, which keeps `validate` quick.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -8,13 +11,8 @@ from moorings.engine.state import Resource, StackState
 from moorings.integrations.vpc_peerings import NAME, OLD_NAME, names, policy
 from moorings.integrations.vpc_peerings.conflicts import declared_conflicts
 from moorings.integrations.vpc_peerings.connections import Declarations
-from moorings.integrations.vpc_peerings.continuity import is_declared_by
 from moorings.integrations.vpc_peerings.declare import declare
-from moorings.integrations.vpc_peerings.drift import stack_drift
 from moorings.integrations.vpc_peerings.link import Link, links_in
-from moorings.integrations.vpc_peerings.locate import live_route, locate
-from moorings.integrations.vpc_peerings.ownership import link_ids, serves_another
-from moorings.integrations.vpc_peerings.survey import Survey
 from moorings.inventory import Inventory
 from moorings.problems import Problem
 
@@ -47,12 +45,17 @@ class VpcPeerings:
         }
 
     def desire(self, context: "Context", states: Mapping[str, StackState | None]) -> Desires:
+        from moorings.integrations.vpc_peerings.survey import Survey
+
         return Survey(context, self._declarations(context.inventory), states).desires()
 
     def is_taken_over(
         self, context: "Context", state: StackState, resource: Resource, scope: Scope
     ) -> bool:
         """A route that was pointed elsewhere, say at a transit gateway, carries others' traffic."""
+        from moorings.integrations.vpc_peerings.locate import live_route
+        from moorings.integrations.vpc_peerings.ownership import link_ids, serves_another
+
         route = live_route(context.ec2, resource, scope) if resource.type == names.ROUTE else None
         return route is not None and serves_another(route, link_ids(state))
 
@@ -60,14 +63,20 @@ class VpcPeerings:
         return any(vpc.id == scope.id for vpc in context.ec2.vpcs((scope.identity, scope.region)))
 
     def locate(self, context: "Context", resource: Resource, scope: Scope) -> str | None:
+        from moorings.integrations.vpc_peerings.locate import locate
+
         return locate(context.ec2, resource, scope)
 
     def drift(
         self, context: "Context", state: StackState, others: Sequence[StackState]
     ) -> list[Drift]:
+        from moorings.integrations.vpc_peerings.drift import stack_drift
+
         return stack_drift(context, state, others)
 
     def moves(self, inventory: Inventory, state: StackState, account: str) -> list[Move]:
+        from moorings.integrations.vpc_peerings.continuity import is_declared_by
+
         return [
             Move(link.key, frozenset({link.name, link.connection, new.name}), account, new.account)
             for link in links_in(state)

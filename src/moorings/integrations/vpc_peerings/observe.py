@@ -50,7 +50,12 @@ def observe(context: Context, connections: Iterable[Connection]) -> Snapshot:
 def _cluster(context: Context, end: ClusterEnd) -> tuple[Sighting, ...]:
     identity = end.access
     if isinstance(identity, Grant):
-        role = context.ocm.network_role(identity.organization, end.name, identity.user_arn)
+        try:
+            role = context.ocm.network_role(identity.organization, end.name, identity.user_arn)
+        except Failure as failure:
+            raise failure.while_(
+                f"finding the role of account {identity.login.account}"
+            ) from failure
         identity = Identity(login=identity.login, role=role)
     place = identity, end.region
     matches = [vpc for vpc in context.ec2.vpcs(place) if vpc.cidr == end.cidr]

@@ -70,6 +70,10 @@ class Terraform:
             raise ProviderError("\n".join(lines), response)
         return response
 
+    def close(self) -> None:
+        self._process.terminate()
+        self._process.communicate()
+
     def _connect(self) -> tuple[Any, Any]:
         handshake = self._process.stdout.readline().split("|") if self._process.stdout else []
         if len(handshake) < 4:

@@ -7,6 +7,7 @@ from typing import Any
 
 from moto.core.responses import ActionResult
 from moto.ec2.exceptions import InvalidVPCPeeringConnectionIdError
+from moto.ec2.models import ec2_backends
 from moto.ec2.models.route_tables import Route
 from moto.ec2.models.vpc_peering_connections import VPCPeeringConnectionBackend
 from moto.ec2.responses.availability_zones_and_regions import AvailabilityZonesAndRegions
@@ -52,6 +53,14 @@ def correct_moto(opted_in_regions: set[str]) -> None:
         (Route, "state", property(_route_state)),
     ):
         setattr(owner, name, replacement)
+
+
+def expire_peering_requests() -> None:
+    for regions in list(ec2_backends.values()):
+        for backend in list(regions.values()):
+            for link in backend.vpc_pcxs.values():
+                if link.status["Code"] == "pending-acceptance":
+                    link._status.code, link._status.message = "expired", "Expired"
 
 
 def _describe_vpcs(response: Any) -> ActionResult:

@@ -1,7 +1,8 @@
 """Stands before the emulated services: one call at a time, each logged, faults on request.
 
 GET /_sandbox/calls lists the calls and DELETE forgets them. PUT /_sandbox/faults takes a JSON list
-of `Fault`s, which replaces the one before.
+of `Fault`s, which replaces the one before. POST /_sandbox/expire-requests lets a week pass for
+the peering requests that nobody has accepted.
 """
 
 import io
@@ -15,6 +16,8 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from moto.iam.models import get_account_id_from
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 from werkzeug import Request, Response
+
+from moorings.sandbox.emulator.corrections import expire_peering_requests
 
 _SIGNATURE = re.compile(r"Credential=([^/]+)/[^/]+/([^/]+)/([^/]+)/")
 _ACTION = re.compile(r"(?:^|&)Action=(\w+)")
@@ -99,6 +102,8 @@ class Gateway:
                     self.calls.clear()
                 case "PUT", "/_sandbox/faults":
                     self._faults = TypeAdapter(list[Fault]).validate_json(request.get_data())
+                case "POST", "/_sandbox/expire-requests":
+                    expire_peering_requests()
                 case _:
                     return Response(status=404)
         return Response(status=204)

@@ -1,0 +1,20 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_way_to_a_real_service():
+    real = ("AWS_", "VAULT_", "PULUMI_", "MOORINGS_")
+    ours = ("MOORINGS_TEST_", "MOORINGS_SANDBOX_PLUGINS")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(real) and not name.startswith(ours):
+                patch.delenv(name)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_CONFIG_FILE", os.devnull)
+        patch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
+        patch.setenv("no_proxy", "127.0.0.1," + os.environ.get("no_proxy", ""))
+        yield

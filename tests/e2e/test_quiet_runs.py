@@ -1,0 +1,121 @@
+"""The engine runs only for what differs, and that never changes the plan."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from tests.support.fleet import Fleet
+from tests.support.rig import open_rig
+
+
+def counting_providers(rig, tmp_path):
+    """An environment in which each start of the AWS plugin adds a line to the returned file."""
+    starts, wrapper = tmp_path / "starts", tmp_path / "pulumi-resource-aws"
+    starts.touch()
+    wrapper.write_text(
+        f'#!/bin/sh\necho >> {starts}\nexec {rig.sandbox.folder}/bin/pulumi-resource-aws "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    return {"PATH": f"{tmp_path}:{rig.env['PATH']}"}, lambda: starts.read_text().count("\n")
+
+
+def test_a_quiet_run_starts_no_provider_and_lists_each_place_once(standing, tmp_path):
+    env, started = counting_providers(standing, tmp_path)
+    result = standing.apply(env=env)
+    assert {stack["engine"] for stack in result.json["stacks"]} == {"none"}
+    assert started() == 0
+    assert Counter(call["action"] for call in standing.cloud.calls()) == {
+        "GetCallerIdentity": 2,
+        "AssumeRole": 3,
+        "DescribeVpcs": 4,
+        "DescribeRouteTables": 4,
+        "DescribeVpcPeeringConnections": 4,
+        "DescribeVpcEndpoints": 1,
+        "DescribeSecurityGroups": 1,
+    }
+    assert standing.preview("--full", "--account=shop", env=env).stack("shop")["engine"] == "full"
+    assert started() == 2
+
+
+def test_a_small_change_starts_only_its_own_providers(standing, tmp_path):
+    standing.fleet.cluster("spare", "10.77.0.0/16", "eu-west-1", owner="birch-aws").peer(
+        "spare", "birch"
+    )
+    env, started = counting_providers(standing.save(), tmp_path)
+    result = standing.preview(env=env)
+    assert (result.stack("netops")["engine"], len(result.changes), started()) == ("partial", 5, 1)
+
+
+@pytest.fixture(scope="module")
+def hub(tmp_path_factory):
+    fleet = Fleet().account("netops").cluster("alder", "10.1.0.0/16", api=True, tables=2)
+    for number in range(4):
+        fleet.vpc(f"db{number}", "netops", f"10.5{number}.0.0/16").link("alder", f"db{number}")
+    with open_rig(tmp_path_factory.mktemp("hub"), fleet) as rig:
+        rig.apply()
+        yield rig
+
+
+def disturb(rig, number, kind):
+    cloud, vpc, cidr = rig.cloud, f"db{number}", f"10.5{number}.0.0/16"
+    link_id = cloud.link_id(f"alder-to-{vpc}")
+    rule = {"IpProtocol": "tcp", "FromPort": 443, "ToPort": 443, "IpRanges": [{"CidrIp": cidr}]}
+    group = {"GroupId": cloud.ids["security_group:alder-default-sg"], "IpPermissions": [rule]}
+    match kind:
+        case "link":
+            cloud.ec2(vpc).delete_vpc_peering_connection(VpcPeeringConnectionId=link_id)
+        case "route":
+            cloud.ec2("alder").delete_route(**cloud.route("alder-1", cidr))
+        case "target":
+            other = cloud.link_id("alder-to-db3")
+            cloud.ec2("alder").replace_route(
+                **cloud.route("alder-0", cidr), VpcPeeringConnectionId=other
+            )
+        case "rule":
+            cloud.ec2("alder").revoke_security_group_ingress(**group)
+        case "description":
+            rule["IpRanges"][0]["Description"] = "by hand"
+            cloud.ec2("alder").update_security_group_rule_descriptions_ingress(**group)
+        case "extra tag":
+            cloud.ec2(vpc).create_tags(Resources=[link_id], Tags=[{"Key": "by", "Value": "hand"}])
+        case "lost tag":
+            cloud.ec2("alder").delete_tags(Resources=[link_id], Tags=[{"Key": "app"}])
+        case "table":
+            cloud.add_table(vpc, f"{vpc}-new")
+        case "edit":
+            rig.fleet.entry(f"alder-to-{vpc}")["manageAccountRoutes"] ^= True
+            rig.save()
+
+
+KINDS = ["link", "route", "target", "rule", "description", "extra tag", "lost tag", "table", "edit"]
+
+
+@pytest.mark.xdist_group("hub")
+@pytest.mark.parametrize("round_number", range(3))
+def test_the_quick_path_and_the_full_engine_plan_the_same_over_random_drift(hub, round_number):
+    kinds = random.Random(20261225).sample(KINDS, len(KINDS))[round_number * 3 :][:3]
+    for number, kind in enumerate(kinds):
+        disturb(hub, number, kind)
+    hub.cloud.forget_calls()
+    drift = hub.run("drift", "--format=json").stack_drift("netops")
+    assert hub.cloud.writes() == []
+    outside = {f"alder-to-db{number}" for number, kind in enumerate(kinds) if kind != "edit"}
+    assert {found["item"] for found in drift} == outside
+
+    full = hub.preview("--full", "--enable-deletion").stack("netops")
+    assert full["engine"] == "full"
+    for command in (hub.preview, hub.apply):
+        quick = command("--enable-deletion").stack("netops")
+        assert quick["engine"] == "partial"
+        assert (quick["changes"], quick["outputs"]) == (full["changes"], full["outputs"])
+    assert len(quick["items"]) == 3
+    assert hub.assert_converged().stack("netops")["engine"] == "none"
+    [root] = [
+        resource
+        for resource in hub.state()["resources"]
+        if resource["type"] == "pulumi:pulumi:Stack"
+    ]
+    assert {
+        values["vpc_peering_connection_id"] for values in root["outputs"]["items"].values()
+    } == set(hub.cloud.links())

@@ -1,0 +1,1 @@
+"""Random edits, outside changes, faults and kills, checked against an independent model."""

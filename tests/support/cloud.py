@@ -1,0 +1,166 @@
+"""Reads and changes the emulated AWS with plain boto3, independently of the code under test."""
+
+import boto3
+import httpx
+from botocore.config import Config
+
+LIVE = ("active", "pending-acceptance")
+
+
+class Cloud:
+    def __init__(self, url, world, ids):
+        self.url = url
+        self.world = world
+        self.ids = dict(ids)
+        self._session = boto3.Session("anyone", "anything")
+        self._clients = {}
+
+    def client(self, service, account, region="us-east-1"):
+        if (service, account, region) not in self._clients:
+            options = {
+                "endpoint_url": self.url,
+                "region_name": region,
+                "config": Config(proxies={}),
+            }
+            role = f"arn:aws:iam::{self.world['accounts'][account]['uid']}:role/observer"
+            sts = self._session.client("sts", **options)
+            keys = sts.assume_role(RoleArn=role, RoleSessionName="tests")["Credentials"]
+            self._clients[service, account, region] = self._session.client(
+                service,
+                aws_access_key_id=keys["AccessKeyId"],
+                aws_secret_access_key=keys["SecretAccessKey"],
+                aws_session_token=keys["SessionToken"],
+                **options,
+            )
+        return self._clients[service, account, region]
+
+    def ec2(self, vpc):
+        """A client in the VPC's account and region."""
+        found = self.world["vpcs"][vpc]
+        return self.client("ec2", found["account"], found["region"])
+
+    def name_of(self, resource_id):
+        return next(
+            (k.partition(":")[2] for k, v in self.ids.items() if v == resource_id), resource_id
+        )
+
+    def links(self, states=LIVE):
+        """By id, as each requester sees them."""
+        return {
+            link["VpcPeeringConnectionId"]: link
+            for vpc in self.world["vpcs"]
+            for link in self.ec2(vpc).describe_vpc_peering_connections(
+                Filters=[{"Name": "requester-vpc-info.vpc-id", "Values": [self.ids[f"vpc:{vpc}"]]}]
+            )["VpcPeeringConnections"]
+            if link["Status"]["Code"] in states
+        }
+
+    def link_id(self, name):
+        [found] = [key for key, link in self.links().items() if tags_of(link).get("Name") == name]
+        return found
+
+    def network(self):
+        """Sorted lists of all live links, all routes over any link, and all ingress rules."""
+        links = self.links()
+        names = {key: tags_of(link).get("Name", key) for key, link in links.items()}
+        peerings = [
+            (
+                names[key] if link["Status"]["Code"] == "active" else f"{names[key]} (pending)",
+                self.name_of(link["RequesterVpcInfo"]["VpcId"]),
+                self.name_of(link["AccepterVpcInfo"]["VpcId"]),
+            )
+            for key, link in links.items()
+        ]
+        routes, rules = [], []
+        for vpc in self.world["vpcs"]:
+            in_vpc = [{"Name": "vpc-id", "Values": [self.ids[f"vpc:{vpc}"]]}]
+            for table in self.ec2(vpc).describe_route_tables(Filters=in_vpc)["RouteTables"]:
+                routes += [
+                    (
+                        self.name_of(table["RouteTableId"]),
+                        route["DestinationCidrBlock"],
+                        names[route["VpcPeeringConnectionId"]]
+                        if route["State"] == "active"
+                        else "blackhole",
+                    )
+                    for route in table["Routes"]
+                    if route.get("VpcPeeringConnectionId")
+                ]
+            for group in self.ec2(vpc).describe_security_groups(Filters=in_vpc)["SecurityGroups"]:
+                rules += [
+                    (
+                        group["GroupName"],
+                        source["CidrIp"],
+                        rule["IpProtocol"],
+                        rule["FromPort"],
+                        rule["ToPort"],
+                    )
+                    for rule in group["IpPermissions"]
+                    for source in rule["IpRanges"]
+                ]
+        return {"peerings": sorted(peerings), "routes": sorted(routes), "rules": sorted(rules)}
+
+    def make_link(self, requester, accepter, *, accept=True):
+        theirs = self.world["vpcs"][accepter]
+        link_id = self.ec2(requester).create_vpc_peering_connection(
+            VpcId=self.ids[f"vpc:{requester}"],
+            PeerVpcId=self.ids[f"vpc:{accepter}"],
+            PeerOwnerId=self.world["accounts"][theirs["account"]]["uid"],
+            PeerRegion=theirs["region"],
+        )["VpcPeeringConnection"]["VpcPeeringConnectionId"]
+        if accept:
+            self.ec2(accepter).accept_vpc_peering_connection(VpcPeeringConnectionId=link_id)
+        return link_id
+
+    def add_table(self, vpc, name):
+        table = self.ec2(vpc).create_route_table(VpcId=self.ids[f"vpc:{vpc}"])["RouteTable"]
+        self.ids[f"route_table:{name}"] = table["RouteTableId"]
+        return table["RouteTableId"]
+
+    def route(self, table, destination):
+        """The arguments that name one route."""
+        return {
+            "RouteTableId": self.ids[f"route_table:{table}"],
+            "DestinationCidrBlock": destination,
+        }
+
+    def gateway(self, vpc):
+        return self.ec2(vpc).create_internet_gateway()["InternetGateway"]["InternetGatewayId"]
+
+    def destroy_vpc(self, vpc):
+        """As a cluster's removal does: its links go with it."""
+        ec2, vpc_id = self.ec2(vpc), self.ids[f"vpc:{vpc}"]
+        for link_id, link in self.links().items():
+            if vpc_id in (link["RequesterVpcInfo"]["VpcId"], link["AccepterVpcInfo"]["VpcId"]):
+                ec2.delete_vpc_peering_connection(VpcPeeringConnectionId=link_id)
+        for table, details in self.world["vpcs"][vpc]["route_tables"].items():
+            if not details["main"]:
+                ec2.delete_route_table(RouteTableId=self.ids[f"route_table:{table}"])
+        ec2.delete_vpc(VpcId=vpc_id)
+
+    def inject(self, *faults):
+        """Replaces the faults in force."""
+        self._control("PUT", "faults", json=faults)
+
+    def expire_requests(self):
+        self._control("POST", "expire-requests")
+
+    def calls(self):
+        return self._control("GET", "calls").json()
+
+    def forget_calls(self):
+        self._control("DELETE", "calls")
+
+    def writes(self):
+        reads = ("Describe", "Get", "List", "AssumeRole", "Decrypt", "GET ", "HEAD ", "POST /token")
+        return [call["action"] for call in self.calls() if not call["action"].startswith(reads)]
+
+    def _control(self, method, path, **options):
+        response = httpx.request(
+            method, f"{self.url}/_sandbox/{path}", trust_env=False, timeout=60, **options
+        )
+        return response.raise_for_status()
+
+
+def tags_of(resource):
+    return {tag["Key"]: tag["Value"] for tag in resource.get("Tags", [])}

@@ -1,0 +1,102 @@
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+import moorings
+from moorings.cli import app
+from moorings.redaction import conceal
+from tests.support.fleet import pair
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(pair().write_inventory(tmp_path))
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    yield lambda *arguments: CliRunner().invoke(app, arguments)
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+
+def test_version(run):
+    assert run("--version").stdout == f"moorings {moorings.__version__}\n"
+
+
+def test_validate_in_both_formats(run, tmp_path):
+    assert (run("validate").exit_code, run("validate").stdout) == (
+        0,
+        "4 files: 0 errors, 0 warnings.\n",
+    )
+    (tmp_path / "data/bad.yml").write_text('$schema: /aws/vpc-1.yml\nregion: "[red]\\e[2J"\n')
+    text = run("validate")
+    assert text.exit_code == 1
+    assert (
+        "error [invalid_value] data/bad.yml:2: region: `[red]\ufffd[2J` is not an AWS region"
+        in text.stdout
+    )
+    document = json.loads(run("validate", "--format", "json").stdout)
+    assert document["format_version"] == 1
+    assert {"code": "invalid_value", "file": "data/bad.yml", "line": 2}.items() <= document[
+        "errors"
+    ][-1].items()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["preview", "--bogus"],
+        ["preview", "--only", "vpc-peering"],
+        ["apply"],
+        ["preview", "--parallel", "0"],
+        ["desired", "--account", "netop"],
+    ],
+)
+def test_wrong_usage_exits_with_2(run, arguments):
+    assert run(*arguments).exit_code == 2
+
+
+def test_an_early_failure_is_json_too(run):
+    result = run("preview", "-i", "nowhere", "--format", "json")
+    document = json.loads(result.stdout)
+    assert (result.exit_code, document["stacks"], document["errors"][0]["code"]) == (
+        1,
+        [],
+        "no_inventory",
+    )
+
+
+def test_a_bug_shows_its_traceback_only_with_debug_and_never_a_secret(run, monkeypatch):
+    secret = "hunter2-" * 2
+    conceal(secret)
+    monkeypatch.setattr("moorings.validation.validate", lambda *_: {}[secret])
+    plain, debugged = run("validate"), run("validate", "--debug")
+    assert (plain.exit_code, debugged.exit_code) == (1, 1)
+    assert ("Traceback" in plain.output, "Traceback" in debugged.output) == (False, True)
+    assert "--debug" in plain.stderr
+    assert secret not in plain.output + debugged.output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["--help"], {"pydantic", "boto3", "pulumi", "hvac", "yaml"}),
+        (["validate"], {"boto3", "botocore", "pulumi", "hvac", "httpx"}),
+        (["preview"], {"pulumi_aws", "moto", "moorings.sandbox"}),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(tmp_path, arguments, unwanted):
+    code = "import atexit, sys; atexit.register(lambda: print('\\nLOADED', *sys.modules)); import moorings.__main__"
+    pair().write_inventory(tmp_path)
+    done = subprocess.run(
+        [sys.executable, "-c", code, *arguments],
+        cwd=tmp_path,
+        env={"PATH": ""},
+        capture_output=True,
+        text=True,
+    )
+    loaded = set(done.stdout.partition("LOADED")[2].split())
+    assert "moorings.cli" in loaded
+    assert loaded & unwanted == set()

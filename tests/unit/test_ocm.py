@@ -1,0 +1,105 @@
+"""The OCM client, over HTTP against the stand-in."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from moorings.clients.ocm import Ocm
+from moorings.inventory import load_inventory
+from moorings.inventory.access import Organization, SecretRef
+from moorings.inventory.models import OCM, OCM_ENVIRONMENT, OcmOrganization
+from moorings.problems import Failure
+from moorings.sandbox import world
+from moorings.sandbox.emulator.ocm import ocm_app
+from moorings.settings import Settings
+from tests.support.fleet import Fleet, ref
+from tests.support.servers import proxy_to, serving
+
+USER = "arn:aws-us-gov:iam::111111111111:user/terraform"
+
+
+def grant(role, state="ready", user=USER):
+    url = f"https://signin.example.invalid/switchrole?roleName={role}&x=y&account=222222222222"
+    return {"user_arn": user, "role": {"id": "network-mgmt"}, "state": state, "console_url": url}
+
+
+@pytest.fixture(scope="module")
+def service():
+    clusters = {f"filler{n}": {"id": f"f{n}"} for n in range(199)}
+    others = [grant(f"other{n}", user=f"user{n}") for n in range(100)]
+    clusters["last"] = {
+        "id": "1",
+        "role_grants": [*others, grant("old", "deleting"), grant("wanted")],
+    }
+    clusters["new"] = {
+        "id": "2",
+        "organization": "second",
+        "role_grants": [grant("soon", "pending")],
+    }
+    with serving(ocm_app(world.Ocm(clusters=clusters))) as url, proxy_to(url) as proxy:
+        yield proxy
+
+
+def ask(service, cluster, org_id="first", *, offline=False):
+    organization = Organization(
+        service.url, f"{service.url}/token", "client", SecretRef("a/b", "c"), offline, org_id
+    )
+    service.requests.clear()
+    return Ocm(Settings(), SimpleNamespace(value=lambda _: "s3cret")).network_role(
+        organization, cluster, USER
+    )
+
+
+def test_the_ready_grant_is_found_on_the_last_page_in_the_users_partition(service):
+    assert ask(service, "last") == "arn:aws-us-gov:iam::222222222222:role/wanted"
+    assert [request.args.get("page") for request in service.requests] == [
+        None,
+        "1",
+        "2",
+        "3",
+        "1",
+        "2",
+    ]
+    assert service.requests[0].form["grant_type"] == "client_credentials"
+
+
+def test_an_offline_token_is_a_refresh_grant(service):
+    ask(service, "last", None, offline=True)
+    assert service.requests[0].form.to_dict() == {
+        "client_id": "client",
+        "grant_type": "refresh_token",
+        "refresh_token": "s3cret",
+    }
+    assert "organization" not in service.requests[1].args["search"]
+
+
+@pytest.mark.parametrize(
+    ("org_id", "words"), [("first", "lists no cluster new"), ("second", "one is pending")]
+)
+def test_a_cluster_without_a_role(service, org_id, words):
+    with pytest.raises(Failure, match=words) as caught:
+        ask(service, "new", org_id)
+    assert caught.value.problems[0].code == "assume_role_not_found"
+
+
+def test_an_organization_overrides_its_environment_field_by_field(tmp_path):
+    fleet = Fleet()
+    fleet.files["/env.yml"] = {
+        "$schema": OCM_ENVIRONMENT,
+        "url": "https://a.invalid/",
+        "accessTokenUrl": "https://b.invalid",
+        "accessTokenClientId": "shared",
+        "accessTokenClientSecret": {"path": "kv/shared", "field": "f", "version": 3},
+    }
+    fleet.files["/org.yml"] = {
+        "$schema": OCM,
+        "name": "o",
+        "orgId": "x",
+        "environment": ref("/env.yml"),
+        "accessTokenClientId": "own",
+    }
+    inventory = load_inventory(fleet.write_inventory(tmp_path))
+    found = Organization.of(inventory.each(OcmOrganization)["/org.yml"], inventory)
+    assert found == Organization(
+        "https://a.invalid", "https://b.invalid", "own", SecretRef("kv/shared", "f", 3), False, "x"
+    )
