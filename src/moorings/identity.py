@@ -1,5 +1,6 @@
 """Who acts in AWS. These values are stored in state, so they say where keys are, never what."""
 
+import os
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict
@@ -11,6 +12,11 @@ def partition_of(region: str) -> str:
     if region.startswith("us-gov-"):
         return "aws-us-gov"
     return "aws-cn" if region.startswith("cn-") else "aws"
+
+
+def uses_fips(region: str) -> bool:
+    """GovCloud does, unless the user names an endpoint: the SDKs refuse both at once."""
+    return partition_of(region) == "aws-us-gov" and not os.environ.get("AWS_ENDPOINT_URL")
 
 
 class Login(BaseModel):

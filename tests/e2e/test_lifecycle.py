@@ -17,6 +17,38 @@ WHOLE_LINK = ["Route"] * 3 + [
 ]
 
 
+def released_urns(rig):
+    """These are in users' state."""
+    ids = rig.cloud.ids
+    alder, birch = ids["vpc:alder"], ids["vpc:birch"]
+    link = "_".join(sorted((alder, birch)))
+    peering, routes, ingress = (
+        f"moorings:index:Item$moorings:aws:{name}"
+        for name in ("VpcPeering", "PeeringRoutes", "PeeringIngress")
+    )
+    group = ids["security_group:birch-default-sg"]
+    return {
+        f"urn:pulumi:vpc-peerings.netops::moorings::{rest}"
+        for rest in (
+            "pulumi:pulumi:Stack::moorings-vpc-peerings.netops",
+            "pulumi:providers:aws::100000000002",
+            "pulumi:providers:aws::100000000003",
+            "moorings:index:Ledger::ledger",
+            f"moorings:index:Item::{link}",
+            f"{peering}::{link}",
+            f"{peering}$aws:ec2/vpcPeeringConnection:VpcPeeringConnection::{link}",
+            f"{peering}$aws:ec2/vpcPeeringConnectionAccepter:VpcPeeringConnectionAccepter::{link}",
+            f"{routes}::{link}@{alder}",
+            f"{routes}$aws:ec2/route:Route::{ids['route_table:alder-0']}_10.2.0.0/16",
+            f"{routes}$aws:ec2/route:Route::{ids['route_table:alder-1']}_10.2.0.0/16",
+            f"{routes}::{link}@{birch}",
+            f"{routes}$aws:ec2/route:Route::{ids['route_table:birch-0']}_10.1.0.0/16",
+            f"{ingress}::{link}@{birch}",
+            f"{ingress}$aws:ec2/securityGroupRule:SecurityGroupRule::{group}_tcp-443_10.1.0.0/16",
+        )
+    }
+
+
 def test_create_publish_refuse_and_delete(rig_for):
     fleet = pair()
     message = {"id": "disabled-deletion-instructions", "content": "Ask the network team."}
@@ -49,10 +81,7 @@ def test_create_publish_refuse_and_delete(rig_for):
         6,
         "succeeded",
     )
-    providers = {
-        r["urn"].rpartition("::")[2] for r in rig.state()["resources"] if "providers" in r["type"]
-    }
-    assert providers == {fleet.uid("alder-aws"), fleet.uid("birch-aws")}
+    assert {resource["urn"] for resource in rig.state()["resources"]} == released_urns(rig)
 
     # A secret is written only when it differs.
     rig.apply()

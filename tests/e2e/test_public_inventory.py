@@ -34,7 +34,8 @@ def test_its_mesh_applies(tmp_path):
 
     with open_rig(tmp_path) as rig:
         rig.apply()
-        name = f"appint-ex-01_app-int-example-01_mesh_app-int-example-01-{rig.cloud.ids['vpc:development']}"
+        name = "appint-ex-01_app-int-example-01_mesh_app-int-example-01-"
+        name += rig.cloud.ids["vpc:development"]
         assert rig.cloud.network() == {
             "peerings": [(name, "cluster", "development")],
             "routes": [

@@ -81,7 +81,9 @@ TERRAFORM_TYPES = {
     "rds/instance:Instance": "db_instance",
     "rds/parameterGroup:ParameterGroup": "db_parameter_group",
     "s3/bucket:Bucket": "s3_bucket",
-    "s3/bucketLifecycleConfiguration:BucketLifecycleConfiguration": "s3_bucket_lifecycle_configuration",
+    "s3/bucketLifecycleConfiguration:BucketLifecycleConfiguration": (
+        "s3_bucket_lifecycle_configuration"
+    ),
     "secretsmanager/secretVersion:SecretVersion": "secretsmanager_secret_version",
     "sns/topicSubscription:TopicSubscription": "sns_topic_subscription",
     "sqs/queue:Queue": "sqs_queue",
@@ -112,29 +114,7 @@ def test_the_adapter_pairs_types_and_fields_by_rule(tmp_path, monkeypatch):
     ] == []
 
 
-PROGRAM = """
-import json, sys, pulumi, pulumi_aws as aws
-from pulumi import automation
-
-def program(days):
-    opts = pulumi.ResourceOptions(provider=aws.Provider("aws", region="us-east-1", s3_use_path_style=True))
-    aws.dynamodb.Table("table", name="table", billing_mode="PAY_PER_REQUEST", hash_key="id", opts=opts,
-        attributes=[{"name": "id", "type": "S"}], point_in_time_recovery={"enabled": True})
-    secret = aws.secretsmanager.Secret("secret", name="secret", recovery_window_in_days=0, opts=opts)
-    aws.secretsmanager.SecretVersion("value", secret_id=secret.id, secret_string=pulumi.Output.secret("hunter2-hunter2"), opts=opts)
-    key = aws.iam.AccessKey("key", user=aws.iam.User("user", name="user", opts=opts).name, opts=opts)
-    pulumi.export("key", key.secret)
-    imported = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(import_="existing"))
-    aws.cloudwatch.LogGroup("logs", name="existing", retention_in_days=days, opts=imported)
-
-stack = automation.create_stack("adapter", "adapter", lambda: program(7))
-first = stack.up()
-state = open(sys.argv[1]).read()
-second = stack.up(program=lambda: program(30), refresh=True)
-print(json.dumps({"first": first.summary.resource_changes, "second": second.summary.resource_changes,
-    "key": first.outputs["key"].value, "state": state}))
-stack.up(program=lambda: None)
-"""
+PROGRAM = Path(__file__).parents[1] / "support/adapter_program.py"
 
 
 def test_the_adapter_carries_blocks_secrets_and_imports(rig_for):
@@ -145,7 +125,7 @@ def test_the_adapter_carries_blocks_secrets_and_imports(rig_for):
     keys = {name.upper(): value for name, value in rig.sandbox.built.keys["netops"].items()}
     state_file = rig.sandbox.folder / "state/.pulumi/stacks/adapter/adapter.json"
 
-    found = json.loads(rig.run("-c", PROGRAM, state_file, program=sys.executable, env=keys).out)
+    found = json.loads(rig.run("-P", PROGRAM, state_file, program=sys.executable, env=keys).out)
 
     assert (found["first"], found["second"]) == (
         {"create": 7, "import": 1},

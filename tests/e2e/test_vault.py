@@ -26,7 +26,7 @@ POLICY = 'path "teams/net/data/*" { capabilities = ["create", "read", "update", 
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
-    """An administrator's client. The KV v2 mount has two segments, and its users have few rights."""
+    """An administrator's client. The KV v2 mount has two segments; its users have few rights."""
     with dev_vault(tmp_path_factory.mktemp("vault"), os.environ) as server:
         server.seed({"teams/net"}, {}, 0)
         options = {

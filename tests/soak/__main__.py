@@ -92,7 +92,7 @@ class Soak:
         return f"{number.name} after {after} writes"
 
     def _recover(self):
-        """As the runbook says. Consent is given only after a refusal, and only if the model agrees."""
+        """As the runbook says. Consent is given only after a refusal."""
         for stack in {Path(lock).parent.name for lock in self.rig.locks()}:
             self.rig.run("unlock", stack)
         result = self._watching(False, lambda flags: self.rig.apply(*flags, expect=None))

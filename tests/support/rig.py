@@ -96,8 +96,8 @@ class Rig:
         options = {"cwd": self.cwd, **pipes, **options}
         return subprocess.Popen([program, *arguments], env=merged, text=True, **options)
 
-    def finish(self, process, expect=0):
-        out, err = process.communicate(timeout=TIMEOUT)
+    def finish(self, process, expect=0, timeout=TIMEOUT):
+        out, err = process.communicate(timeout=timeout)
         result = Result(process.returncode, out, err)
         self.transcript.append(str(result))
         assert expect is None or result.code == expect, str(result)

@@ -88,7 +88,8 @@ def test_a_bug_shows_its_traceback_only_with_debug_and_never_a_secret(run, monke
     ],
 )
 def test_a_command_imports_only_what_it_needs(tmp_path, arguments, unwanted):
-    code = "import atexit, sys; atexit.register(lambda: print('\\nLOADED', *sys.modules)); import moorings.__main__"
+    code = "import atexit, sys; atexit.register(lambda: print('\\nLOADED', *sys.modules))"
+    code += "; import moorings.__main__"
     pair().write_inventory(tmp_path)
     done = subprocess.run(
         [sys.executable, "-c", code, *arguments],

@@ -6,6 +6,7 @@ import typer
 
 from moorings import __version__
 from moorings.cli import look, mend, reconcile, sandbox
+from moorings.interpreter import collect_less_often
 
 app = typer.Typer(
     help="Keeps cloud networks equal to what a git inventory declares.",
@@ -52,4 +53,5 @@ def _options(
 
 
 def main() -> None:
+    collect_less_often()
     app(prog_name="moorings")

@@ -22,7 +22,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from moorings.clients.secrets import Secrets
 from moorings.concurrency import LOOKUP_THREADS, Once
-from moorings.identity import Identity, Login, partition_of, session_name
+from moorings.identity import Identity, Login, session_name, uses_fips
 from moorings.inventory.access import SecretRef
 from moorings.problems import Failure
 from moorings.redaction import conceal, scrub
@@ -40,11 +40,6 @@ class Keys:
 
     def __post_init__(self) -> None:
         conceal(self.key_id, self.secret, self.token)
-
-
-def uses_fips(region: str) -> bool:
-    """GovCloud does, unless the user names an endpoint: the SDKs refuse both at once."""
-    return partition_of(region) == "aws-us-gov" and not os.environ.get("AWS_ENDPOINT_URL")
 
 
 @contextlib.contextmanager

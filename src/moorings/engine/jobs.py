@@ -19,6 +19,7 @@ class Job:
     refresh: bool
     targets: tuple[str, ...] = ()
     message: str = ""
+    cli_version: str | None = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 import psutil
 
 from moorings.engine.names import PROJECT
-from moorings.engine.workspace import LOCKED, Workspace
+from moorings.engine.pulumi_cli import LOCKED
+from moorings.engine.workspace import Workspace
 from moorings.problems import Problem
 from moorings.words import duration
 

@@ -9,11 +9,13 @@ from collections.abc import Mapping
 
 from pulumi import automation
 from pulumi.automation.errors import create_command_error
+from semver import VersionInfo
 
 from moorings.problems import Failure
 from moorings.redaction import scrub
 
 OLDEST_VERSION = "3.125.0"
+LOCKED = "stack_locked"
 
 # All else that starts with AWS_ could choose other keys or another region.
 _KEPT_AWS_SETTINGS = ("AWS_ENDPOINT_URL", "AWS_CA_BUNDLE", "AWS_RETRY_MODE", "AWS_USE_DUALSTACK")
@@ -33,7 +35,17 @@ def clean_environment() -> dict[str, str]:
 
 
 class PulumiCli(automation.PulumiCommand):
-    def __init__(self) -> None:
+    def __init__(self, known_version: str | None = None) -> None:
+        """`known_version` saves asking the CLI again."""
+        if known_version:
+            self.command, self.version = "pulumi", VersionInfo.parse(known_version)
+        else:
+            self._find()
+        self._lock = threading.Lock()
+        self._deployment: subprocess.Popen[str] | None = None
+        self._interrupted = False
+
+    def _find(self) -> None:
         remedy = f"Install the Pulumi CLI, {OLDEST_VERSION} or later, and put it on PATH."
         try:
             super().__init__()
@@ -41,9 +53,6 @@ class PulumiCli(automation.PulumiCommand):
             raise Failure.of("no_pulumi", f"cannot run pulumi: {error}", remedy) from error
         if self.version is not None and self.version.compare(OLDEST_VERSION) < 0:
             raise Failure.of("no_pulumi", f"Pulumi {self.version} is too old", remedy)
-        self._lock = threading.Lock()
-        self._deployment: subprocess.Popen[str] | None = None
-        self._interrupted = False
 
     def run(
         self,

@@ -19,10 +19,10 @@ from moorings.engine.narrow import Work, quiet_items, sliced, targeted
 from moorings.engine.plan import ItemPlan, StackPlan
 from moorings.engine.prepare import Prepared
 from moorings.engine.progress import Progress
+from moorings.engine.pulumi_cli import LOCKED
 from moorings.engine.stack import Stack
 from moorings.engine.steps import is_cloud_change, plan_items
 from moorings.engine.workers import Workers
-from moorings.engine.workspace import LOCKED
 from moorings.inventory.models import InventorySettings
 from moorings.problems import Failure, Problem
 
@@ -146,7 +146,16 @@ class StackRun:
             workspace = real.copy_holding(work.state.deployment)
         plan_file = real.folder / "plan.json"
         name, refresh = workspace.qualified_name, bool(work.state.cloud)
-        job = Job("preview", name, workspace.folder, work.program, plan_file, refresh, work.targets)
+        job = Job(
+            "preview",
+            name,
+            workspace.folder,
+            work.program,
+            plan_file,
+            refresh,
+            work.targets,
+            cli_version=str(real.run.cli.version or ""),
+        )
         outcome = workers.run(
             job, workspace.environment, len(work.program.providers_in(work.state))
         )

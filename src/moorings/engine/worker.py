@@ -5,7 +5,6 @@ stdin is an interrupt. So is the end of stdin: a worker whose run was killed dra
 """
 
 import contextlib
-import functools
 import os
 import pickle
 import re
@@ -13,15 +12,15 @@ import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from pulumi import automation
-from pulumi.automation._stack import StackInitMode
 
 from moorings.engine.jobs import Job, Outcome, Step, StepDone
 from moorings.engine.names import name_in
-from moorings.engine.pulumi_cli import PulumiCli, reason_for
+from moorings.engine.pulumi_cli import LOCKED, PulumiCli, reason_for
 from moorings.engine.scratch import holding
-from moorings.engine.workspace import LOCKED
+from moorings.interpreter import collect_less_often
 from moorings.problems import Failure, Problem
 
 # Below AWS's 25 open peering requests, and gentle on its rate limits.
@@ -88,6 +87,20 @@ def _step(metadata: automation.StepEventMetadata) -> Step:
     return Step(metadata.op.value, metadata.urn, metadata.type, tuple(metadata.diffs or ()))
 
 
+class _Stack(automation.Stack):
+    """Without the commands that the SDK wraps around an update, whose results we never use."""
+
+    def __init__(self, name: str, workspace: automation.Workspace) -> None:
+        # Every command names its stack. Selecting it only leaves a file in the Pulumi home.
+        self.name, self.workspace = name, workspace
+
+    def outputs(self) -> automation.OutputMap:
+        return {}
+
+    def info(self, show_secrets: bool = False) -> Any:
+        return {}
+
+
 def _deploy(job: Job, cli: PulumiCli, events: _Events) -> None:
     workspace = automation.LocalWorkspace(
         work_dir=str(job.folder),
@@ -95,14 +108,8 @@ def _deploy(job: Job, cli: PulumiCli, events: _Events) -> None:
         env_vars=dict(os.environ),
         pulumi_command=cli,
     )
-    # Every command names its stack. Selecting it would only leave a file in the user's Pulumi home.
-    workspace.select_stack = lambda stack_name: None  # type: ignore[method-assign]
-    stack = automation.Stack(job.stack, workspace, StackInitMode.SELECT)
-    deploy = (
-        stack.preview
-        if job.action == "preview"
-        else functools.partial(stack.up, show_secrets=False)
-    )
+    stack = _Stack(job.stack, workspace)
+    deploy = stack.preview if job.action == "preview" else stack.up
     deploy(
         plan=str(job.plan_file) if job.plan_file else None,
         refresh=job.refresh or None,
@@ -119,7 +126,7 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
     events = _Events(send)
     problems: list[Problem] = []
     try:
-        cli = PulumiCli()
+        cli = PulumiCli(job.cli_version)
         threading.Thread(target=_forward_interrupts, args=(cli,), daemon=True).start()
         _deploy(job, cli, events)
         if not events.is_complete:
@@ -152,6 +159,7 @@ def _forward_interrupts(cli: PulumiCli) -> None:
 
 
 def main() -> None:
+    collect_less_often()
     replies = os.dup(1)
     os.dup2(2, 1)
     lock = threading.Lock()

@@ -18,13 +18,11 @@ from moorings.context import Context
 from moorings.engine import encryption
 from moorings.engine.backend import Backend
 from moorings.engine.names import PROJECT
-from moorings.engine.pulumi_cli import PulumiCli, clean_environment, reason_for
+from moorings.engine.pulumi_cli import LOCKED, PulumiCli, clean_environment, reason_for
 from moorings.engine.scratch import write_private
 from moorings.engine.state import Deployment
 from moorings.identity import Identity, Login
 from moorings.problems import Failure
-
-LOCKED = "stack_locked"
 
 _DEPLOYMENT_VERSION = 3
 

@@ -1,0 +1,1 @@
+"""Times Moorings beside OpenTofu, on one emulator and with one provider binary."""

@@ -1,0 +1,59 @@
+"""Wall time, CPU, peak memory and AWS calls of a piece of work and all the processes that it starts."""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import psutil
+
+from tests.support.cloud import Cloud
+
+_SAMPLE_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall: float
+    cpu: float
+    megabytes: float
+    """The largest sum of resident sets in one sample. Pages that processes share count for each."""
+    calls: int
+
+    def __str__(self) -> str:
+        return f"{self.wall:8.2f} s {self.cpu:8.1f} s CPU {self.megabytes:7.0f} MB {self.calls:6} calls"
+
+
+def measure(work: Callable[[], object], cloud: Cloud | None = None) -> Cost:
+    """The emulator's own time and memory are left out."""
+    me = psutil.Process()
+    services = set(me.children(recursive=True))
+    cpu: dict[psutil.Process, float] = {}
+    peak, done = 0, threading.Event()
+
+    def sample() -> None:
+        nonlocal peak
+        while not done.wait(_SAMPLE_SECONDS):
+            resident = 0
+            for process in set(me.children(recursive=True)) - services:
+                with contextlib.suppress(psutil.Error), process.oneshot():
+                    resident += process.memory_info().rss
+                    cpu[process] = sum(process.cpu_times()[:2])
+            peak = max(peak, resident)
+
+    if cloud:
+        cloud.forget_calls()
+    sampler = threading.Thread(target=sample)
+    reaped, started = sum(os.times()[2:4]), time.monotonic()
+    sampler.start()
+    try:
+        work()
+    finally:
+        wall = time.monotonic() - started
+        done.set()
+        sampler.join()
+    # Sampling misses short processes, and the kernel's count misses those that nobody waited for.
+    seconds = max(sum(cpu.values()), sum(os.times()[2:4]) - reaped)
+    return Cost(wall, seconds, peak / 2**20, len(cloud.calls()) if cloud else 0)

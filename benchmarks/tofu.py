@@ -1,0 +1,116 @@
+"""The same peerings as OpenTofu configurations: one per infra account, one provider per identity."""
+
+import json
+import subprocess
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from benchmarks.fleets import Peering
+from moorings.engine.worker import PARALLEL_STEPS
+from moorings.sandbox import programs
+from tests.support.rig import Rig
+
+OPENTOFU = programs.Program("opentofu", "1.11.5", "bin/tofu")
+
+
+class Tofu:
+    def __init__(self, rig: Rig, peerings: Sequence[Peering], parallel: int) -> None:
+        self.accounts = sorted({peering.account for peering in peerings})
+        self._rig, self._parallel = rig, parallel
+        self._folder = rig.sandbox.folder / "tofu"
+        self._tofu = OPENTOFU.path()
+        plugins = next(p for p in programs.AWS_PROVIDER.path().parents if p.name == "plugins")
+        [host] = plugins.iterdir()
+        self._source = f"{host.name}/hashicorp/aws"
+        self.write(peerings)
+        self._each(self.accounts, "init", f"-plugin-dir={plugins}")
+
+    def write(self, peerings: Sequence[Peering]) -> None:
+        for account in self.accounts:
+            (self._folder / account).mkdir(parents=True, exist_ok=True)
+            own = [peering for peering in peerings if peering.account == account]
+            (self._folder / account / "main.tf.json").write_text(
+                json.dumps(self._config(account, own))
+            )
+
+    def plan(self, accounts: Sequence[str], *, changed: Sequence[str] = ()) -> None:
+        codes = self._each(
+            accounts, "plan", "-detailed-exitcode", "-out=plan", f"-parallelism={PARALLEL_STEPS}"
+        )
+        assert codes == [2 * (account in changed) for account in accounts], codes
+
+    def plan_and_apply(self) -> None:
+        self.plan(self.accounts, changed=self.accounts)
+        self._each(self.accounts, "apply", f"-parallelism={PARALLEL_STEPS}", "plan")
+
+    def _each(self, accounts: Sequence[str], *arguments: str) -> list[int]:
+        def run(account: str) -> int:
+            keys = {
+                name.upper(): value for name, value in self._rig.sandbox.built.keys[account].items()
+            }
+            done = subprocess.run(
+                [self._tofu, *arguments],
+                cwd=self._folder / account,
+                env=self._rig.env | keys,
+                capture_output=True,
+                text=True,
+            )
+            assert done.returncode in (0, 2), done.stderr
+            return done.returncode
+
+        with ThreadPoolExecutor(self._parallel) as pool:
+            return list(pool.map(run, accounts))
+
+    def _config(self, account: str, peerings: Sequence[Peering]) -> dict[str, Any]:
+        fleet, ids = self._rig.fleet, self._rig.cloud.ids
+        providers: dict[str, Any] = {}
+        resources: dict[str, dict[str, Any]] = defaultdict(dict)
+
+        def placed(vpc_name: str) -> dict[str, str]:
+            vpc = fleet.world["vpcs"][vpc_name]
+            role = (
+                {}
+                if vpc["account"] == account
+                else {"assume_role": {"role_arn": fleet.role(vpc_name)}}
+            )
+            providers[vpc["account"]] = {"alias": vpc["account"], "region": "us-east-1", **role}
+            return {"provider": f"aws.{vpc['account']}", "region": vpc["region"]}
+
+        for peering in peerings:
+            near, far = (
+                fleet.world["vpcs"][name] for name in (peering.requester, peering.accepter)
+            )
+            tags = {
+                "Name": peering.name,
+                "app": "app-sre-infra",
+                "managed_by_integration": "terraform_vpc_peerings",
+            }
+            resources["aws_vpc_peering_connection"][peering.name] = placed(peering.requester) | {
+                "vpc_id": ids[f"vpc:{peering.requester}"],
+                "peer_vpc_id": ids[f"vpc:{peering.accepter}"],
+                "peer_owner_id": fleet.uid(far["account"]),
+                "peer_region": far["region"],
+                "auto_accept": False,
+                "tags": tags,
+            }
+            resources["aws_vpc_peering_connection_accepter"][peering.name] = placed(
+                peering.accepter
+            ) | {
+                "vpc_peering_connection_id": f"${{aws_vpc_peering_connection.{peering.name}.id}}",
+                "auto_accept": True,
+                "tags": tags,
+            }
+            for name, own, other in ((peering.requester, near, far), (peering.accepter, far, near)):
+                for table in own["route_tables"]:
+                    resources["aws_route"][f"{peering.name}-{table}"] = placed(name) | {
+                        "route_table_id": ids[f"route_table:{table}"],
+                        "destination_cidr_block": other["cidr"],
+                        "vpc_peering_connection_id": f"${{aws_vpc_peering_connection_accepter.{peering.name}.id}}",
+                    }
+        return {
+            "terraform": {"required_providers": {"aws": {"source": self._source}}},
+            "provider": {"aws": list(providers.values())},
+            "resource": resources,
+        }
