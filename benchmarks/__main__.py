@@ -94,7 +94,8 @@ def main() -> None:
     options = parser.parse_args()
     memory = psutil.virtual_memory().total / 2**30
     print(
-        f"{os.cpu_count()} cores, {memory:.0f} GiB, {platform.machine()}, Python {platform.python_version()}"
+        f"{os.cpu_count()} cores, {memory:.0f} GiB, {platform.machine()}, "
+        f"Python {platform.python_version()}"
     )
 
     with tempfile.TemporaryDirectory() as folder:
@@ -107,7 +108,8 @@ def main() -> None:
             ),
         ):
             print(
-                f"{name}: {ours:.3f} s, {ours / floor:.2f}x the time of {floor_name} ({floor:.3f} s)",
+                f"{name}: {ours:.3f} s, {ours / floor:.2f}x the time "
+                f"of {floor_name} ({floor:.3f} s)",
                 flush=True,
             )
     for latency in options.latencies:
@@ -117,7 +119,8 @@ def main() -> None:
         }
         if {100, 1000} <= quiet.keys():
             print(
-                f"\nNo-change preview, 1,000 against 100: {quiet[1000].wall / quiet[100].wall:.1f}x the time"
+                f"\nNo-change preview, 1,000 against 100: "
+                f"{quiet[1000].wall / quiet[100].wall:.1f}x the time"
             )
 
 

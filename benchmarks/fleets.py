@@ -1,4 +1,4 @@
-"""Fleets of a given number of peerings: half cluster pairs, a quarter named VPCs, a quarter mesh."""
+"""Fleets of peerings: half cluster pairs, a quarter named VPCs, a quarter mesh."""
 
 from dataclasses import dataclass
 

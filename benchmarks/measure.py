@@ -1,4 +1,4 @@
-"""Wall time, CPU, peak memory and AWS calls of a piece of work and all the processes that it starts."""
+"""Wall time, CPU, peak memory and AWS calls of the processes that some work starts."""
 
 import contextlib
 import os
@@ -23,7 +23,10 @@ class Cost:
     calls: int
 
     def __str__(self) -> str:
-        return f"{self.wall:8.2f} s {self.cpu:8.1f} s CPU {self.megabytes:7.0f} MB {self.calls:6} calls"
+        return (
+            f"{self.wall:8.2f} s {self.cpu:8.1f} s CPU "
+            f"{self.megabytes:7.0f} MB {self.calls:6} calls"
+        )
 
 
 def measure(work: Callable[[], object], cloud: Cloud | None = None) -> Cost:

@@ -1,4 +1,4 @@
-"""The same peerings as OpenTofu configurations: one per infra account, one provider per identity."""
+"""The same peerings for OpenTofu: a configuration per infra account, a provider per identity."""
 
 import json
 import subprocess
@@ -102,12 +102,13 @@ class Tofu:
                 "auto_accept": True,
                 "tags": tags,
             }
+            accepted = f"${{aws_vpc_peering_connection_accepter.{peering.name}.id}}"
             for name, own, other in ((peering.requester, near, far), (peering.accepter, far, near)):
                 for table in own["route_tables"]:
                     resources["aws_route"][f"{peering.name}-{table}"] = placed(name) | {
                         "route_table_id": ids[f"route_table:{table}"],
                         "destination_cidr_block": other["cidr"],
-                        "vpc_peering_connection_id": f"${{aws_vpc_peering_connection_accepter.{peering.name}.id}}",
+                        "vpc_peering_connection_id": accepted,
                     }
         return {
             "terraform": {"required_providers": {"aws": {"source": self._source}}},

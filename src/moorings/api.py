@@ -50,14 +50,14 @@ def unlock(settings: Settings, name: str, confirm: Callable[[str], bool]) -> lis
         stack = finder.existing(name)
         if stack.locks and not confirm(", ".join(map(str, stack.locks))):
             raise Failure.of("declined", "not confirmed, so nothing was changed")
-        return list(recovery.unlock(stack))
+        return recovery.unlock(stack)
 
 
 def repair(settings: Settings, name: str) -> list[str]:
     with _finder(settings) as finder:
         stack = finder.existing(name)
         check_free(stack, pending_too=False)
-        return list(recovery.repair(stack))
+        return recovery.repair(stack)
 
 
 def move(settings: Settings, names: Collection[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Expected failures, as values that say where they arose and how to mend them."""
 
+import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, Self
@@ -54,6 +55,13 @@ class Failure(Exception):
 
     def __str__(self) -> str:
         return "; ".join(problem.message for problem in self.problems)
+
+
+def bug(error: BaseException) -> Problem:
+    frames = traceback.extract_tb(error.__traceback__)[-1:]
+    where = "".join(f" (in {frame.name}, line {frame.lineno})" for frame in frames)
+    remedy = "This is a bug. Please report it, with the output of --debug."
+    return Problem("internal_error", f"{type(error).__name__}: {error}{where}", remedy)
 
 
 def in_reading_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:

@@ -80,6 +80,12 @@ class Settings(BaseSettings):
     vault_kv_versions: dict[str, Literal[1, 2]] = Field(default_factory=dict)
 
     _secret_tables: dict[str, Any] = PrivateAttr(default_factory=dict)
+    _is_deletion_standing: bool = PrivateAttr(default=False)
+
+    @property
+    def is_deletion_standing(self) -> bool:
+        """Whether `enable_deletion` comes from the file, and so was not given for this run."""
+        return self._is_deletion_standing
 
     @property
     def secret_tables(self) -> dict[str, Any]:
@@ -134,6 +140,8 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         if file.problems:
             raise Failure(*file.problems)
         settings.secret_tables.update(file.secret_tables)
+        is_given = "enable_deletion" in environment | given
+        settings._is_deletion_standing = settings.enable_deletion and not is_given
     return settings
 
 

@@ -221,7 +221,8 @@ def test_a_bucket_that_cannot_be_read_is_not_an_absent_stack(standing):
         {"service": "s3", "action": "netops-state", "status": 403, "code": "AccessDenied"}
     )
     del standing.fleet.files[account_file("shop")]["terraformState"]
-    result = standing.save().preview(env=BUCKETS, expect=1)
+    result = standing.save().preview(env=BUCKETS | {"MOORINGS_STATE_URL": None}, expect=1)
+    assert result.warnings == {"no_index"}
     assert result.statuses == {"netops": "failed", "shop": "failed"}
     assert "s3:ListBucket as account netops on bucket netops-state" in result.said("aws_failed")
     assert "account shop names no state bucket" in result.said("no_backend")

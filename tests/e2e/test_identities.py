@@ -20,15 +20,7 @@ def test_keys_and_roles_change_under_a_link_that_keeps_its_id(rig_for):
     rig.apply()
     link_id, network = rig.cloud.link_id("alder-to-birch"), rig.cloud.network()
 
-    iam = rig.cloud.client("iam", "netops")
-    new = iam.create_access_key(UserName="terraform")["AccessKey"]
-    iam.delete_access_key(
-        UserName="terraform", AccessKeyId=rig.sandbox.built.keys["netops"]["aws_access_key_id"]
-    )
-    rig.store_keys(
-        "netops",
-        {"aws_access_key_id": new["AccessKeyId"], "aws_secret_access_key": new["SecretAccessKey"]},
-    )
+    rig.rotate_keys("netops")
     rig.assert_converged("--full")
 
     rig.cloud.inject(revoked(fleet.role("alder")), revoked(fleet.role("birch")))
@@ -85,7 +77,6 @@ def test_forget_cleans_the_surviving_side_and_unblocks_the_stack(rig_for, loss):
     fleet = pair().cluster("cedar", "10.3.0.0/16", owner="birch-aws").peer("cedar", "birch")
     rig = rig_for(fleet)
     rig.apply()
-    assert "can reach it" in rig.run("forget", "alder", "--yes", "--enable-deletion", expect=1).out
 
     if loss == "destroyed":
         rig.cloud.destroy_vpc("alder")
@@ -111,6 +102,30 @@ def test_forget_cleans_the_surviving_side_and_unblocks_the_stack(rig_for, loss):
     assert [rule[1] for rule in network["rules"]] == ["10.3.0.0/16"]
     assert rig.published() == ["cedar/cedar-to-birch"]
     assert rig.assert_converged().warnings == ({"forgotten"} if loss == "destroyed" else set())
+
+
+def test_forget_refuses_a_cluster_that_a_new_role_can_reach(standing):
+    fleet = standing.fleet
+    standing.cloud.inject(revoked(fleet.role("alder")))
+    fleet.entry("alder-to-birch")["assumeRole"] = fleet.role("alder", "successor")
+    refused = standing.save().run("forget", "alder", "--yes", "--enable-deletion", expect=1)
+    assert "can reach it" in refused.out
+
+
+def test_forget_works_when_a_killed_run_left_operations_in_the_lost_cluster(rig_for):
+    rig = rig_for(fleet := pair(api=False))
+    rig.cloud.inject({"action": "CreateRoute", "delay": 120})
+    process = rig.start("apply", "--yes")
+    rig.await_call(process, "CreateRoute", 3)
+    rig.kill_tree(process)
+    rig.cloud.inject(revoked(fleet.role("birch")))
+    assert "moorings forget birch" in rig.run("unlock", "vpc-peerings.netops", expect=1).err
+    rig.run("forget", "birch", "--yes", "--enable-deletion")
+    assert rig.cloud.network() == {
+        "peerings": [],
+        "routes": [("birch-0", "10.1.0.0/16", "blackhole")],
+        "rules": [],
+    }
 
 
 def test_a_connection_moves_to_another_infra_account_with_no_outage(rig_for):

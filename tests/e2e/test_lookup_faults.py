@@ -129,7 +129,11 @@ def test_two_vpcs_that_match(standing):
 
 
 def test_a_cluster_that_does_not_exist_yet_is_pending(standing):
-    standing.fleet.cluster("elm", "10.5.0.0/16", owner="alder-aws").peer("elm", "birch")
+    # It has alder's range, in another account.
+    standing.fleet.cluster("elm", "10.1.0.0/16", owner="cedar-aws")
+    standing.fleet.cluster("spare", "10.77.0.0/16", "eu-west-1", owner="birch-aws").peer(
+        "elm", "spare"
+    )
     result = standing.save().apply()
     assert set(result.statuses.values()) == {"unchanged"}
     assert "cluster elm has no VPC" in result.said("pending")
@@ -182,6 +186,19 @@ def test_a_broken_file_stops_only_the_stack_that_needs_it(standing, breakage):
     assert (code, f"data{identity}") in {
         (error["code"], error["file"]) for error in result.json["errors"]
     }
+
+
+def test_swapping_the_sides_into_an_unreadable_file_deletes_nothing(standing):
+    standing.fleet.remove("alder-to-birch").peer("birch", "alder")
+    with standing.save().file(cluster_file("birch")).open("a") as stream:
+        stream.write("oops: [")
+    assert apply_with_consent(standing).statuses == ONLY_NETOPS_FAILS
+
+
+def test_a_move_is_seen_even_when_a_cluster_is_renamed_with_it(standing):
+    standing.fleet.manage("birch", "shop")["alder"]["name"] = "alnus"
+    result = standing.save().apply("--enable-deletion", "--account=netops", expect=1)
+    assert result.codes == {"connection_moved"}
 
 
 def test_a_file_of_no_known_kind_stops_every_stack(standing):

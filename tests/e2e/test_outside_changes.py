@@ -98,6 +98,23 @@ def test_a_route_that_was_pointed_elsewhere_is_neither_overwritten_nor_deleted(r
     assert rig.cloud.network() == {"peerings": [], "routes": [], "rules": []}
 
 
+def test_a_disabled_clusters_link_is_never_touched_even_by_a_full_run_with_new_keys(rig_for):
+    fleet = pair(api=False).vpc("db", "netops", "10.50.0.0/16").link("alder", "db")
+    fleet["netops"]["automationToken"]["version"] = 1
+    rig = rig_for(fleet)
+    rig.apply()
+    rig.cloud.ec2("birch").replace_route(
+        **rig.cloud.route("birch-0", "10.1.0.0/16"), GatewayId=rig.cloud.gateway("birch")
+    )
+    fleet["birch"]["disable"] = {"integrations": ["terraform-vpc-peerings"]}
+    fleet["netops"]["automationToken"]["version"] = 2
+    fleet.entry("alder-to-db")["name"] = "renamed"
+    rig.rotate_keys("netops")
+    rig.save().cloud.forget_calls()
+    assert [item["name"] for item in rig.apply("--full").stack("netops")["items"]] == ["renamed"]
+    assert set(rig.cloud.writes()) == {"CreateTags"}
+
+
 def test_a_rebuilt_vpc_gets_a_new_link_and_the_routes_are_repointed(rig_for):
     fleet = (
         Fleet()
@@ -133,6 +150,7 @@ def test_a_mass_deletion_needs_more_than_standing_consent(rig_for):
     rig.apply()
 
     fleet.entry("alder-mesh")["tags"] = {"mesh": "typo"}
+    (rig.cwd / "moorings.toml").write_text("enable_deletion = true\n")
     refusal = rig.save().apply(expect=3).stack("netops")["refusal"]
     assert "11 of the stack's 11" in refusal["reason"]
     assert len(rig.cloud.links()) == len(refusal["approvals"]) == 11

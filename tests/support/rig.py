@@ -146,7 +146,15 @@ class Rig:
                 found.append(f"{folder}{key}".removeprefix(f"{OUTPUTS}/"))
         return found
 
-    def store_keys(self, account, keys):
+    def rotate_keys(self, account):
+        iam = self.cloud.client("iam", account)
+        new = iam.create_access_key(UserName="terraform")["AccessKey"]
+        old = self.sandbox.built.keys[account]["aws_access_key_id"]
+        iam.delete_access_key(UserName="terraform", AccessKeyId=old)
+        keys = {
+            "aws_access_key_id": new["AccessKeyId"],
+            "aws_secret_access_key": new["SecretAccessKey"],
+        }
         self.vault.post(f"secrets/data/aws/{account}", json={"data": keys}).raise_for_status()
 
     def await_call(self, process, action, times=1):

@@ -111,6 +111,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         (b"a:\n\tb: 1\n", "invalid_syntax", 2, "spaces in place of the tab"),
         (b"a: 1\nb: caf\xe9\n", "unreadable_file", 2, "Save the file as UTF-8"),
         (b"a: 1\nb: \x07\n", "invalid_syntax", 2, "control character"),
+        ("a: 1\nb:\u00a02\nc: 3\n".encode(), "invalid_syntax", 3, "no-break space"),
+        (b"```yaml\na: 1\n```\n", "invalid_syntax", 1, "Markdown fence"),
         (b"a: 1\n---\nb: 2\n", "invalid_syntax", 3, "second document"),
         (b"- a\n", "invalid_syntax", 1, "not a mapping"),
         (b"a: 1\nb: {{ c }}\n", "invalid_syntax", 2, "Quote the value"),
@@ -139,6 +141,7 @@ def test_nothing_outside_the_inventory_is_read(tmp_path):
     (root / "data/file.yml").symlink_to(outside / "data/aws/netops.yml")
     (root / "data/folder").symlink_to(outside)
     (root / "data/aws/loop").symlink_to(root / "data")
+    (root / "data/vendored").symlink_to("../not-checked-out")
     os.mkfifo(root / "data/pipe.yml")
     found = {
         (problem.code, problem.origin.file)
@@ -149,7 +152,7 @@ def test_nothing_outside_the_inventory_is_read(tmp_path):
         ("broken_ref", "data/clusters/alder.yml"),
         *(
             ("unreadable_file", f"data/{name}")
-            for name in ("file.yml", "folder", "aws/loop", "pipe.yml")
+            for name in ("file.yml", "folder", "aws/loop", "pipe.yml", "vendored")
         ),
     }
 

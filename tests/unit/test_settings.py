@@ -23,6 +23,12 @@ def test_a_flag_beats_the_environment_which_beats_the_file(toml, monkeypatch):
     assert (found.account, found.enable_deletion) == (("a", "b"), False)
 
 
+def test_consent_in_the_file_is_standing_consent(toml):
+    toml.write_text("enable_deletion = true\n")
+    assert load_settings().is_deletion_standing
+    assert not load_settings(enable_deletion=True).is_deletion_standing
+
+
 def test_the_file_is_found_beside_the_inventory_and_its_paths_are_its_own(toml, tmp_path):
     (tmp_path / "repo").mkdir()
     (tmp_path / "repo/moorings.toml").write_bytes('vault_jwt_file = "jwt"\r\n'.encode("utf-16"))

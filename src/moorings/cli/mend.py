@@ -18,6 +18,8 @@ def doctor(
     format: options.Format = None,
     vault_output_path: options.VaultOutputPath = None,
     backend: options.Backend = None,
+    org: options.Org = None,
+    secrets_provider: options.SecretsProvider = None,
     config: options.Config = None,
     debug: options.Debug = False,
 ) -> None:
@@ -39,6 +41,8 @@ def unlock(
     inventory: options.Inventory = None,
     format: options.Format = None,
     backend: options.Backend = None,
+    org: options.Org = None,
+    secrets_provider: options.SecretsProvider = None,
     config: options.Config = None,
     debug: options.Debug = False,
 ) -> None:
@@ -65,6 +69,8 @@ def repair(
     inventory: options.Inventory = None,
     format: options.Format = None,
     backend: options.Backend = None,
+    org: options.Org = None,
+    secrets_provider: options.SecretsProvider = None,
     config: options.Config = None,
     debug: options.Debug = False,
 ) -> None:
@@ -88,6 +94,8 @@ def forget(
     resources: options.Resources = False,
     vault_output_path: options.VaultOutputPath = None,
     backend: options.Backend = None,
+    org: options.Org = None,
+    secrets_provider: options.SecretsProvider = None,
     config: options.Config = None,
     debug: options.Debug = False,
 ) -> None:
@@ -109,6 +117,8 @@ def move(
     inventory: options.Inventory = None,
     format: options.Format = None,
     backend: options.Backend = None,
+    org: options.Org = None,
+    secrets_provider: options.SecretsProvider = None,
     config: options.Config = None,
     debug: options.Debug = False,
 ) -> None:
@@ -128,6 +138,8 @@ def pulumi(
     enable_deletion: options.EnableDeletion = None,
     inventory: options.Inventory = None,
     backend: options.Backend = None,
+    org: options.Org = None,
+    secrets_provider: options.SecretsProvider = None,
     config: options.Config = None,
     debug: options.Debug = False,
 ) -> None:

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.text import Text
 
 from moorings.engine.progress import Progress
-from moorings.problems import Failure, Problem, errors_in, in_reading_order
+from moorings.problems import Failure, Problem, bug, errors_in, in_reading_order
 from moorings.redaction import scrub
 from moorings.report.problems import problem_lines, problems_json
 from moorings.report.progress import progress_on
@@ -113,5 +113,4 @@ def _problems_of(error: BaseException) -> tuple[Problem, ...]:
         return error.problems
     if isinstance(error, KeyboardInterrupt):
         return (Problem("interrupted", "interrupted"),)
-    remedy = "This is a bug. Run again with --debug, and report the traceback."
-    return (Problem("internal_error", f"{type(error).__name__}: {error}", remedy),)
+    return (bug(error),)

@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from moorings.clients.aws import Keys
 from moorings.clients.store import BucketStore, BucketUrl, FolderStore, Store, folder_of
@@ -78,6 +78,7 @@ def shared_backend(context: Context) -> Backend | None:
         return _bucket(context, bucket, context.aws.ambient_keys(bucket.parameters.get("profile")))
     if "://" not in url:
         raise Failure.of("no_backend", f"`{url}` is not a backend", _CHOICES)
+    conceal(urlsplit(url).password)
     return Backend(url)
 
 

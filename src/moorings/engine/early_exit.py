@@ -37,7 +37,7 @@ def inputs_digest(prepared: Prepared, consent: Consent) -> str:
         "state": sorted((resource.urn, resource.id) for resource in prepared.stored.resources),
         "recorded": {k: item.model_dump(mode="json") for k, item in prepared.stored.items.items()},
         "flag": consent.flag,
-        "standing": bool(account and account.enable_deletion),
+        "standing": consent.is_standing,
         "approvals": sorted((a.type, a.name, a.expiration) for a in approvals),
         # An approval that runs out changes the verdict, with no change to any file.
         "today": consent.today.isoformat() if approvals else None,

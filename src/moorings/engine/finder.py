@@ -17,12 +17,20 @@ from moorings.inventory.models import ACCOUNT, Account
 from moorings.problems import Failure, Problem
 from moorings.words import did_you_mean
 
+_NO_INDEX = Problem(
+    "no_index",
+    "no index of stacks is kept, so one whose account's file is removed would go unnoticed",
+    "Set `state_url`.",
+    severity="warning",
+)
+
 
 @dataclass
 class Found:
     stacks: dict[str, Stack] = field(default_factory=dict)
     failed: dict[str, tuple[Problem, ...]] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
+    warnings: list[Problem] = field(default_factory=list)
 
 
 class Finder:
@@ -44,6 +52,8 @@ class Finder:
         if not every_account:
             names = select(self._context, names)
         found = Found()
+        if not (self._shared or self._context.settings.state_url):
+            found.warnings.append(_NO_INDEX)
         for name in () if with_disabled else sorted(names):
             integration, account = split_stack_name(name)
             if reason := why_disabled(self._context, self._integrations[integration], account):

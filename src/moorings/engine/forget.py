@@ -1,13 +1,14 @@
 """Lets go of clusters that are gone: cleans the surviving side, and drops the rest from state."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from moorings.engine.integration import Item, Scope
+from moorings.engine.integration import Desired, Item, Scope
 from moorings.engine.pipeline import Pipeline, check_free
 from moorings.engine.plan import Plan
 from moorings.engine.prepare import prepare
-from moorings.engine.reach import GONE_CODES, with_current_login
+from moorings.engine.reach import means_gone, reach
+from moorings.engine.recovery import repair
 from moorings.engine.stack import Stack
 from moorings.engine.stack_run import StackRun
 from moorings.problems import Failure
@@ -31,30 +32,33 @@ def plan_forgetting(pipeline: Pipeline, clusters: Collection[str]) -> Plan:
 
 
 def _begin(stack: Stack, clusters: Collection[str]) -> StackRun:
-    check_free(stack)
-    items = stack.state.items.values()
+    check_free(stack, pending_too=False)
+    items, current = stack.state.items.values(), stack.current_scopes()
     for scope in {scope for item in items for scope in item.scopes() if scope.cluster in clusters}:
-        if _is_there(stack, scope):
+        if _is_there(stack, scope, current):
             raise Failure.of(
                 "still_there",
                 f"{scope.id} of cluster {scope.cluster} exists, and {stack.name} can reach it",
                 "Remove the cluster's connections and apply, which cleans both sides.",
             )
+    # `repair` cannot look into a cluster that is gone, so it would send the user back here.
+    repair(stack, clusters)
     kept = [item for item in items if not _clusters(item) & {*clusters}]
-    prepared = prepare(stack.context, stack.integration, stack.state, kept, clusters)
+    desired = Desired(kept, settled=set(), frozen={item.key for item in kept})
+    prepared = prepare(stack, desired, clusters)
     # The other items are not looked at, so the next run must not take them as checked.
     ledger = prepared.program.ledger.model_copy(update={"built_with": ""})
-    prepared = replace(prepared, program=replace(prepared.program, ledger=ledger))
-    return StackRun(stack, prepared, {item.key for item in kept}, leaves_settled_alone=True)
+    return StackRun(
+        stack, replace(prepared, program=replace(prepared.program, ledger=ledger)), desired
+    )
 
 
-def _is_there(stack: Stack, scope: Scope) -> bool:
+def _is_there(stack: Stack, scope: Scope, current: Sequence[Scope]) -> bool:
     """A service that is down proves nothing, and fails."""
-    identity = with_current_login(stack.context, scope.identity)
     try:
-        return stack.integration.is_present(stack.context, replace(scope, identity=identity))
+        return stack.integration.is_present(stack.context, reach(stack.context, scope, current))
     except Failure as failure:
-        if all(problem.code in GONE_CODES for problem in failure.problems):
+        if means_gone(failure):
             return False
         raise
 

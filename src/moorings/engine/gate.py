@@ -22,6 +22,12 @@ class Consent:
     today: date
     """In UTC: an approval lasts until its last day ends there."""
     instructions: str = ""
+    standing: bool = False
+    """Given in the settings file, which counts as the account's `enableDeletion` does."""
+
+    @property
+    def is_standing(self) -> bool:
+        return self.standing or (self.account is not None and self.account.enable_deletion)
 
     def approves(self, change: Change) -> bool:
         approvals = self.account.deletion_approvals if self.account else ()
@@ -39,15 +45,14 @@ def judge(items: Sequence[ItemPlan], items_in_stack: int, consent: Consent) -> R
     destroyed = [change for item in items for change in item.changes if change.op in DESTRUCTIVE]
     losing = sum(item.destroys for item in items)
     is_mass = losing > MASS_DELETION_ITEMS and losing * 100 > MASS_DELETION_PERCENT * items_in_stack
-    has_standing_consent = consent.account is not None and consent.account.enable_deletion
-    if has_standing_consent and not is_mass:
+    if consent.is_standing and not is_mass:
         return None
     refused = [change for change in destroyed if not consent.approves(change)]
     if not refused:
         return None
 
     reason = f"{count(len(refused), 'resource')} would be deleted or replaced without consent"
-    if has_standing_consent:
+    if consent.is_standing:
         reason = (
             f"{losing} of the stack's {items_in_stack} items would lose resources; enableDeletion "
             f"does not cover more than {MASS_DELETION_ITEMS} that are over {MASS_DELETION_PERCENT}%"

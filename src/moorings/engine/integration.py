@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -80,6 +80,10 @@ class Item(BaseModel):
     def scopes(self) -> Sequence[Scope]: ...
 
     @abstractmethod
+    def reached_as(self, identity_for: Callable[[Scope], Identity]) -> Self:
+        """The same item, with other identities acting in its scopes."""
+
+    @abstractmethod
     def resources(self) -> Mapping[ResourceKey, Scope]:
         """The cloud resources that `declare` makes."""
 
@@ -117,6 +121,8 @@ class Desired:
     problems: list[Problem] = field(default_factory=list)
     settled: set[str] | None = None
     """Keys of the items that the live cloud matches. None if the integration cannot look."""
+    frozen: set[str] = field(default_factory=set)
+    """Keys of recorded items that the engine must not touch, whatever the cloud shows."""
 
 
 @dataclass(frozen=True)
@@ -170,6 +176,9 @@ class Integration(Protocol):
         self, context: Context, state: StackState, resource: Resource, scope: Scope
     ) -> bool:
         """Whether a resource that is no longer declared now serves someone else, and must stay."""
+
+    def current_scopes(self, context: Context, state: StackState, account: str) -> list[Scope]:
+        """The stack's recorded scopes for which the inventory now names an identity."""
 
     def is_present(self, context: Context, scope: Scope) -> bool:
         """Whether the scope still exists."""

@@ -23,7 +23,7 @@ from moorings.engine.stack_run import StackRun
 from moorings.engine.workers import INTERRUPTED, Workers
 from moorings.engine.workspace import Run
 from moorings.inventory.checks import doubts_about_everything, unreadable_files
-from moorings.problems import Failure, Problem, errors_in
+from moorings.problems import Failure, Problem, bug, errors_in
 from moorings.publish.vault import VaultPublisher
 from moorings.words import count
 
@@ -81,6 +81,7 @@ class Pipeline:
         except Failure as failure:
             raise Failure(*failure.problems, *doubts) from failure
         self._skipped, self._failed = found.skipped, found.failed
+        self._problems += found.warnings
         if doubts:
             self._problems += doubts
             self._failed |= dict.fromkeys(found.stacks, doubts)
@@ -139,6 +140,9 @@ class Pipeline:
                 action(run)
             except Failure as failure:
                 run.fail(*failure.problems)
+            # Ending the run here would remove the keys under the stacks that are still at work.
+            except Exception as error:  # noqa: BLE001
+                run.fail(bug(error))
             self._progress.finished(run.stack.name, word if run.may_proceed else run.plan.status)
 
         largest_first = sorted(runs, key=lambda run: -len(run.prepared.program.providers))
@@ -164,10 +168,10 @@ def _begin(stack: Stack, desires: Desires, to_apply: bool) -> StackRun:
         check_free(stack)
     problems += [lock_problem(stack.name, lock).as_warning() for lock in stack.locks]
     try:
-        prepared = prepare(stack.context, stack.integration, stack.state, desired.items)
+        prepared = prepare(stack, desired)
     except Failure as failure:
         raise Failure(*failure.problems, *problems) from failure
-    return StackRun(stack, prepared, desired.settled, problems)
+    return StackRun(stack, prepared, desired, problems)
 
 
 def check_free(stack: Stack, *, pending_too: bool = True) -> None:

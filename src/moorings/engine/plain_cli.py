@@ -21,15 +21,16 @@ from moorings.inventory.checks import doubts_about_everything
 from moorings.problems import Failure, errors_in
 
 _RUNS_THE_PROGRAM = {"preview", "pre", "up", "update", "watch"}
-_PASSES_THE_GATE = {"up", "update", "watch", "destroy", "down", "dn"}
+_PASSES_THE_GATE = {"up", "update", "watch", "destroy", "down", "dn", "rm", "import"}
 _FILE_OPTIONS = ("--file", "--out", "--plan", "--save-plan", "--import-file")
 _MAIN = "from moorings.engine.program import run_prepared\n\nrun_prepared()\n"
 
 
 def run_plain(stack: Stack, arguments: Sequence[str]) -> int:
     workspace, words = stack.workspace, set(arguments)
-    if words & _PASSES_THE_GATE and not stack.context.settings.enable_deletion:
-        message = "the plain CLI has no gate, so this command could delete anything in the stack"
+    settings = stack.context.settings
+    if words & _PASSES_THE_GATE and (settings.is_deletion_standing or not settings.enable_deletion):
+        message = "the plain CLI has no gate, so this command could delete or orphan anything"
         raise Failure.of("refused", message, "Pass --enable-deletion before the `--`.")
     _allow_recorded_logins(stack)
     extra = {"PULUMI_PYTHON_CMD": sys.executable}
@@ -53,7 +54,7 @@ def _program(stack: Stack) -> Program:
     desired = desires.stacks[stack.account_name]
     if errors := errors_in([*doubts_about_everything(context.inventory), *desired.problems]):
         raise Failure(*errors)
-    prepared = prepare(context, stack.integration, stack.state, desired.items)
+    prepared = prepare(stack, desired)
     if prepared.start is not prepared.stored:
         message = f"stack {stack.name} needs an edit of its state that the plain CLI cannot make"
         raise Failure.of("state_outdated", message, "Run `moorings apply` first.")

@@ -8,12 +8,12 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from moorings.context import Context
 from moorings.engine.edits import in_region, without
-from moorings.engine.integration import Integration, Item, Scope
+from moorings.engine.integration import Desired, Item, Scope
 from moorings.engine.program import Program
 from moorings.engine.providers import assign_providers, caller_of, changed_identities, rebind
 from moorings.engine.reach import reach, recorded_item
+from moorings.engine.stack import Stack
 from moorings.engine.state import Ledger, Resource, StackState
 from moorings.problems import Problem
 
@@ -30,14 +30,10 @@ class Prepared:
     warnings: tuple[Problem, ...]
 
 
-def prepare(
-    context: Context,
-    integration: Integration,
-    state: StackState,
-    items: Sequence[Item],
-    lost_clusters: Collection[str] = (),
-) -> Prepared:
+def prepare(stack: Stack, desired: Desired, lost_clusters: Collection[str] = ()) -> Prepared:
     """Every identity that the engine will use is checked here, before any refresh."""
+    context, integration, state = stack.context, stack.integration, stack.state
+    items = _reachable(stack, desired)
     declared = [scope for item in items for scope in item.scopes()]
     wanted = {key: scope for item in items for key, scope in item.resources().items()}
     for identity in {scope.identity for scope in declared}:
@@ -77,6 +73,17 @@ def prepare(
         tuple(forgotten),
         tuple(_released(state, resource) for resource in released),
     )
+
+
+def _reachable(stack: Stack, desired: Desired) -> list[Item]:
+    """A frozen item's record may name keys or a role that have been replaced since."""
+    current = stack.current_scopes() if desired.frozen else []
+    return [
+        item.reached_as(lambda scope: reach(stack.context, scope, current).identity)
+        if item.key in desired.frozen
+        else item
+        for item in desired.items
+    ]
 
 
 def _next_ledger(

@@ -37,14 +37,16 @@ def reach(context: "Context", recorded: Scope, declared: Sequence[Scope] = ()) -
         with_current_login(context, recorded.identity),
         *(scope.identity for scope in declared if scope.identity.account_id == account_id),
     ]
-    problems: tuple[Problem, ...] = ()
+    failures = []
     for identity in candidates:
         try:
             context.aws.keys(identity)
         except Failure as failure:
-            problems = problems or failure.problems
+            failures.append(failure)
         else:
             return replace(recorded, identity=identity)
+    # One service that is down leaves it open whether the scope is gone.
+    problems = min(failures, key=means_gone).problems
     raise Failure(*(with_forget_hint(problem, recorded.cluster) for problem in problems))
 
 
@@ -54,6 +56,10 @@ def with_current_login(context: "Context", identity: Identity) -> Identity:
     if account is None or account.uid != identity.login.uid:
         return identity
     return Identity(login=Login.of(account), role=identity.role)
+
+
+def means_gone(failure: Failure) -> bool:
+    return all(problem.code in GONE_CODES for problem in failure.problems)
 
 
 def with_forget_hint(problem: Problem, cluster: str | None) -> Problem:

@@ -1,6 +1,6 @@
 """Mends a stack after a run was killed. It reads the cloud, and writes only the state."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
 from typing import Any
 
 from moorings.engine.edits import with_ledger
@@ -10,8 +10,8 @@ from moorings.engine.stack import Stack
 from moorings.problems import Failure
 
 
-def unlock(stack: Stack) -> Iterator[str]:
-    """Remove the locks that were read with the stack, then repair it. Yields what was done."""
+def unlock(stack: Stack) -> list[str]:
+    """Remove the locks that were read with the stack, then repair it. Says what was done."""
     for lock in stack.locks:
         if lock.is_running_here:
             message = f"stack {stack.name} is held by {lock}, which is still running"
@@ -20,18 +20,20 @@ def unlock(stack: Stack) -> Iterator[str]:
     if any(lock not in stack.locks for lock in locks_on(stack.workspace)):
         message = f"another run has just taken stack {stack.name}"
         raise Failure.of("stack_locked", message, "Wait for it.")
-    if stack.locks or stack.workspace.backend.store is None:
+    backend = stack.workspace.backend
+    shows_locks = backend.store or backend.org
+    if stack.locks or not shows_locks:
         stack.workspace.cancel()
-    yield from (f"removed the lock of {lock}" for lock in stack.locks)
     stack.state = stack.read_again()
-    yield from repair(stack)
+    return [*(f"removed the lock of {lock}" for lock in stack.locks), *repair(stack)]
 
 
-def repair(stack: Stack) -> Iterator[str]:
-    """Settle each pending operation by what the cloud shows. Yields what was done."""
+def repair(stack: Stack, lost_clusters: Collection[str] = ()) -> list[str]:
+    """Settle each pending operation by what the cloud shows. Says what was done."""
     state, context = stack.state, stack.context
     if not state.pending:
-        return
+        return []
+    current = stack.current_scopes()
     found: dict[str, dict[str, Any]] = {}
     done = []
     for operation, raw in zip(state.pending, state.deployment["pending_operations"], strict=True):
@@ -41,8 +43,12 @@ def repair(stack: Stack) -> Iterator[str]:
             # It is still in the state, and the next refresh shows what became of it.
             done.append(f"cleared {operation.action} {what}")
             continue
-        scope = reach(context, recorded_item(state, resource).scope_of(resource))
-        if resource_id := stack.integration.locate(context, resource, scope):
+        scope = recorded_item(state, resource).scope_of(resource)
+        if scope.cluster in lost_clusters:
+            done.append(f"cleared creating {what}, whose cluster is gone")
+        elif resource_id := stack.integration.locate(
+            context, resource, reach(context, scope, current)
+        ):
             found[resource.urn] = raw["resource"] | {"id": resource_id, "outputs": resource.inputs}
             done.append(f"imported {what} ({resource_id})")
         else:
@@ -50,5 +56,7 @@ def repair(stack: Stack) -> Iterator[str]:
     resources = [found.pop(raw["urn"], raw) for raw in state.raw_resources]
     mended = state.edited([*resources, *found.values()], pending_operations=[])
     # With no digest, the next run refreshes the whole stack and fills in the imported resources.
-    stack.store(state, with_ledger(mended, state.ledger.model_copy(update={"built_with": ""})))
-    yield from done
+    stack.state = stack.store(
+        state, with_ledger(mended, state.ledger.model_copy(update={"built_with": ""}))
+    )
+    return done

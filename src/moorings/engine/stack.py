@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from moorings.context import Context
-from moorings.engine.integration import Integration
+from moorings.engine.integration import Integration, Scope
 from moorings.engine.locks import Lock, lock_problem, locks_on
 from moorings.engine.state import StackState
 from moorings.engine.workspace import Workspace
@@ -30,6 +30,9 @@ class Stack:
     @property
     def context(self) -> Context:
         return self.workspace.run.context
+
+    def current_scopes(self) -> list[Scope]:
+        return self.integration.current_scopes(self.context, self.state, self.account_name)
 
     def last_update(self) -> dict[str, Any]:
         """Pulumi's summary of it, as it was when first asked for. Empty if there is none."""

@@ -4,7 +4,7 @@ import getpass
 import random
 import socket
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -12,6 +12,7 @@ from moorings.clients.store import open_store
 from moorings.engine.early_exit import EarlyExit, inputs_digest
 from moorings.engine.gate import Consent, judge
 from moorings.engine.index import record_in_index
+from moorings.engine.integration import Desired
 from moorings.engine.jobs import Job, Outcome, Step
 from moorings.engine.locks import lock_problem, locks_on
 from moorings.engine.names import name_in
@@ -34,12 +35,9 @@ class StackRun:
         self,
         stack: Stack,
         prepared: Prepared,
-        settled: Collection[str] | None,
+        desired: Desired,
         warnings: Iterable[Problem] = (),
-        *,
-        leaves_settled_alone: bool = False,
     ) -> None:
-        """`settled` are the items that the live cloud is known to match; None if nobody looked."""
         self.stack = stack
         self.prepared = prepared
         self.state = prepared.stored
@@ -52,8 +50,8 @@ class StackRun:
             problems=(*warnings, *prepared.warnings),
         )
         self.has_work = False
-        self._settled = settled
-        self._leaves_settled_alone = leaves_settled_alone
+        self._settled = desired.settled
+        self._frozen = desired.frozen
         self._context = stack.workspace.run.context
         self._up: Job | None = None
         self._early_exit: EarlyExit | None = None
@@ -72,7 +70,7 @@ class StackRun:
         is_as_stored = start is self.state
         if is_as_stored and not (program.items or start.items or start.cloud):
             return
-        quiet = self._quiet_items()
+        quiet = self._quiet_items() | self._frozen
         all_quiet = quiet == {item.key for item in program.items} == start.items.keys()
         if (all_quiet and is_as_stored) or self._replay(progress, to_apply):
             return
@@ -109,8 +107,6 @@ class StackRun:
 
     def _quiet_items(self) -> set[str]:
         """None at all when anything is in doubt."""
-        if self._leaves_settled_alone:
-            return set(self._settled or ())
         ledger = self.state.ledger
         if (
             self._context.settings.full
@@ -218,13 +214,14 @@ class StackRun:
         return outcome
 
     def _consent(self) -> Consent:
-        settings = self._context.inventory.only(InventorySettings)
-        messages = {m.id: m.content for m in settings.custom_messages} if settings else {}
+        settings, file = self._context.settings, self._context.inventory.only(InventorySettings)
+        messages = {m.id: m.content for m in file.custom_messages} if file else {}
         return Consent(
-            self._context.settings.enable_deletion,
+            settings.enable_deletion and not settings.is_deletion_standing,
             self.stack.account,
             datetime.now(UTC).date(),
             messages.get("disabled-deletion-instructions", ""),
+            standing=settings.is_deletion_standing,
         )
 
 

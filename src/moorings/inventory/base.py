@@ -23,6 +23,9 @@ from moorings.inventory.parser import Node, Value
 from moorings.problems import Origin, Problem
 from moorings.words import did_you_mean
 
+EMPTY = "empty"
+"""The kind of a file with no content."""
+
 _PLACE = "<place>"
 _NEAR_MISS_RATIO = 0.85
 
@@ -126,11 +129,15 @@ def to(kind: str) -> PlainValidator:
             )
         # A file of no known kind is unreadable, and reports that itself.
         if (found := reading.kinds[identity]) not in (kind, None):
-            message = f"{identity} is a {found} file"
+            message = f"{identity} is {kind_in_words(found)}"
             raise Fault(message, f"Refer to a {kind} file.", "wrong_kind")
         return Ref(identity)
 
     return PlainValidator(check)
+
+
+def kind_in_words(kind: str | None) -> str:
+    return "empty" if kind == EMPTY else f"a {kind} file"
 
 
 @cache

@@ -40,7 +40,13 @@ def _walk(
     for entry in entries:
         identity = f"{prefix}/{entry.name}"
         is_folder = os.path.isdir(entry)
-        if entry.name.startswith(".") or not (is_folder or identity.lower().endswith(_EXTENSIONS)):
+        if entry.name.startswith("."):
+            continue
+        if entry.is_symlink() and not os.path.exists(entry):
+            # It may stand for a whole folder that was not checked out.
+            yield _unreadable(identity, "this link points at nothing", "Mend it or remove it.")
+            continue
+        if not (is_folder or identity.lower().endswith(_EXTENSIONS)):
             continue
         path = Path(os.path.realpath(entry) if entry.is_symlink() else entry.path)
         if entry.is_symlink() and (path in above or not any(map(path.is_relative_to, allowed))):

@@ -10,13 +10,12 @@ from pydantic import ValidationError
 
 from moorings.concurrency import Once
 from moorings.inventory import models
-from moorings.inventory.base import File, Reading, Ref
+from moorings.inventory.base import EMPTY, File, Reading, Ref
 from moorings.inventory.parser import Node
 from moorings.problems import Failure, Problem
 
 F = TypeVar("F", bound=File)
 
-EMPTY = "empty"
 _UNIQUELY_NAMED = (models.ACCOUNT, models.CLUSTER)
 _FALLBACK_TAGS = {"app": "app-sre-infra"}
 

@@ -22,6 +22,11 @@ _MERGE_KEY = "<<"
 # Pasted text brings these along, and no editor shows them.
 _INVISIBLE = "\u200b\u2060\ufeff"
 _SURROGATE_PAIR = re.compile(r"\\\\|(\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2})", re.IGNORECASE)
+_CULPRITS = {
+    "\t": "Use spaces in place of the tab.",
+    "\u00a0": "Use a plain space in place of the no-break space.",
+    "```": "Remove the Markdown fence.",
+}
 
 Value: TypeAlias = "Node | list[Value] | str | None"
 
@@ -76,8 +81,8 @@ def _syntax_failure(error: yaml.MarkedYAMLError, text: str, file: str) -> Failur
     if error.context and start != line:
         message += f" ({error.context} that starts on line {start})"
     remedy = "Check the indentation, quotes and brackets there."
-    if any("\t" in text_line for text_line in text.split("\n")[line - 1 : line]):
-        remedy = "Use spaces in place of the tab."
+    nearby = "".join(text.split("\n")[min(start, line) - 1 : line])
+    remedy = next((hint for culprit, hint in _CULPRITS.items() if culprit in nearby), remedy)
     return Failure.of("invalid_syntax", message, remedy, Origin(file, line))
 
 

@@ -75,14 +75,21 @@ class VpcPeerings:
         return stack_drift(context, state, others)
 
     def moves(self, inventory: Inventory, state: StackState, account: str) -> list[Move]:
-        from moorings.integrations.vpc_peerings.continuity import is_declared_by
+        from moorings.integrations.vpc_peerings.continuity import new_homes
 
         return [
             Move(link.key, frozenset({link.name, link.connection, new.name}), account, new.account)
             for link in links_in(state)
-            for new in self._declarations(inventory).connections
-            if new.account != account and is_declared_by(link, new)
+            for new in new_homes(link, account, self._declarations(inventory))
         ]
+
+    def current_scopes(self, context: "Context", state: StackState, account: str) -> list[Scope]:
+        from moorings.integrations.vpc_peerings.observe import current_scopes
+
+        connections = self._declarations(context.inventory).connections
+        return current_scopes(
+            context, links_in(state), [c for c in connections if c.account == account]
+        )
 
     def _declarations(self, inventory: Inventory) -> Declarations:
         if self._declared is None or self._declared[0] is not inventory:

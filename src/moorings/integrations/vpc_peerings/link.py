@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from ipaddress import IPv4Network
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -69,8 +69,12 @@ class Link(Item):
         return f"{OLD_NAME}/{self.requester.name}/{self.name}"
 
     @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.requester, self.accepter
+
+    @property
     def clusters(self) -> set[str]:
-        return {side.cluster for side in (self.requester, self.accepter) if side.cluster}
+        return {side.cluster for side in self.sides if side.cluster}
 
     @property
     def request(self) -> ResourceKey:
@@ -120,6 +124,12 @@ class Link(Item):
 
     def scopes(self) -> Sequence[Scope]:
         return self.requester.scope, self.accepter.scope
+
+    def reached_as(self, identity_for: Callable[[Scope], Identity]) -> Self:
+        requester, accepter = (
+            side.model_copy(update={"identity": identity_for(side.scope)}) for side in self.sides
+        )
+        return self.model_copy(update={"requester": requester, "accepter": accepter})
 
     def resources(self) -> Mapping[ResourceKey, Scope]:
         requesting, accepting = self.sides_in_aws

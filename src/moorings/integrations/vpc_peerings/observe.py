@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from moorings.clients.ec2 import Endpoint, Peering, Place, RouteTable, SecurityGroup, Vpc
 from moorings.concurrency import attempt_each, unwrap
 from moorings.context import Context
+from moorings.engine.integration import Scope
+from moorings.engine.reach import means_gone
 from moorings.identity import Identity
 from moorings.integrations.vpc_peerings.connections import (
     ClusterEnd,
@@ -15,7 +17,7 @@ from moorings.integrations.vpc_peerings.connections import (
     MeshEnd,
     VpcEnd,
 )
-from moorings.integrations.vpc_peerings.link import Side
+from moorings.integrations.vpc_peerings.link import Link, Side
 from moorings.problems import Failure
 
 # The first holds the existing rules on clusters that have both.
@@ -47,16 +49,40 @@ def observe(context: Context, connections: Iterable[Connection]) -> Snapshot:
     return attempt_each(look, (end for c in connections for end in (c.requester, c.accepter)))
 
 
+def current_scopes(
+    context: Context, links: Iterable[Link], connections: Iterable[Connection]
+) -> list[Scope]:
+    """The recorded clusters' VPCs, with the identities that the inventory now gives them."""
+    ends = {
+        end for c in connections for end in (c.requester, c.accepter) if isinstance(end, ClusterEnd)
+    }
+    scopes = []
+    for side in {side.vpc_id: side for link in links for side in link.sides}.values():
+        for end in (end for end in ends if end.name == side.cluster):
+            try:
+                identity = _identity(context, end)
+            except Failure as failure:
+                if not means_gone(failure):
+                    raise
+            else:
+                if identity.account_id == side.identity.account_id:
+                    scopes.append(replace(side.scope, identity=identity))
+    return scopes
+
+
+def _identity(context: Context, end: ClusterEnd) -> Identity:
+    access = end.access
+    if not isinstance(access, Grant):
+        return access
+    try:
+        role = context.ocm.network_role(access.organization, end.name, access.user_arn)
+    except Failure as failure:
+        raise failure.while_(f"finding the role of account {access.login.account}") from failure
+    return Identity(login=access.login, role=role)
+
+
 def _cluster(context: Context, end: ClusterEnd) -> tuple[Sighting, ...]:
-    identity = end.access
-    if isinstance(identity, Grant):
-        try:
-            role = context.ocm.network_role(identity.organization, end.name, identity.user_arn)
-        except Failure as failure:
-            raise failure.while_(
-                f"finding the role of account {identity.login.account}"
-            ) from failure
-        identity = Identity(login=identity.login, role=role)
+    identity = _identity(context, end)
     place = identity, end.region
     matches = [vpc for vpc in context.ec2.vpcs(place) if vpc.cidr == end.cidr]
     if len(matches) > 1:

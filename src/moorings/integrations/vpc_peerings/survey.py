@@ -80,7 +80,11 @@ class Survey:
             state = self._states[connection.account]
             forgotten = state.ledger.forgotten_clusters if state else ()
             lookups = continuity.lookup_problems(
-                connection, found, self._recorded[connection.account], forgotten
+                connection,
+                found,
+                self._recorded[connection.account],
+                forgotten,
+                self._declarations.clusters,
             )
             fault = connection.fault(*found.problems, *lookups)
             self._result.stacks[connection.account].problems += fault.problems
@@ -138,7 +142,7 @@ class Survey:
         for link in recorded.values():
             if disabled := link.clusters & self._declarations.disabled_clusters:
                 desired.items.append(link)
-                desired.settled.add(link.key)
+                desired.frozen.add(link.key)
                 message = (
                     f"connection {link.name} is left as it is: {min(disabled)} disables {OLD_NAME}"
                 )
