@@ -59,6 +59,18 @@ def test_a_signal_lets_steps_finish_and_leaves_nothing_behind(rig_for, number):
     assert (rig.cloud.link_id("alder-to-birch") == link_id) == (number == signal.SIGINT)
 
 
+def test_a_worker_whose_run_was_killed_drains_by_itself(rig_for):
+    rig = rig_for(pair(api=False))
+    process = held_in(rig, REQUEST, 4)
+    family = family_of(process)
+    process.kill()
+    process.communicate()
+    wait_until(lambda: not any(map(is_alive, family)), 120)
+    [link_id] = rig.cloud.links()
+    assert link_id in {resource.get("id") for resource in rig.state()["resources"]}
+    assert (rig.locks(), rig.state().get("pending_operations")) == ([], None)
+
+
 def test_after_a_kill_unlock_and_repair_leave_no_orphan_and_no_duplicate(rig_for):
     rig = rig_for(fleet := pair())
     rig.cloud.forget_calls()

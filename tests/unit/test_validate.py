@@ -109,7 +109,7 @@ def test_no_field_of_the_real_schemas_reads_as_a_near_miss():
     mistaken = {
         (model.__name__, key)
         for model, keys in real.items()
-        for key in keys - _keys_of(model) - model.LOOKALIKES
+        for key in keys - _keys_of(model)
         if _near_miss(key, _keys_of(model))
     }
     assert mistaken == set()

@@ -46,7 +46,7 @@ class Workspace:
         self._logins: set[Login] = set()
         self._stored_provider: str | None = None
         self._own_passphrase: str | None = None
-        self._version = _DEPLOYMENT_VERSION
+        self._envelope: dict[str, Any] = {"version": _DEPLOYMENT_VERSION}
         project = {"name": PROJECT, "runtime": "python"}
         (self.folder / "Pulumi.yaml").write_text(yaml.safe_dump(project))
 
@@ -103,8 +103,10 @@ class Workspace:
         # The first export tells which secrets provider a second one needs access to.
         if '"ciphertext"' in json.dumps(exported):
             exported = self._export(decrypting=True)
-        self._version = exported["version"]
-        return dict(exported["deployment"] or {})
+        deployment = exported.pop("deployment")
+        # Newer engines list the format's features beside its version.
+        self._envelope = exported
+        return dict(deployment or {})
 
     def create(self) -> None:
         if isinstance(self.backend.store, FolderStore):
@@ -116,7 +118,7 @@ class Workspace:
 
     def replace_state(self, deployment: Deployment) -> None:
         file = self.folder / "import.json"
-        write_private(file, json.dumps({"version": self._version, "deployment": deployment}))
+        write_private(file, json.dumps(self._envelope | {"deployment": deployment}))
         self._on_stack("stack", "import", "--file", str(file))
         file.unlink()
 
@@ -139,7 +141,7 @@ class Workspace:
         copy = Workspace(self.run, Backend(f"file://{root}", store=FolderStore(root)), self.stack)
         copy._stored_provider = encryption.PASSPHRASE
         copy._own_passphrase = secrets.token_hex(16)
-        copy._version = self._version
+        copy._envelope = self._envelope
         copy.allow(self._logins)
         copy.create()
         if deployment.get("resources"):

@@ -69,9 +69,6 @@ class Model(BaseModel):
         frozen=True, alias_generator=to_camel, arbitrary_types_allowed=True, defer_build=True
     )
 
-    LOOKALIKES: ClassVar[frozenset[str]] = frozenset()
-    """Real fields that we do not read and that resemble one that we do."""
-
     place: Node = Field(alias=_PLACE, repr=False, exclude=True)
 
     def at(self, key: str = "") -> Origin:
@@ -85,7 +82,7 @@ class Model(BaseModel):
             return data
         reading: Reading = info.context  # type: ignore[assignment]
         read = _keys_of(cls)
-        for key in data.keys() - read - cls.LOOKALIKES:
+        for key in data.keys() - read:
             meant = _near_miss(key, read)
             if meant and meant not in data:
                 # An error: a misspelt `manageRoutes` would otherwise read as "remove the routes".

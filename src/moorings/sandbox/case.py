@@ -27,7 +27,12 @@ class Case:
         self.world = worlds.read_world(source / "world.json")
         self._inventory = load_inventory(source / "inventory")
         self.copy = copy
-        shutil.copytree(source / "inventory", copy, copy_function=shutil.copyfile)
+        try:
+            shutil.copytree(source / "inventory", copy, copy_function=shutil.copyfile)
+        except shutil.Error as error:
+            file, _, reason = error.args[0][0]
+            remedy = "Make it readable, or remove it."
+            raise Failure.of("invalid_case", reason, remedy, Origin(str(file))) from error
         for folder in (copy, *(path for path in copy.rglob("*") if path.is_dir())):
             folder.chmod(0o755)
         self._add_inventory_accounts()

@@ -150,11 +150,19 @@ def _attribute(cty: Any, hint: Any) -> Shape:
 
 
 def _in_sdk(name: str, sdk_class: Any, taken: set[str]) -> tuple[str, Any]:
-    """The Pulumi name and the type hint of a Terraform field; the SDK makes lists plural."""
+    """The Pulumi name and the type hint of a Terraform field.
+
+    The SDK makes lists plural, and names some references after their target alone.
+    """
     if isinstance(sdk_class, type):
         hints = sdk_types._types_from_py_properties(sdk_class)
         by_letters = {_squash(known): known for known in hints}
-        variants = (f"{name}s", f"{name}es", f"{name[:-1]}ies", name.removesuffix("s"))
+        variants = (
+            f"{name}s",
+            f"{name}es",
+            f"{name[:-1]}ies",
+            re.sub("(s|_name|_arn|_id)$", "", name),
+        )
         for candidate in (name, *(variant for variant in variants if variant not in taken)):
             if found := by_letters.get(_squash(candidate)):
                 return found, hints[found]
