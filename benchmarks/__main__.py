@@ -38,7 +38,7 @@ def run_fleet(size: int, latency: int, parallel: int) -> Costs:
             rig.cloud.inject()
             print(f"  {name:32}{costs[name]}", flush=True)
 
-        rig.env |= {"MOORINGS_PARALLEL": str(parallel), "MOORINGS_ATTEMPTS": None}
+        rig.env["MOORINGS_PARALLEL"] = str(parallel)
         # The emulator builds a region on first use, and the adapter caches its schemas.
         rig.run("desired")
         rig.preview("--account=infra0")
@@ -86,18 +86,7 @@ def _wipe(rig: Rig) -> None:
         cloud.ec2(requester).delete_vpc_peering_connection(VpcPeeringConnectionId=link_id)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--sizes", type=int, nargs="*", default=[10, 100, 1000])
-    parser.add_argument("--latencies", type=int, nargs="+", default=[0, 50], metavar="MS")
-    parser.add_argument("--parallel", type=int, default=2, help="accounts at once, for both tools")
-    options = parser.parse_args()
-    memory = psutil.virtual_memory().total / 2**30
-    print(
-        f"{os.cpu_count()} cores, {memory:.0f} GiB, {platform.machine()}, "
-        f"Python {platform.python_version()}"
-    )
-
+def run_offline() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, floor_name, (ours, floor) in (
             ("--help", "importing typer and rich", offline.time_help()),
@@ -112,6 +101,23 @@ def main() -> None:
                 f"of {floor_name} ({floor:.3f} s)",
                 flush=True,
             )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--sizes", type=int, nargs="*", default=[10, 100, 1000])
+    parser.add_argument("--latencies", type=int, nargs="+", default=[0, 50], metavar="MS")
+    parser.add_argument("--parallel", type=int, default=2, help="accounts at once, for both tools")
+    parser.add_argument("--fleets-only", action="store_true", help="skip --help and validate")
+    options = parser.parse_args()
+    memory = psutil.virtual_memory().total / 2**30
+    print(
+        f"{os.cpu_count()} cores, {memory:.0f} GiB, {platform.machine()}, "
+        f"Python {platform.python_version()}"
+    )
+
+    if not options.fleets_only:
+        run_offline()
     for latency in options.latencies:
         quiet = {
             size: run_fleet(size, latency, options.parallel)["no-change preview"]

@@ -1,6 +1,7 @@
 """Where state lives, how it is encrypted, and that no credential gets into it."""
 
 import json
+import re
 import stat
 
 import pytest
@@ -75,7 +76,7 @@ def test_account_bucket_with_vault_encryption_from_two_empty_folders(rig_for, tm
     assert rig.cloud.writes() == []
 
     # While it runs, the keys are in private files only.
-    rig.cloud.inject({"action": "CreateRoute", "delay": 2})
+    rig.cloud.inject({"action": "CreateRoute", "delay": 6})
     process = rig.start("apply", "--yes", "--debug", "--resources", **first)
     rig.await_call(process, "CreateRoute")
     secret_key = rig.sandbox.secrets["secrets/aws/netops"]["aws_secret_access_key"].encode()
@@ -207,6 +208,17 @@ def test_pulumi_cloud_names_the_organization_and_only_not_found_means_absent(rig
 
     pulumi_cloud["stack_status"] = 403
     assert rig.preview("--org=acme", env=env, expect=1).statuses == {"netops": "failed"}
+
+
+def test_the_folder_backend_and_the_output_hold_no_secret(standing):
+    stored = b"".join(standing.backend_files().values()).decode()
+    written = "\n".join((stored, *standing.transcript))
+    keys = [value for data in standing.sandbox.secrets.values() for value in data.values()]
+    own = [standing.env[name] for name in ("VAULT_TOKEN", "PULUMI_CONFIG_PASSPHRASE")]
+    assert len(keys) == 4
+    assert standing.fleet.role("alder") in stored
+    assert [value for value in (*keys, *own) if value in written] == []
+    assert not re.search(r"ASIA[A-Z0-9]{16}", written), "the keys of an assumed role"
 
 
 def test_an_unset_backend_is_the_pulumi_login(standing, tmp_path):

@@ -1,4 +1,4 @@
-"""`nox -s soak -- [--steps N] [--seed N]`."""
+"""`nox -s soak -- [--steps N] [--seed N] [--kills]`."""
 
 import argparse
 import random
@@ -33,14 +33,20 @@ class Soak:
         self.events = Events(rig, self.random)
         self.totals = Counter()
 
-    def step(self):
+    def step(self, *, kills_only):
         kind = self.random.choices(("edit", "outside", "fault", "kill"), (3, 3, 2, 2))[0]
         events = {"edit": self.events.edits, "outside": self.events.outside}
+        if kills_only:
+            # These make many writes, so that the kill lands among them.
+            kind, events = (
+                "kill",
+                {"kill": [self.events.add, self.events.remove, self.events.cut_link]},
+            )
         what = self.events.any_of(events.get(kind) or self.events.edits + self.events.outside)
         links_before = self._links_by_ends()
         disturbed = {"fault": self._apply_with_fault, "kill": self._apply_and_kill}.get(kind)
         if disturbed:
-            has_consent = self.random.random() < 0.5
+            has_consent = self.random.random() < 0.5 or kills_only
             what += "; " + self._watching(has_consent, disturbed)
         self._recover()
         self._compare(links_before)
@@ -153,12 +159,13 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--steps", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--kills", action="store_true", help="stop a run in every step")
     options, started = parser.parse_args(), time.monotonic()
     with tempfile.TemporaryDirectory() as folder, open_rig(Path(folder), starting_fleet()) as rig:
         rig.apply()
         soak = Soak(rig, options.seed)
         for number in range(1, options.steps + 1):
-            print(f"{number:3} {soak.step()}", flush=True)
+            print(f"{number:3} {soak.step(kills_only=options.kills)}", flush=True)
             if any(soak.totals[name] for name in VIOLATIONS):
                 print(*rig.transcript[-3:], sep="\n")
                 break
