@@ -98,10 +98,12 @@ class Pipeline:
                 self._runs.append(outcome)
 
     def plan_adopted(self, *, to_apply: bool) -> Plan:
+        claimed = self._claimed_outputs()
+
         def plan(run: StackRun) -> None:
             run.preview(self._workers, self._progress, to_apply=to_apply)
             if self._publisher:
-                preview_outputs(run, self._publisher, self._claimed_outputs())
+                preview_outputs(run, self._publisher, claimed)
 
         self._for_each(self._runs, plan, "planned")
         return self.plan
@@ -114,6 +116,8 @@ class Pipeline:
         if has_work and not confirm(self.plan):
             raise Failure.of("declined", "not confirmed, so nothing was changed")
 
+        claimed = self._claimed_outputs()
+
         def carry_out(run: StackRun) -> None:
             if self._workers.is_interrupted:
                 raise Failure(INTERRUPTED)
@@ -121,7 +125,7 @@ class Pipeline:
             if run.has_work:
                 run.apply(self._workers, self._progress)
             if self._publisher:
-                publish_outputs(run, self._publisher, self._claimed_outputs())
+                publish_outputs(run, self._publisher, claimed)
             if run.state.exists:
                 run.index(is_empty=not run.state.cloud)
             run.remember()

@@ -37,9 +37,7 @@ class Stack:
     def last_update(self) -> dict[str, Any]:
         """Pulumi's summary of it, as it was when first asked for. Empty if there is none."""
         if self._last_update is None:
-            self._last_update = (
-                next(iter(self.workspace.history(1)), {}) if self.state.exists else {}
-            )
+            self._last_update = self.workspace.newest_update() if self.state.exists else {}
         return self._last_update
 
     def store(self, expected: StackState, wanted: StackState) -> StackState:
@@ -59,7 +57,7 @@ class Stack:
         return self.read_again()
 
     def changed_meanwhile(self) -> Failure:
-        newest = next(iter(self.workspace.history(1)), {}).get("message") or "unknown"
+        newest = self.workspace.newest_update().get("message") or "unknown"
         message = f"another run has changed stack {self.name} meanwhile (last update: {newest})"
         return Failure.of("state_changed", message, "Run again to see the new plan.")
 

@@ -122,12 +122,11 @@ class Workspace:
         self._on_stack("stack", "import", "--file", str(file))
         file.unlink()
 
-    def history(self, limit: int) -> list[dict[str, Any]]:
-        """The newest updates first, without secrets."""
-        page = ("--page-size", str(limit), "--page", "1")
-        return list(
-            json.loads(self._on_stack("stack", "history", "--json", *page, decrypting=False))
-        )
+    def newest_update(self) -> dict[str, Any]:
+        """Pulumi's summary of it, without secrets. Empty if there is none."""
+        page = ("--page-size", "1", "--page", "1")
+        history = self._on_stack("stack", "history", "--json", *page, decrypting=False)
+        return next(iter(json.loads(history)), {})
 
     def select(self) -> None:
         self._on_stack("stack", "select")

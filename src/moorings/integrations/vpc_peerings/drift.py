@@ -85,12 +85,12 @@ def stack_drift(context: "Context", state: StackState, others: Sequence[StackSta
     seen: dict[str, tuple[str, Sighting]] = {}
 
     def look(position: int) -> list[Sighting | None]:
-        sides = links[position].requester, links[position].accepter
+        sides = links[position].sides
         return [sight_again(context, with_current_login(context, s.identity), s) for s in sides]
 
     for link, outcome in zip(links, attempt_each(look, range(len(links))).values(), strict=True):
         sightings = {}
-        for side, sighting in zip((link.requester, link.accepter), unwrap(outcome), strict=True):
+        for side, sighting in zip(link.sides, unwrap(outcome), strict=True):
             if sighting is None:
                 found.append(Drift("missing", "VPC", f"{side.vpc_id} of {side.name}", link.name))
                 continue

@@ -63,7 +63,6 @@ class Field:
 @dataclass(frozen=True)
 class Resource:
     terraform: str
-    schema_version: int
     shape: Shape
 
 
@@ -96,7 +95,7 @@ class Shapes:
     def _join(self, token: str) -> Resource:
         if token == PROVIDER:
             arguments = importlib.import_module("pulumi_aws.provider").ProviderArgs
-            return Resource("aws", 0, _block(self._schema.provider.block, arguments))
+            return Resource("aws", _block(self._schema.provider.block, arguments))
         _, path, class_name = token.split(":")
         module = path.partition("/")[0]
         names = {_squash(name): name for name in self._schema.resource_schemas}
@@ -105,7 +104,7 @@ class Shapes:
                 schema = self._schema.resource_schemas[name]
                 package = "lambda_" if module == "lambda" else module
                 sdk_class = getattr(importlib.import_module(f"pulumi_aws.{package}"), class_name)
-                return Resource(name, schema.version, _block(schema.block, sdk_class))
+                return Resource(name, _block(schema.block, sdk_class))
         raise ProviderError(f"the sandbox finds no Terraform resource for {token}")
 
 
