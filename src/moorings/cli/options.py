@@ -81,9 +81,21 @@ EnableDeletion = Annotated[
     bool | None,
     Option("--enable-deletion/--no-enable-deletion", help="Consent to every deletion in the plan."),
 ]
+AllowOlderCommit = Annotated[
+    bool | None,
+    Option("--allow-older-commit", help="Apply this commit although a newer one was applied."),
+]
+ForcePasswordReset = Annotated[
+    bool | None,
+    Option("--force-password-reset", help="Change a password even if its Secret cannot follow."),
+]
+ForceKeyDeactivation = Annotated[
+    bool | None,
+    Option("--force-key-deactivation", help="Deactivate keys in deleteKeys even if still in use."),
+]
 Strict = Annotated[
     bool | None,
-    Option("--strict/--no-strict", help="Fail on the peering rules that otherwise warn."),
+    Option("--strict/--no-strict", help="Fail on pending links and on the peering rules."),
 ]
 Full = Annotated[
     bool | None, Option("--full/--no-full", help="Refresh and plan everything with the engine.")

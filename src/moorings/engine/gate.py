@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from moorings.engine.integration import Address, Owner
-from moorings.engine.plan import DESTRUCTIVE, Change, ItemPlan, Refusal
+from moorings.engine.plan import Change, ItemPlan, Refusal
 from moorings.words import count
 
 MASS_DELETION_ITEMS = 10
@@ -82,4 +82,4 @@ def judge(items: Sequence[ItemPlan], items_in_stack: int, consent: Consent) -> R
 
 def _needs_consent(change: Change) -> bool:
     is_exempt = bool(change.addresses) and change.addresses[0].type in ALWAYS_ALLOWED
-    return change.op in DESTRUCTIVE and not is_exempt
+    return change.destroys and not is_exempt

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -44,6 +44,29 @@ class Guard(NamedTuple):
 
     address: Address
     reason: str
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A create or an update that the engine plans. Secret values are hidden."""
+
+    op: Literal["create", "update"]
+    key: ResourceKey
+    fields: tuple[str, ...]
+    live: Mapping[str, Any]
+    """The resource's outputs, as the refresh found them. Empty for a create."""
+    wanted: Mapping[str, Any]
+    """The inputs that the provider will get."""
+    stored: Resource | None
+    """As the last apply left it. With a create, this means that the resource has vanished."""
+
+
+class Loss(NamedTuple):
+    """Data that a create or an update destroys. It needs consent, as a deletion does."""
+
+    caution: str
+    addresses: tuple[Address, ...]
+    """The approvals that cover it: its own first, then wider ones."""
 
 
 class Import(NamedTuple):
@@ -186,6 +209,11 @@ class Item(BaseModel):
         return True
 
     @property
+    def is_shared_part(self) -> bool:
+        """True for an item that nobody declared by itself, and that comes and goes with others."""
+        return False
+
+    @property
     def secret(self) -> SecretTarget | None:
         """The Kubernetes Secret that gets its outputs."""
         return None
@@ -241,6 +269,9 @@ class Desired:
     deleted_first: set[ResourceKey] = field(default_factory=set)
     """Undeclared resources that are in the way of new ones. The engine would delete them last."""
     guarded: dict[ResourceKey, Guard] = field(default_factory=dict)
+    loss_of: Callable[[Proposal], Loss | None] = lambda proposal: None
+    held: list[Problem] = field(default_factory=list)
+    """Errors about items that were held back. They fail the run, and the rest is applied."""
 
 
 @dataclass(frozen=True)

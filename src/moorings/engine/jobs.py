@@ -1,6 +1,7 @@
 """What a run and its worker processes say to each other."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -40,6 +41,10 @@ class Step:
     urn: str
     type: str
     fields: tuple[str, ...] = ()
+    live: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """For a create or an update: the outputs before it, with secrets hidden."""
+    wanted: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """For a create or an update: the inputs after it, with secrets hidden."""
 
 
 @dataclass(frozen=True)

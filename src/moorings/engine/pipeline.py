@@ -257,7 +257,7 @@ def _begin(stack: Stack, desires: Desires, to_apply: bool) -> StackRun:
             if not stack.locks and not stack.read_again().same_as(stack.state):
                 raise stack.changed_meanwhile()
         check_free(stack)
-        raise Failure(*problems)
+        raise Failure(*problems, *desired.held)
     if to_apply or stack.state.pending:
         check_free(stack)
     problems += [lock_problem(stack.name, lock).as_warning() for lock in stack.locks]

@@ -34,6 +34,12 @@ class Change:
     """What a reviewer must know, in words, such as that data is lost."""
     guard: str = ""
     """Why standing consent does not cover it."""
+    loses_data: bool = False
+    """For a create or an update: it destroys data, or makes a lost store again, empty."""
+
+    @property
+    def destroys(self) -> bool:
+        return self.op in DESTRUCTIVE or self.loses_data
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class ItemPlan:
 
     @property
     def destroys(self) -> bool:
-        return any(change.op in DESTRUCTIVE for change in self.changes)
+        return any(change.destroys for change in self.changes)
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,16 @@ class OutputChange:
     """In Kubernetes, `path` is cluster/namespace/name."""
     restarts: tuple[str, ...] = ()
     """The workloads that use it, as Kind/name."""
+
+
+@dataclass(frozen=True)
+class VaultRead:
+    """A Vault path that the inventory names, and that the stack's last apply did not read."""
+
+    path: str
+    item: str
+    purpose: str
+    """In words, such as "copied into Secret alder/shop/api"."""
 
 
 @dataclass(frozen=True)
@@ -141,14 +157,26 @@ class StackPlan:
     """Like `links`, it follows from the changes, so a saved plan and its digest leave it out."""
     is_reachability_known: bool = True
     """False if a lookup failed, so that `reachability` may lack a pair."""
+    held: tuple[Problem, ...] = ()
+    """Errors about items that were held back. Unlike those in `problems`, they stop no other."""
+    vault_reads: tuple[VaultRead, ...] = ()
 
     @property
     def changes(self) -> tuple[Change, ...]:
         return tuple(change for item in self.items for change in item.changes)
 
     @property
+    def all_problems(self) -> tuple[Problem, ...]:
+        return in_reading_order((*self.problems, *self.held))
+
+    @property
+    def is_stopped(self) -> bool:
+        """Whether an error keeps the whole stack from being applied."""
+        return bool(errors_in(self.problems))
+
+    @property
     def status(self) -> Status:
-        if errors_in(self.problems):
+        if self.is_stopped or self.held:
             return "failed"
         if self.refusal:
             return "refused"
@@ -167,7 +195,7 @@ class Plan:
 
     @property
     def all_problems(self) -> tuple[Problem, ...]:
-        in_stacks = (problem for stack in self.stacks for problem in stack.problems)
+        in_stacks = (problem for stack in self.stacks for problem in stack.all_problems)
         return in_reading_order((*self.problems, *in_stacks))
 
     @property

@@ -12,7 +12,7 @@ def refusals(
     saved: SavedPlan, selected: Collection[str], stacks: Sequence[StackPlan]
 ) -> dict[str, Refusal]:
     """By stack; none if the plan holds. A failed stack is left alone anyway, and stops no other."""
-    failed = {stack.name for stack in stacks if stack.status == "failed"}
+    failed = {stack.name for stack in stacks if stack.is_stopped}
     planned = {stack.name: SavedStack.of(stack) for stack in stacks if stack.name not in failed}
     found = {}
     for name in sorted({*planned, *selected} - failed):

@@ -121,7 +121,7 @@ def plan_digest(plan: Plan) -> str:
 def _saved_stacks(plan: Plan) -> dict[str, SavedStack]:
     """Nobody has reviewed what a failed stack would do, so it is saved as doing nothing."""
     return {
-        stack.name: SavedStack() if stack.status == "failed" else SavedStack.of(stack)
+        stack.name: SavedStack() if stack.is_stopped else SavedStack.of(stack)
         for stack in plan.stacks
     }
 

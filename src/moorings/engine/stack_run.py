@@ -50,6 +50,7 @@ class StackRun:
             stack.account_name,
             identity_changes=prepared.identity_changes,
             problems=(*warnings, *prepared.warnings),
+            held=tuple(desired.held),
             code=prepared.program.ledger.built_with,
             url=stack.workspace.backend.console_url(stack.name) if self.state.exists else None,
         )
@@ -62,7 +63,7 @@ class StackRun:
 
     @property
     def may_proceed(self) -> bool:
-        return self.plan.status in ("unchanged", "changed")
+        return not (self.plan.is_stopped or self.plan.refusal)
 
     def fail(self, *problems: Problem) -> None:
         self.plan = replace(self.plan, problems=(*self.plan.problems, *problems))
@@ -275,8 +276,10 @@ class StackRun:
         prepared = self.prepared
         imported = (prepared.start.cloud[wanted.resource] for wanted in self.desired.imports)
         steps = [*steps, *(Step("import", resource.urn, resource.type) for resource in imported)]
-        items, guarded = prepared.program.items, self.desired.guarded
-        return plan_items(steps, prepared.stored, items, prepared.forgotten, guarded)
+        items, desired = prepared.program.items, self.desired
+        return plan_items(
+            steps, prepared.stored, items, prepared.forgotten, desired.guarded, desired.loss_of
+        )
 
     def _up_when_free(self, workers: Workers, progress: Progress) -> Outcome:
         """Two runs that reach for a self-managed lock at one moment both lose, so try again."""

@@ -1,10 +1,10 @@
 """Reads the engine's steps as changes, grouped by the item that they belong to."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from moorings.engine.integration import Guard, Item, ResourceKey
+from moorings.engine.integration import Guard, Item, Loss, Proposal, ResourceKey
 from moorings.engine.jobs import Step
 from moorings.engine.names import name_in
 from moorings.engine.plan import DESTRUCTIVE, OPS, Change, ItemPlan, Op
@@ -33,6 +33,7 @@ def plan_items(
     items: Sequence[Item],
     forgotten: Sequence[Resource] = (),
     guarded: Mapping[ResourceKey, Guard] = {},
+    loss_of: Callable[[Proposal], Loss | None] = lambda proposal: None,
 ) -> tuple[ItemPlan, ...]:
     """Deletions come first."""
     declared = {item.key: item for item in items}
@@ -69,6 +70,11 @@ def plan_items(
             is_gone = owner.key not in declared
             remains = owner.remains(stored, is_item_gone=is_gone) if op == "delete" else ""
             change = _deletion(change, remains, guarded.get(key))
+        elif (op == "create" or op == "update") and (
+            loss := loss_of(Proposal(op, key, fields, step.live, step.wanted, stored))
+        ):
+            caution = "; ".join(filter(None, dict.fromkeys((loss.caution, change.caution))))
+            change = replace(change, loses_data=True, caution=caution, addresses=loss.addresses)
         changes[owner.key][key] = change
     plans = [
         _item_plan(state.items.get(key), declared.get(key), found.values())

@@ -98,7 +98,11 @@ class _Events:
 
 
 def _step(metadata: automation.StepEventMetadata) -> Step:
-    return Step(metadata.op.value, metadata.urn, metadata.type, tuple(metadata.diffs or ()))
+    step = Step(metadata.op.value, metadata.urn, metadata.type, tuple(metadata.diffs or ()))
+    if step.op not in ("create", "update"):
+        return step
+    old, new = metadata.old, metadata.new
+    return replace(step, live=(old and old.outputs) or {}, wanted=(new and new.inputs) or {})
 
 
 class _Stack(automation.Stack):

@@ -4,7 +4,6 @@ from typing import Any
 
 from moorings.engine.plan import Plan, StackPlan
 from moorings.engine.saved_plan import plan_digest
-from moorings.problems import in_reading_order
 from moorings.report.plan_reach import reachability_json
 from moorings.report.problems import problems_json
 
@@ -65,5 +64,5 @@ def _stack(stack: StackPlan) -> dict[str, Any]:
                 {**a._asdict(), "expiration": refusal.expiration} for a in refusal.approvals
             ],
         },
-        **problems_json(in_reading_order(stack.problems)),
+        **problems_json(stack.all_problems),
     }

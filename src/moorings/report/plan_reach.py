@@ -14,7 +14,7 @@ _PAST = {"lose": "lost", "gain": "gained"}
 
 def is_accounted_for(stack: StackPlan) -> bool:
     """A failed one may have made any of its changes, unless it failed after making them all."""
-    return stack.is_applied or stack.status != "failed"
+    return stack.is_applied or not stack.is_stopped
 
 
 def reachability_summary(plan: Plan) -> str:

@@ -40,7 +40,7 @@ def plan_lines(plan: Plan, *, applied: bool = False, resources: bool = False) ->
     shown = set()
     for stack in sorted(plan.stacks, key=lambda stack: not any(i.destroys for i in stack.items)):
         yield from _stack_lines(stack, resources, is_done=applied and not stack.refusal)
-        fresh = [problem for problem in in_reading_order(stack.problems) if problem not in shown]
+        fresh = [problem for problem in stack.all_problems if problem not in shown]
         yield from problem_lines(fresh, "  ")
         for problem in errors_in(in_reading_order(stack.problems)):
             if problem in shown:
@@ -132,6 +132,8 @@ def _counts(item: ItemPlan, is_done: bool) -> Iterator[str]:
             return change.noun, " only forgotten"
         if change.op == item.op != "update":
             return change.noun, ""
+        if change.was_lost and change.loses_data:
+            return change.noun, " recreated empty" if is_done else " to be recreated empty"
         if change.was_lost:
             return change.noun, " restored" if is_done else " to restore"
         return change.noun, f" {_PAST[change.op]}" if is_done else f" to {change.op}"

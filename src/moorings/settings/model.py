@@ -27,6 +27,8 @@ FILE_NAME = "moorings.toml"
 ACCOUNT_BUCKET = "account-bucket"
 
 PREFIX = "MOORINGS_"
+FOR_ONE_RUN = ("allow_older_commit", "force_password_reset", "force_key_deactivation")
+"""Each overrides a safety check, so neither a file nor `watch` may keep it on."""
 
 RoleName = Annotated[
     str,
@@ -116,6 +118,9 @@ class Settings(BaseSettings):
     format: Literal["text", "json", "markdown"] = "text"
     log_format: Literal["text", "json"] = "text"
     enable_deletion: bool = False
+    allow_older_commit: bool = False
+    force_password_reset: bool = False
+    force_key_deactivation: bool = False
     strict: bool = False
     full: bool = False
     early_exit_ttl: int = Field(default=0, ge=0)
@@ -170,8 +175,8 @@ class Settings(BaseSettings):
         return bool(self.read_only_logins or self.read_only_roles)
 
     def with_standing_consent(self) -> Self:
-        """With `enable_deletion`, wherever it came from, counting as if from the file."""
-        copy = self.model_copy()
+        """For runs that nobody watches: `enable_deletion` counts as if from the file."""
+        copy = self.model_copy(update=dict.fromkeys(FOR_ONE_RUN, False))
         copy._is_deletion_standing = self.enable_deletion
         return copy
 

@@ -18,7 +18,7 @@ from pydantic_settings import (
 from moorings.inventory.base import Fault
 from moorings.inventory.encoding import decode
 from moorings.problems import Failure, Origin, Problem
-from moorings.settings.model import FILE_NAME, PREFIX, Settings, is_url
+from moorings.settings.model import FILE_NAME, FOR_ONE_RUN, PREFIX, Settings, is_url
 from moorings.words import did_you_mean
 
 _LISTS = (
@@ -117,6 +117,10 @@ class _SettingsFile:
             name = key.replace("-", "_")
             if name in _PATHS and isinstance(value, str) and not is_url(value):
                 self.values[name] = path.parent / Path(value).expanduser()
+            elif name in FOR_ONE_RUN:
+                message = f"`{key}` would switch a safety check off for every run"
+                remedy = f"Remove it, and pass --{name.replace('_', '-')} to the run that needs it."
+                self.problems.append(Problem("invalid_setting", message, remedy, self.origin(name)))
             elif name in Settings.model_fields:
                 self.values[name] = value
             elif isinstance(value, dict) and not did_you_mean(name, Settings.model_fields, 0.95):

@@ -14,6 +14,7 @@ from moorings.integrations.aws_resources.collisions import collisions
 from moorings.integrations.aws_resources.declare import Declared
 from moorings.integrations.aws_resources.item import AwsItem, items_in
 from moorings.integrations.aws_resources.keys import with_key_retired
+from moorings.integrations.aws_resources.losses import Losses
 from moorings.integrations.aws_resources.namespaces import NAMESPACE, Provisioner
 from moorings.integrations.aws_resources.past import Past
 from moorings.integrations.aws_resources.spec import Part, SpecWithUser
@@ -104,6 +105,7 @@ class _Stack:
                 if key in self._state.cloud and item.supersedes(self._state.cloud[key])
             }
         desired.items = list(items)
+        desired.loss_of = Losses(self._past, items).of
 
     def _require_same_account(self) -> None:
         """With another account's keys a refresh would find nothing, and forget every resource."""

@@ -60,6 +60,10 @@ class AwsItem(ItemAmongOthers):
         return self.target is not None
 
     @property
+    def is_shared_part(self) -> bool:
+        return self.target is None
+
+    @property
     def secret(self) -> SecretTarget | None:
         return self.target
 
