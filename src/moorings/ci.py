@@ -59,6 +59,13 @@ def commit() -> str | None:
     return head or _first("CI_COMMIT_SHA", "GITHUB_SHA") or None
 
 
+def target_commit() -> str | None:
+    """A commit of the branch that this job's merge request is to be merged into."""
+    base = _pull_request().get("base", {}).get("sha")
+    names = ("CI_MERGE_REQUEST_TARGET_BRANCH_SHA", "CI_MERGE_REQUEST_DIFF_BASE_SHA")
+    return base or _first(*names) or None
+
+
 def commit_author() -> str | None:
     return _first("CI_COMMIT_AUTHOR") or None
 

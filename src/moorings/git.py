@@ -18,6 +18,45 @@ class Commit:
     """The inventory differs from what the commit holds."""
 
 
+@dataclass(frozen=True)
+class Lineage:
+    sha: str
+    time: int
+    """When it was committed, in Unix seconds."""
+    ancestors: tuple[str, ...]
+    """The nearest first."""
+
+
+def lineage(folder: Path, depth: int) -> Lineage | None:
+    """Where HEAD stands in the history. None outside a repository."""
+    try:
+        sha, time = _git(folder, "log", "-1", "--format=%H %ct").split()
+        # A shallow clone hides the parents from all commands but this one.
+        headers = _git(folder, "cat-file", "commit", sha).partition("\n\n")[0].splitlines()
+        older = _git(folder, "rev-list", "--first-parent", "--skip=1", f"-{depth}", sha).split()
+    except Failure:
+        return None
+    parents = (line.removeprefix("parent ") for line in headers if line.startswith("parent "))
+    return Lineage(sha, int(time), tuple(dict.fromkeys((*parents, *older))))
+
+
+def is_ancestor(folder: Path, older: str, newer: str) -> bool:
+    """False also if the clone lacks one of them, or the commits between."""
+    return _succeeds(folder, "merge-base", "--is-ancestor", older, newer)
+
+
+def have_common_ancestor(folder: Path, one: str, other: str) -> bool:
+    return _succeeds(folder, "merge-base", one, other)
+
+
+def _succeeds(folder: Path, *arguments: str) -> bool:
+    try:
+        _git(folder, *arguments)
+    except Failure:
+        return False
+    return True
+
+
 def head_commit(folder: Path) -> Commit | None:
     try:
         sha, author, message = _git(folder, "log", "-1", "--format=%H%n%an <%ae>%n%B").split(

@@ -175,7 +175,7 @@ def test_shards_split_whole_stacks(standing):
 def test_a_saved_plan_with_no_changes_refuses_what_came_since(standing, tmp_path):
     plan = tmp_path / "plan.json"
     standing.preview(f"--out={plan}")
-    assert json.loads(plan.read_text())["format_version"] == 1
+    assert json.loads(plan.read_text())["format_version"] == 2
     assert set(standing.apply(f"--plan={plan}").statuses.values()) == {"unchanged"}
     standing.fleet.remove("cedar-to-orders")
     result = standing.save().apply(f"--plan={plan}", "--enable-deletion", expect=3)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from moorings.engine.integration import Address
-from moorings.engine.plan import Change, ItemPlan, OutputChange, Plan, Refusal, StackPlan
+from moorings.engine.plan import Change, ItemPlan, OutputChange, Plan, Refusal, StackPlan, VaultRead
 from moorings.problems import Failure, Origin, Problem
 from moorings.report.comment import PlanComment
 from moorings.report.plan_markdown import plan_markdown
@@ -43,6 +43,27 @@ def forge(request, monkeypatch):
         for name, value in running.env.items():
             monkeypatch.setenv(name, value)
         yield running
+
+
+def test_what_is_pending_heads_the_comment_and_counts_as_a_difference():
+    waiting = Problem("pending", "cluster elm has no VPC yet", severity="warning")
+    alone = plan_with(problems=(waiting,))
+    assert (alone.exit_code(), alone.exit_code(detailed=True)) == (0, 4)
+    assert plan_markdown(alone).startswith("**Moorings: pending.** Pending: 1 ")
+    text = plan_markdown(plan_with(item("delete", "old"), problems=(waiting,)))
+    assert text.index(waiting.message) < text.index("Deletions in")
+
+
+def test_data_loss_its_consent_and_new_reads_of_vault_are_not_folded_away():
+    change = Change("update", "t", "logs", "log group", loses_data=True, caution="deletes old logs")
+    plan = plan_with(
+        ItemPlan("update", "logs", "in us-east-1", (change,)),
+        consent=("--enable-deletion",),
+        vault_reads=(VaultRead("teams/api", "logs", "copied"),),
+    )
+    shown = plan_markdown(plan).partition("<details>")[0]
+    assert shown.startswith("**Moorings: ready, with data loss.**")
+    assert all(part in shown for part in ("deletes old logs", "--enable-deletion", "teams/api"))
 
 
 def test_one_comment_is_found_on_any_page_and_a_strangers_copy_is_left_alone(forge):

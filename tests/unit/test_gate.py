@@ -1,8 +1,9 @@
+from dataclasses import replace
 from datetime import date
 
 import pytest
 
-from moorings.engine.gate import Consent, judge
+from moorings.engine.gate import Consent, judge, sources_of_consent
 from moorings.engine.integration import Address
 from moorings.engine.plan import Change, ItemPlan
 from moorings.inventory import load_inventory
@@ -83,3 +84,32 @@ def test_standing_consent_stops_at_a_mass_deletion(consent, going, held, refused
 
 def test_a_stack_without_an_account_file_takes_the_flag():
     assert judge([WHOLE], 1, Consent(False, None, TODAY)).file is None
+
+
+def test_standing_consent_covers_neither_an_emptied_stack_nor_a_lost_account(consent):
+    assert judge([WHOLE] * 2, 2, consent(enableDeletion=True), empties=True).approvals == (LINK,)
+    approved = consent((LINK, "2099-01-01"), enableDeletion=True)
+    assert judge([WHOLE] * 2, 2, approved, empties=True) is None
+    assert "no file" in judge([WHOLE], 9, Consent(False, None, TODAY, standing=True)).reason
+
+
+def test_a_create_or_update_that_loses_data_needs_consent_too(consent):
+    narrow = Address(LINK.type, "a-b:retention")
+    shortened = replace(change("update", narrow, LINK), loses_data=True)
+    emptied = replace(change("create", ROUTE), loses_data=True, was_lost=True)
+    refusal = judge([item(shortened, emptied)], 9, consent())
+    assert refusal.approvals == (ROUTE, narrow)
+    assert refusal.reason == (
+        "1 resource would lose data and 1 resource would be recreated empty without consent"
+    )
+    assert judge([item(shortened)], 9, consent((narrow, "2099-01-01"))) is None
+    assert judge([WHOLE], 9, consent((narrow, "2099-01-01"))).approvals == (LINK,)
+
+
+def test_each_source_of_consent_is_named(consent):
+    both = consent((ROUTE, "2099-01-01"), enableDeletion=True)
+    approval, standing = sources_of_consent([WHOLE], both)
+    assert approval.startswith("deletionApprovals in data/aws/netops.yml:")
+    assert standing.startswith("enableDeletion in data/aws/netops.yml:")
+    assert sources_of_consent([WHOLE], consent(flag=True)) == ("--enable-deletion",)
+    assert sources_of_consent([item(change("create"))], both) == ()

@@ -3,13 +3,14 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from moorings.engine.plan import Change, ItemPlan, Plan, StackPlan
+from moorings.engine.plan import Change, ItemPlan, OutputChange, Plan, StackPlan, UpdateMark
 from moorings.engine.provenance import Provenance
-from moorings.engine.review import refusals
-from moorings.engine.saved_plan import SavedPlan, plan_digest
+from moorings.engine.review import is_spent, refusals
+from moorings.engine.saved_plan import SavedPlan, SavedStack, plan_digest
 from moorings.problems import Failure, Problem
 from moorings.settings import Settings
 from tests.support.fleet import pair
@@ -26,6 +27,13 @@ NETOPS = StackPlan(
     code="0123456789abcdef",
 )
 SHOP = replace(NETOPS, name="vpc-peerings.shop", account="shop")
+WITH_SECRETS = replace(
+    NETOPS,
+    outputs=(OutputChange("update", "alder/store/db", ("host", "port"), "kubernetes"),),
+    unseen_secrets=("alder/store/hidden",),
+    replaced_records={"a-to-b": "fedcba9876543210"},
+    made_after=UpdateMark("2027-01-01T10:00:00.000Z", "00112233aabbccdd"),
+)
 QUIET = StackPlan("vpc-peerings.quiet", "vpc-peerings", "quiet")
 MESSAGE = """moorings apply by merger: Peer: a with b
 
@@ -47,6 +55,60 @@ def refused(*stacks):
 def test_a_plan_of_format_1_still_holds():
     assert SavedPlan.read(STORED_PLAN).digest == plan_digest(Plan((NETOPS, QUIET, SHOP)))
     assert refused(NETOPS, SHOP, QUIET) == {}
+
+
+def test_a_plan_of_format_2_holds_secrets_and_what_it_replaces():
+    saved = SavedPlan.read(STORED_PLAN.with_name("plan-format-2.json"))
+    assert saved.stacks == {WITH_SECRETS.name: SavedStack.of(WITH_SECRETS)}
+
+    def differences(advancing=(), **changed):
+        found = refusals(
+            saved, saved.stacks, [replace(WITH_SECRETS, **changed)], advancing=advancing
+        )
+        return [text for refusal in found.values() for text in refusal.differences]
+
+    def secret(op, name, *keys):
+        return (OutputChange(op, f"alder/store/{name}", keys, "kubernetes"),)
+
+    for covered in ((), secret("create", "db", "host"), secret("delete", "hidden")):
+        assert differences(outputs=covered) == []
+    for other in (secret("update", "db", "user"), secret("delete", "db"), secret("create", "new")):
+        assert differences(outputs=other)[0].startswith(f"not reviewed: {other[0].op} Secret")
+    overtaken = {"replaced_records": {"a-to-b": "other"}}
+    assert differences(**overtaken) == ["a-to-b: another apply has changed it since the preview"]
+    assert differences(advancing=[WITH_SECRETS.name], **overtaken) == []
+
+
+@pytest.mark.parametrize(
+    ("results", "is_so"),
+    [
+        ([], False),
+        (["succeeded"], True),
+        (["failed"], False),
+        (["failed", "another"], True),
+        (["succeeded", *["another"] * 60], True),
+        (["another"], False),
+    ],
+)
+def test_a_plan_is_spent_by_an_update_since_its_preview(results, is_so):
+    def update(result, second):
+        digest = "other" if result == "another" else plan_digest(Plan((NETOPS,)))
+        message = Provenance(plan_digest=digest, why=str(second)).message()
+        return {"startTime": f"2027-01-01T10:00:{second:02}Z", "message": message, "result": result}
+
+    # The same change was made and reverted before this preview.
+    history = [update("succeeded", 0), update("another", 1)]
+    plan = Plan((replace(NETOPS, made_after=UpdateMark.of(history[-1])),))
+    saved = SavedPlan.of(plan, is_partial=False, commit=None, request=None)
+    newest_first = [*history, *(update(result, 2) for result in results)][::-1]
+    stack = SimpleNamespace(
+        name=NETOPS.name,
+        state=SimpleNamespace(exists=True),
+        workspace=SimpleNamespace(
+            updates=lambda page, size: newest_first[(page - 1) * size :][:size]
+        ),
+    )
+    assert is_spent(saved, stack) == is_so
 
 
 @pytest.mark.parametrize(
@@ -75,7 +137,7 @@ def test_a_stack_that_vanished_differs_and_one_that_failed_stops_no_other():
         (lambda text: text.replace("delete", "create"), "edited"),
         (lambda text: text[:200], "not a saved plan"),
         (lambda text: "[]", "not a saved plan"),
-        (lambda text: json.dumps(json.loads(text) | {"format_version": 2}), "format 2"),
+        (lambda text: json.dumps(json.loads(text) | {"format_version": 3}), "format 3"),
     ],
 )
 def test_a_damaged_plan_is_an_error(tmp_path, edit, said):

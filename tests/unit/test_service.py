@@ -1,9 +1,12 @@
+import json
+
 import httpx
 
 from moorings import api
-from moorings.engine.plan import Plan
+from moorings.engine.plan import Change, ItemPlan, Plan, StackPlan, VaultRead
 from moorings.engine.progress import Progress
 from moorings.problems import Problem
+from moorings.report.json_logs import JsonProgress
 from moorings.service import loop
 from moorings.service.loop import Watcher
 from moorings.service.metrics import Metrics
@@ -30,6 +33,37 @@ def test_watch_applies_with_standing_consent_only(monkeypatch):
     monkeypatch.setattr(api, "apply", lambda settings, *_: given.append(settings) or Plan())
     Watcher(Settings(enable_deletion=True, listen="0"), Progress()).run(rounds=1)
     assert [settings.is_deletion_standing for settings in given] == [True]
+
+
+def test_watch_keeps_no_override_of_a_safety_check(monkeypatch):
+    given = []
+    monkeypatch.setattr(api, "apply", lambda settings, *_: given.append(settings) or Plan())
+    overrides = ("allow_older_commit", "force_password_reset", "force_key_deactivation")
+    Watcher(Settings(listen="0", **dict.fromkeys(overrides, True)), Progress()).run(rounds=1)
+    assert [getattr(given[0], name) for name in overrides] == [False] * 3
+
+
+def test_watch_logs_each_caution_its_consent_and_new_reads(monkeypatch, capsys):
+    lost = Change("create", "t", "db", "database", was_lost=True, loses_data=True, caution="empty")
+    reset = Change("update", "t", "cache", "cache", caution="a new token")
+    stack = StackPlan(
+        "aws-resources.shop",
+        "aws-resources",
+        "shop",
+        (ItemPlan("update", "orders", "in us-east-1", (lost, reset)),),
+        consent=("enableDeletion in a.yml:3",),
+        vault_reads=(VaultRead("teams/api", "orders", "copied"),),
+    )
+    monkeypatch.setattr(api, "apply", lambda *_: Plan((stack,)))
+    Watcher(Settings(listen="0"), JsonProgress()).run(rounds=1)
+    logs = [json.loads(line) for line in capsys.readouterr().err.splitlines()]
+    assert [(log["level"], log["message"]) for log in logs[1:6]] == [
+        ("info", "~ orders: in us-east-1, 1 database recreated empty, 1 cache updated"),
+        ("warning", "aws-resources.shop: orders: empty"),
+        ("warning", "aws-resources.shop: orders: a new token"),
+        ("info", "Consent comes from enableDeletion in a.yml:3."),
+        ("info", "! orders newly reads Vault secret teams/api: copied"),
+    ]
 
 
 def test_only_a_round_that_is_stuck_fails_the_health_check(monkeypatch):

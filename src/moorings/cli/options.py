@@ -79,7 +79,9 @@ SecretsProvider = Annotated[
 ]
 EnableDeletion = Annotated[
     bool | None,
-    Option("--enable-deletion/--no-enable-deletion", help="Consent to every deletion in the plan."),
+    Option(
+        "--enable-deletion/--no-enable-deletion", help="Consent to all deletions and data loss."
+    ),
 ]
 AllowOlderCommit = Annotated[
     bool | None,

@@ -1,9 +1,10 @@
 """Tells offline which stacks have other inputs than they had at a commit or bundle."""
 
+import contextlib
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -57,10 +58,23 @@ def compare_inputs(
     return result
 
 
-def _as_committed(root: Path, now: Inventory, ref: str) -> tuple[Inventory, set[str]]:
+def inventory_at(root: Path | str, now: Inventory, ref: str) -> Inventory:
+    """The files below `data/` as they were at a commit or bundle."""
+    if isinstance(now, Snapshot):
+        return now.earlier(ref)
+    with _checked_out(Path(root), ref) as (then, _):
+        return then
+
+
+@contextlib.contextmanager
+def _checked_out(root: Path, ref: str) -> Iterator[tuple[Inventory, Path]]:
     with tempfile.TemporaryDirectory(prefix="moorings-base-") as scratch:
         old_root = git.check_out(root, ref, Path(scratch))
-        then = load_inventory(old_root) if (old_root / "data").is_dir() else Inventory([])
+        yield load_inventory(old_root) if (old_root / "data").is_dir() else Inventory([]), old_root
+
+
+def _as_committed(root: Path, now: Inventory, ref: str) -> tuple[Inventory, set[str]]:
+    with _checked_out(root, ref) as (then, old_root):
 
         def differs(path: str) -> bool:
             return _content(old_root, f"resources{path}") != _content(root, f"resources{path}")

@@ -8,7 +8,9 @@ from functools import partial
 
 from moorings.concurrency import LOOKUP_THREADS, attempt_each
 from moorings.context import Context
+from moorings.engine.applied_commit import AppliedCommits
 from moorings.engine.capacity import Capacity
+from moorings.engine.consent import Consents
 from moorings.engine.finder import Finder, Found, declared_stacks, is_selected, select
 from moorings.engine.inputs import compare_inputs
 from moorings.engine.integration import Desires, Integration
@@ -21,7 +23,7 @@ from moorings.engine.prepare import prepare
 from moorings.engine.progress import Progress
 from moorings.engine.provenance import Provenance
 from moorings.engine.pulumi_cli import PulumiCli
-from moorings.engine.review import refusals
+from moorings.engine.review import review
 from moorings.engine.saved_plan import SavedPlan, plan_digest
 from moorings.engine.scratch import scratch_folder
 from moorings.engine.stack import Stack
@@ -61,6 +63,8 @@ class Pipeline:
         self._toggles = Toggles()
         self._provenance: Provenance | None = None
         self._refused: dict[str, Refusal] = {}
+        self._outdated: dict[str, Refusal] = {}
+        self._commits: AppliedCommits | None = None
 
     @property
     def plan(self) -> Plan:
@@ -69,7 +73,8 @@ class Pipeline:
             for name in (*self._failed, *self._refused)
         }
         stacks |= {run.stack.name: run.plan for run in self._runs}
-        stacks |= {name: replace(stacks[name], refusal=why) for name, why in self._refused.items()}
+        refused = self._refused | self._outdated
+        stacks |= {n: replace(stacks[n], refusal=why, consent=()) for n, why in refused.items()}
         ordered = tuple(stacks[name] for name in sorted(stacks))
         return Plan(ordered, tuple(self._problems), self._skipped, self._declared)
 
@@ -80,6 +85,8 @@ class Pipeline:
             refuse_writing(settings)
             self._provenance = Provenance.of_run(settings, self._context.inventory)
         self._narrow(saved)
+        if to_apply:
+            self._commits = AppliedCommits(self._context)
         plan = self._plan(self.find_stacks(), to_apply=to_apply)
         if saved:
             self._hold_to(saved, plan)
@@ -142,7 +149,8 @@ class Pipeline:
             if is_selected(self._context.settings, name)
             and split_stack_name(name)[0] not in plan.switched_off
         ]
-        self._refused = refusals(saved, selected, plan.stacks)
+        stacks = [run.stack for run in self._runs if not run.plan.is_stopped]
+        self._refused = review(saved, selected, plan, stacks, self._commits)
         if made := self._provenance:
             request = self._context.settings.merge_request_url or saved.merge_request
             self._provenance = replace(
@@ -182,11 +190,18 @@ class Pipeline:
 
     def plan_adopted(self, *, to_apply: bool) -> Plan:
         publishing = Publishing(self._context, self._runs)
+        consents = Consents(self._context, to_apply=to_apply)
 
         def plan(run: StackRun) -> None:
             may_replay = self._toggles.allows_early_exit(run.stack.integration)
-            run.preview(self._workers, self._progress, to_apply=to_apply, may_replay=may_replay)
+            consent = partial(consents.of, run.stack)
+            run.preview(
+                self._workers, self._progress, consent, to_apply=to_apply, may_replay=may_replay
+            )
             publishing.preview(run, to_apply=to_apply)
+            if self._commits and (refusal := self._commits.refusal(run.stack)):
+                self._outdated[run.stack.name] = refusal
+                run.plan = replace(run.plan, refusal=refusal)
 
         self._for_each(self._runs, plan, "planned")
         return self.plan
@@ -212,10 +227,13 @@ class Pipeline:
         def carry_out(run: StackRun) -> None:
             if self._workers.is_interrupted:
                 raise Failure(INTERRUPTED)
+            # A light run that finds nothing to publish has applied nothing of its commit.
+            is_applying = bool(run.plan.outputs) or not self._context.settings.light
             run.plan = replace(run.plan, outputs=())
-            if run.has_work:
-                with publishing.salvaging(run):
-                    run.apply(self._workers, self._progress, made)
+            with self._noting_commit(run) if is_applying else contextlib.nullcontext():
+                if run.has_work:
+                    with publishing.salvaging(run):
+                        run.apply(self._workers, self._progress, made)
             publishing.publish(run)
             if run.state.exists:
                 run.index(is_empty=not run.state.cloud)
@@ -223,6 +241,17 @@ class Pipeline:
 
         self._for_each([run for run in self._runs if run.may_proceed], carry_out, "done")
         return self.plan
+
+    @contextlib.contextmanager
+    def _noting_commit(self, run: StackRun) -> Iterator[None]:
+        """Beforehand if the stack exists, so that an apply that fails halfway is not undone."""
+        existed = run.state.exists
+        if self._commits and existed:
+            self._commits.record(run.stack)
+        yield
+        if self._commits and run.state.exists and not existed:
+            with run.warning_of_failure():
+                self._commits.record(run.stack)
 
     def _for_each(
         self, runs: Sequence[StackRun], action: Callable[[StackRun], None], word: str

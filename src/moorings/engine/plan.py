@@ -1,8 +1,9 @@
 """The result of a preview or an apply, as one value that every format renders."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from moorings.engine.integration import Address
 from moorings.problems import Problem, errors_in, in_reading_order
@@ -131,6 +132,22 @@ class Refusal:
 
 
 @dataclass(frozen=True)
+class UpdateMark:
+    """Points at one update in a stack's history, by the backend's own clock."""
+
+    started: str
+    message_digest: str
+
+    @classmethod
+    def of(cls, update: Mapping[str, Any]) -> Self:
+        digest = hashlib.sha256(str(update.get("message") or "").encode()).hexdigest()
+        return cls(update["startTime"], digest[:16])
+
+    def is_at_or_after(self, other: "UpdateMark") -> bool:
+        return self == other or self.started > other.started
+
+
+@dataclass(frozen=True)
 class StackPlan:
     name: str
     integration: str
@@ -160,6 +177,14 @@ class StackPlan:
     held: tuple[Problem, ...] = ()
     """Errors about items that were held back. Unlike those in `problems`, they stop no other."""
     vault_reads: tuple[VaultRead, ...] = ()
+    consent: tuple[str, ...] = ()
+    """What allows its destructive changes, in words."""
+    replaced_records: dict[str, str] = field(default_factory=dict)
+    """By item, a digest of the values that the new ones replace."""
+    unseen_secrets: tuple[str, ...] = ()
+    """The Kubernetes Secrets that could not be compared, as cluster/namespace/name."""
+    made_after: UpdateMark | None = None
+    """The stack's newest update when it was planned. Only looked up for a plan with changes."""
 
     @property
     def changes(self) -> tuple[Change, ...]:
@@ -205,7 +230,12 @@ class Plan:
 
     @property
     def has_changes(self) -> bool:
-        return any(stack.status == "changed" or stack.outputs for stack in self.stacks)
+        return any(s.status == "changed" or s.outputs or s.vault_reads for s in self.stacks)
+
+    @property
+    def pending(self) -> tuple[Problem, ...]:
+        """What is declared, and cannot be made until something else exists."""
+        return tuple(p for p in self.all_problems if p.code == "pending" and not p.is_error)
 
     def with_problems(self, problems: Iterable[Problem]) -> Self:
         return replace(self, problems=(*self.problems, *problems))
@@ -215,4 +245,4 @@ class Plan:
             return 1
         if any(stack.refusal for stack in self.stacks):
             return 3
-        return 4 if detailed and self.has_changes else 0
+        return 4 if detailed and (self.has_changes or self.pending) else 0

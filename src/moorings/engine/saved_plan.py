@@ -8,11 +8,11 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from moorings.engine.plan import Op, Plan, StackPlan
+from moorings.engine.plan import Op, Plan, StackPlan, UpdateMark
 from moorings.inventory.encoding import decode
 from moorings.problems import Failure, Origin
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class _Stored(BaseModel):
@@ -31,12 +31,33 @@ class SavedChange(_Stored):
         return f"{self.item}: {self.op} {self.type} {self.name}{fields}"
 
 
+class SavedSecret(_Stored):
+    """A change to a Kubernetes Secret. It names keys, never values."""
+
+    op: Literal["create", "update", "delete"]
+    path: str
+    keys: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        keys = f" ({', '.join(self.keys)})" if self.keys else ""
+        return f"{self.op} Secret {self.path}{keys}"
+
+    def covers(self, other: "SavedSecret") -> bool:
+        is_same_kind = (self.op == "delete") == (other.op == "delete")
+        return self.path == other.path and is_same_kind and {*other.keys} <= {*self.keys}
+
+
 class SavedStack(_Stored):
     changes: tuple[SavedChange, ...] = ()
     identity_changes: tuple[str, ...] = ()
     values: dict[str, dict[str, str]] = {}
     code: str = ""
     """A digest of the code that turns the values into resources."""
+    secrets: tuple[SavedSecret, ...] = ()
+    replaced_records: dict[str, str] = {}
+    unseen_secrets: tuple[str, ...] = ()
+    """The preview could not compare these, so the items' values alone stand for them."""
+    made_after: UpdateMark | None = None
 
     @classmethod
     def of(cls, stack: StackPlan) -> Self:
@@ -50,10 +71,27 @@ class SavedStack(_Stored):
             identity_changes=stack.identity_changes,
             values=stack.values,
             code=stack.code if stack.changes else "",
+            secrets=[
+                SavedSecret(op=output.op, path=output.path, keys=output.keys)
+                for output in stack.outputs
+                if output.target == "kubernetes"
+            ],
+            replaced_records=stack.replaced_records,
+            unseen_secrets=stack.unseen_secrets,
+            made_after=stack.made_after,
         )
 
+    @property
+    def makes_update(self) -> bool:
+        """Whether applying it leaves an entry in the stack's history."""
+        return bool(self.changes or self.identity_changes or self.values)
+
+    @property
+    def has_work(self) -> bool:
+        return self.makes_update or bool(self.secrets)
+
     def differences_to(self, new: "SavedStack") -> Iterator[str]:
-        """In words. There are none only if the two are equal."""
+        """In words, how `new` departs from what was reviewed. It may write fewer Secrets."""
         old_steps, new_steps = ({*map(str, s.changes), *s.identity_changes} for s in (self, new))
         yield from (f"not reviewed: {step}" for step in sorted(new_steps - old_steps))
         yield from (f"no longer planned: {step}" for step in sorted(old_steps - new_steps))
@@ -67,10 +105,20 @@ class SavedStack(_Stored):
                 yield f"{what}: {item}: a change of its record"
         if self.code != new.code and old_steps == new_steps:
             yield "another version of Moorings or of the provider made the plan"
+        for secret in new.secrets:
+            is_unseen = secret.path in self.unseen_secrets
+            if not (is_unseen or any(reviewed.covers(secret) for reviewed in self.secrets)):
+                yield f"not reviewed: {secret}"
+
+    def overtaken_in(self, new: "SavedStack") -> Iterator[str]:
+        """In words, the items of both plans that another apply has changed in between."""
+        for item in sorted(self.values.keys() & new.values.keys()):
+            if self.replaced_records.get(item) != new.replaced_records.get(item):
+                yield f"{item}: another apply has changed it since the preview"
 
 
 class SavedPlan(_Stored):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     digest: str
     commit: str | None = None
     merge_request: str | None = None
@@ -127,7 +175,15 @@ def _saved_stacks(plan: Plan) -> dict[str, SavedStack]:
 
 
 def _digest(stacks: Mapping[str, SavedStack]) -> str:
-    changing = {name: s.model_dump(mode="json") for name, s in stacks.items() if s != SavedStack()}
+    """Covers what is to be done, and not how or when that was found out."""
+    circumstances = {"replaced_records", "unseen_secrets", "made_after"}
+    changing = {
+        name: stack.model_dump(
+            mode="json", exclude=circumstances if stack.secrets else {*circumstances, "secrets"}
+        )
+        for name, stack in stacks.items()
+        if stack.has_work
+    }
     return hashlib.sha256(json.dumps(changing, sort_keys=True).encode()).hexdigest()
 
 

@@ -1,21 +1,21 @@
 """One stack's way through plan, gate and apply."""
 
+import contextlib
 import random
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from moorings.clients.store import open_store
 from moorings.engine.early_exit import EarlyExit, inputs_digest
-from moorings.engine.gate import Consent, judge
+from moorings.engine.gate import Consent, judge, sources_of_consent
 from moorings.engine.index import record_in_index
 from moorings.engine.integration import Desired, Foreseeing, ResourceKey
 from moorings.engine.jobs import Job, Outcome, Step
 from moorings.engine.locks import lock_problem, locks_on
 from moorings.engine.names import name_in, urn
 from moorings.engine.narrow import Work, quiet_items, sliced, targeted
-from moorings.engine.plan import ItemPlan, StackPlan
+from moorings.engine.plan import ItemPlan, StackPlan, UpdateMark
 from moorings.engine.prepare import Prepared
 from moorings.engine.progress import Progress
 from moorings.engine.provenance import Provenance
@@ -24,9 +24,8 @@ from moorings.engine.read_only import with_read_only_roles
 from moorings.engine.stack import Stack
 from moorings.engine.steps import is_cloud_change, plan_items
 from moorings.engine.token_cloud import TokenIntegration
-from moorings.engine.values import drifted_resources, values_behind
+from moorings.engine.values import drifted_resources, replaced_records, values_behind
 from moorings.engine.workers import Workers
-from moorings.inventory.models import InventorySettings
 from moorings.problems import Failure, Problem
 
 _LOCK_ATTEMPTS = 4
@@ -68,29 +67,55 @@ class StackRun:
     def fail(self, *problems: Problem) -> None:
         self.plan = replace(self.plan, problems=(*self.plan.problems, *problems))
 
+    @contextlib.contextmanager
+    def warning_of_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Failure as failure:
+            self.fail(*(problem.as_warning() for problem in failure.problems))
+
     def preview(
-        self, workers: Workers, progress: Progress, *, to_apply: bool, may_replay: bool = True
+        self,
+        workers: Workers,
+        progress: Progress,
+        consent: Callable[[], Consent],
+        *,
+        to_apply: bool,
+        may_replay: bool = True,
     ) -> None:
         """Plan and gate. Writes nothing to the cloud or to the stack."""
         if self._context.settings.light:
             return
-        self._plan(workers, progress, to_apply, may_replay)
+        self._plan(workers, progress, consent, to_apply, may_replay)
+        values = values_behind(self.prepared, self.plan.items)
+        last = self.stack.last_update() if values or self.plan.identity_changes else None
         self.plan = replace(
             self.plan,
-            values=values_behind(self.prepared, self.plan.items),
+            values=values,
+            replaced_records=replaced_records(self.prepared, values),
+            made_after=UpdateMark.of(last) if last else None,
             drifted=drifted_resources(self.prepared, self.plan.items),
         )
         if self.plan.items and isinstance(integration := self.stack.integration, Foreseeing):
             self.plan = integration.with_consequences(self._context, self.plan, self.prepared)
 
-    def _plan(self, workers: Workers, progress: Progress, to_apply: bool, may_replay: bool) -> None:
+    def _plan(
+        self,
+        workers: Workers,
+        progress: Progress,
+        consent: Callable[[], Consent],
+        to_apply: bool,
+        may_replay: bool,
+    ) -> None:
         start, program = self.prepared.start, self.prepared.program
         is_as_stored = start is self.state
         if is_as_stored and not (program.items or start.items or start.cloud):
             return
         quiet = self._quiet_items() | self.desired.frozen
         all_quiet = quiet == {item.key for item in program.items} == start.items.keys()
-        if (all_quiet and is_as_stored) or (may_replay and self._replay(progress, to_apply)):
+        if (all_quiet and is_as_stored) or (
+            may_replay and self._replay(progress, consent, to_apply)
+        ):
             return
         if to_apply and self._can_only_create():
             self._plan_creation()
@@ -101,6 +126,8 @@ class StackRun:
             work = with_read_only_roles(work, self._context.settings)
         progress.stage(self.stack.name, "planning")
         self._plan_with_engine(work, workers, is_partial=bool(quiet))
+        if any(item.destroys for item in self.plan.items):
+            self._gate(consent())
         if not to_apply:
             self.remember()
 
@@ -128,14 +155,12 @@ class StackRun:
     def _mark_update(self, made: Provenance) -> None:
         """The message holds all of this already, so a failure here fails nothing."""
         workspace = self.stack.workspace
-        try:
+        with self.warning_of_failure():
             workspace.set_tags(made.tags())
             if workspace.backend.org:
                 version = workspace.newest_update().get("version")
                 url = workspace.backend.console_url(self.stack.name, version)
                 self.plan = replace(self.plan, url=url)
-        except Failure as failure:
-            self.fail(*(problem.as_warning() for problem in failure.problems))
 
     def index(self, *, is_empty: bool) -> None:
         backend = self.stack.workspace.backend
@@ -144,10 +169,8 @@ class StackRun:
     def remember(self) -> None:
         """Store the result for the timed early exit, if that is in use."""
         if self._early_exit and self.plan.engine != "cached":
-            try:
+            with self.warning_of_failure():
                 self._early_exit.remember(self.plan, self._context.settings.early_exit_ttl)
-            except Failure as failure:
-                self.fail(*(problem.as_warning() for problem in failure.problems))
 
     def _quiet_items(self) -> set[str]:
         """None at all when anything is in doubt."""
@@ -160,13 +183,23 @@ class StackRun:
         quiet = quiet_items(self.prepared, self.desired.settled or ())
         return quiet if quiet and self.stack.last_update().get("result") == "succeeded" else set()
 
-    def _replay(self, progress: Progress, to_apply: bool) -> bool:
+    def _gate(self, consent: Consent) -> None:
+        items, held = self.plan.items, self.state.items.values()
+        declared = {item.name for item in held if not item.is_shared_part}
+        deleted = {item.name for item in items if item.op == "delete"}
+        refusal = judge(
+            items, len(held), consent, empties=len(declared) > 1 and declared <= deleted
+        )
+        sources = () if refusal else sources_of_consent(items, consent)
+        self.plan = replace(self.plan, refusal=refusal, consent=sources)
+
+    def _replay(self, progress: Progress, consent: Callable[[], Consent], to_apply: bool) -> bool:
         settings = self._context.settings
         if self.desired.settled is not None or settings.full or not settings.early_exit_ttl:
             return False
         if not settings.state_url:
             raise Failure.of("invalid_setting", "early_exit_ttl needs a store", "Set state_url.")
-        digest = inputs_digest(self.prepared, self._consent())
+        digest = inputs_digest(self.prepared, consent())
         store = open_store(settings.state_url, self._context.aws)
         self._early_exit = EarlyExit(store, self.stack.name, digest, is_apply=to_apply)
         status, cached = self._early_exit.look_up()
@@ -174,7 +207,11 @@ class StackRun:
         if cached:
             progress.note(f"Replaying {self._early_exit.key}. Delete it, or pass --full, to look.")
             self.plan = replace(
-                self.plan, items=cached.items, refusal=cached.refusal, engine="cached"
+                self.plan,
+                items=cached.items,
+                refusal=cached.refusal,
+                consent=cached.consent,
+                engine="cached",
             )
         return cached is not None
 
@@ -230,10 +267,7 @@ class StackRun:
             raise Failure(*outcome.problems)
 
         items = self._items(outcome.steps)
-        refusal = judge(items, len(self.state.items), self._consent())
-        self.plan = replace(
-            self.plan, items=items, refusal=refusal, engine="partial" if is_partial else "full"
-        )
+        self.plan = replace(self.plan, items=items, engine="partial" if is_partial else "full")
         self.has_work = (
             self.prepared.start is not self.state
             or any(step.op != "same" for step in outcome.steps)
@@ -313,14 +347,3 @@ class StackRun:
             if locks := locks_on(workspace):
                 return Outcome(done, tuple(lock_problem(self.stack.name, lock) for lock in locks))
         return replace(outcome, steps=done)
-
-    def _consent(self) -> Consent:
-        settings, file = self._context.settings, self._context.inventory.only(InventorySettings)
-        messages = {m.id: m.content for m in file.custom_messages} if file else {}
-        return Consent(
-            settings.enable_deletion and not settings.is_deletion_standing,
-            self.stack.account,
-            datetime.now(UTC).date(),
-            messages.get("disabled-deletion-instructions", ""),
-            standing=settings.is_deletion_standing,
-        )

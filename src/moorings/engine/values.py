@@ -3,8 +3,9 @@
 They come from the items' records, which decide every input and hold no secret.
 """
 
+import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from moorings.engine.integration import Item, ResourceKey, Scope
@@ -26,6 +27,16 @@ def values_behind(prepared: Prepared, plans: Sequence[ItemPlan]) -> dict[str, di
             victim = stored.ids.get(ResourceKey(change.type, change.name), "")
             values.setdefault(plan.name, {})[f"id of {change.noun} {change.name}"] = victim
     return values
+
+
+def replaced_records(prepared: Prepared, names: Collection[str]) -> dict[str, str]:
+    """For each of these items that the state holds, a digest of its values there."""
+    held = prepared.stored.items
+    return {
+        item.name: hashlib.sha256(json.dumps(_of(held[item.key])).encode()).hexdigest()[:16]
+        for item in prepared.program.items
+        if item.name in names and item.key in held
+    }
 
 
 def drifted_resources(prepared: Prepared, plans: Sequence[ItemPlan]) -> int:

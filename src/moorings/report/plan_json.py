@@ -1,5 +1,6 @@
 """A plan as JSON. Keys are only ever added within a format version."""
 
+from dataclasses import asdict
 from typing import Any
 
 from moorings.engine.plan import Plan, StackPlan
@@ -36,6 +37,7 @@ def _stack(stack: StackPlan) -> dict[str, Any]:
                 "fields": list(c.fields),
                 "only_forgotten": c.is_only_forgotten,
                 "caution": c.caution or None,
+                "loses_data": c.loses_data,
             }
             for item in stack.items
             for c in item.changes
@@ -55,6 +57,8 @@ def _stack(stack: StackPlan) -> dict[str, Any]:
             }
             for o in stack.outputs
         ],
+        "vault_reads": [asdict(read) for read in stack.vault_reads],
+        "consent": list(stack.consent),
         "refusal": refusal
         and {
             "reason": refusal.reason,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from moorings import ci
-from moorings.engine.plan import ItemPlan, Plan, StackPlan
+from moorings.engine.plan import DESTRUCTIVE, ItemPlan, Plan, StackPlan
 from moorings.engine.saved_plan import plan_digest
 from moorings.problems import Problem, errors_in
 from moorings.report.markdown import Section, code, document, link
@@ -13,8 +13,11 @@ from moorings.report.plan_reach import reachability_lines, reachability_summary
 from moorings.report.plan_text import (
     approval_yaml,
     change_line,
+    consent_line,
     item_line,
     output_line,
+    pending_summary,
+    vault_read_line,
     verdict,
 )
 from moorings.report.problems import problem_lines
@@ -28,9 +31,12 @@ def plan_markdown(
 ) -> str:
     """`scope` says which stacks were asked for. `limit` is in bytes."""
     stacks, problems = plan.stacks, plan.all_problems
-    warnings = [problem for problem in problems if not problem.is_error]
+    warnings = [
+        problem for problem in problems if not (problem.is_error or problem in plan.pending)
+    ]
     headline = (
         f"**Moorings: {_outcome(plan, applied)}.**",
+        pending_summary(plan) if plan.pending else "",
         reachability_summary(plan),
         verdict(plan, applied=applied),
     )
@@ -41,9 +47,11 @@ def plan_markdown(
             Section(f"**Not looked at:** {code(n)}, as {code(plan.skipped[n])}.")
             for n in plan.switched_off
         ),
+        *([Section("#### Pending", _problem_lines(plan.pending))] if plan.pending else []),
         *(section for stack in stacks for section in _deletions(stack, applied)),
         *(section for stack in stacks for section in _refusal(stack)),
         *_errors(plan, errors_in(problems)),
+        *(section for stack in stacks for section in _vault_reads(stack)),
         *(section for stack in stacks for section in _other_changes(stack, applied)),
         *picture(plan),
         *_folded(count(len(warnings), "warning"), _problem_lines(warnings)),
@@ -65,11 +73,20 @@ def _outcome(plan: Plan, applied: bool) -> str:
     if plan.switched_off:
         return "incomplete"
     if not plan.has_changes:
-        return "no changes"
+        return "pending" if plan.pending else "no changes"
     if applied:
         return "applied"
-    destroys = any(item.destroys for stack in plan.stacks for item in stack.items)
-    return "ready, with deletions" if destroys else "ready"
+    harm = _harm([item for stack in plan.stacks for item in stack.items])
+    return f"ready, with {harm}" if harm else "ready"
+
+
+def _harm(items: Sequence[ItemPlan]) -> str:
+    changes = [change for item in items for change in item.changes]
+    found = {
+        "deletions": any(change.op in DESTRUCTIVE for change in changes),
+        "data loss": any(change.loses_data for change in changes),
+    }
+    return " and ".join(harm for harm, is_found in found.items() if is_found)
 
 
 def _pairs(plan: Plan, limit: int | None) -> list[str]:
@@ -89,7 +106,14 @@ def _title(stack: StackPlan) -> str:
 
 def _deletions(stack: StackPlan, applied: bool) -> Iterator[Section]:
     if lines := _item_lines(stack, [item for item in stack.items if item.destroys], applied):
-        yield Section(f"#### Deletions in {_title(stack)}", lines, "diff")
+        consent = f"\n\n{code(consent_line(stack))}" if stack.consent else ""
+        heading = f"#### {_harm(stack.items).capitalize()} in {_title(stack)}{consent}"
+        yield Section(heading, lines, "diff")
+
+
+def _vault_reads(stack: StackPlan) -> Iterator[Section]:
+    if lines := [vault_read_line(read) for read in stack.vault_reads]:
+        yield Section(f"#### New reads of Vault in {_title(stack)}", lines, "diff")
 
 
 def _other_changes(stack: StackPlan, applied: bool) -> Iterator[Section]:

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 import yaml
 from rich.text import Text
 
-from moorings.engine.plan import OPS, Change, ItemPlan, OutputChange, Plan, Refusal, StackPlan
+from moorings.engine.plan import (
+    OPS,
+    Change,
+    ItemPlan,
+    OutputChange,
+    Plan,
+    Refusal,
+    StackPlan,
+    VaultRead,
+)
 from moorings.problems import Problem, errors_in, in_reading_order
 from moorings.report.plan_reach import reachability_lines, reachability_summary
 from moorings.report.problems import problem_lines
@@ -32,12 +41,16 @@ _PAST = {
 
 
 def plan_lines(plan: Plan, *, applied: bool = False, resources: bool = False) -> Iterator[Text]:
+    if plan.pending:
+        yield Text(pending_summary(plan), "bold yellow")
+        yield from problem_lines(plan.pending, "  ")
+        yield Text()
     if summary := reachability_summary(plan):
         yield Text(summary, "bold")
         for line in reachability_lines(plan):
             yield Text(f"  {line}", "red" if line.startswith("-") else "green")
         yield Text()
-    shown = set()
+    shown = {*plan.pending}
     for stack in sorted(plan.stacks, key=lambda stack: not any(i.destroys for i in stack.items)):
         yield from _stack_lines(stack, resources, is_done=applied and not stack.refusal)
         fresh = [problem for problem in stack.all_problems if problem not in shown]
@@ -69,6 +82,18 @@ def verdict(plan: Plan, *, applied: bool) -> str:
     return f"Resources: {resources}. Stacks: {by_status}."
 
 
+def pending_summary(plan: Plan) -> str:
+    return f"Pending: {count(len(plan.pending), 'thing')} in the inventory cannot be made yet."
+
+
+def consent_line(stack: StackPlan) -> str:
+    return f"Consent comes from {', and '.join(stack.consent)}."
+
+
+def vault_read_line(read: VaultRead) -> str:
+    return f"! {read.item} newly reads Vault secret {read.path}: {read.purpose}"
+
+
 def item_line(item: ItemPlan, *, is_done: bool = False) -> str:
     renamed = f" (was {item.old_name})" if item.old_name else ""
     details = ", ".join([item.summary, *_counts(item, is_done)])
@@ -89,7 +114,8 @@ def output_line(output: OutputChange, *, all_keys: bool = False) -> str:
 
 def refusal_problem(stack: str, refusal: Refusal) -> Problem:
     """For a log, where the approvals have no room."""
-    remedy = f"`moorings preview` shows what would allow it. {refusal.instructions}".strip()
+    lead = "" if refusal.is_final else "`moorings preview` shows what would allow it."
+    remedy = f"{lead} {refusal.instructions}".strip()
     return Problem("refused", f"stack {stack} is refused: {refusal.reason}", remedy)
 
 
@@ -113,6 +139,9 @@ def _stack_lines(stack: StackPlan, resources: bool, *, is_done: bool) -> Iterato
         yield from (Text(f"      ! {c.caution}", "bold red") for c in item.changes if c.caution)
         for change in item.changes if resources else ():
             yield Text(f"      {change_line(change)}", _COLOURS[change.op])
+    if stack.consent and stack.items:
+        yield Text(f"  {consent_line(stack)}", "red")
+    yield from (Text(f"  {vault_read_line(read)}", "yellow") for read in stack.vault_reads)
     for identity_change in stack.identity_changes:
         yield Text(f"  ~ {identity_change}", "yellow")
     # Applications read Kubernetes Secrets and are restarted for them, so each is always named.

@@ -7,14 +7,20 @@ from itertools import count
 from typing import Any
 
 from moorings import api
-from moorings.engine.plan import Plan
+from moorings.engine.plan import Plan, StackPlan
 from moorings.engine.progress import Progress
 from moorings.engine.workers import INTERRUPTED
 from moorings.integrations import selected
-from moorings.problems import Failure, bug
+from moorings.problems import Failure, Problem, bug
 from moorings.read_only import refuse_writing
 from moorings.redaction import forget_older_secrets
-from moorings.report.plan_text import item_line, refusal_problem, verdict
+from moorings.report.plan_text import (
+    consent_line,
+    item_line,
+    refusal_problem,
+    vault_read_line,
+    verdict,
+)
 from moorings.service.metrics import ROUND_RESULTS, Metrics
 from moorings.service.server import serving
 from moorings.settings import Settings
@@ -79,15 +85,27 @@ class Watcher:
 
     def _log(self, plan: Plan) -> None:
         for stack in plan.stacks:
-            for item in stack.items:
-                line = item_line(item, is_done=not (self._dry_run or stack.refusal))
-                self._progress.note_with(line, {"stack": stack.name, "item": item.name})
-            if stack.refusal:
-                self._progress.problem(refusal_problem(stack.name, stack.refusal))
+            self._log_stack(stack)
         for name, reason in plan.skipped.items():
             self._progress.note(f"{name}: skipped, {reason}")
         for problem in plan.all_problems:
             self._progress.problem(problem)
+
+    def _log_stack(self, stack: StackPlan) -> None:
+        for item in stack.items:
+            line = item_line(item, is_done=not (self._dry_run or stack.refusal))
+            self._progress.note_with(line, {"stack": stack.name, "item": item.name})
+            for change in (change for change in item.changes if change.caution):
+                message = f"{stack.name}: {item.name}: {change.caution}"
+                self._progress.problem(Problem("caution", message, severity="warning"))
+        if stack.consent and stack.items:
+            self._progress.note_with(consent_line(stack), {"stack": stack.name})
+        for read in stack.vault_reads:
+            self._progress.note_with(
+                vault_read_line(read), {"stack": stack.name, "item": read.item}
+            )
+        if stack.refusal:
+            self._progress.problem(refusal_problem(stack.name, stack.refusal))
 
     def _health(self) -> dict[str, Any]:
         """A failed round is no reason to restart the process. Alert on the metrics for that."""

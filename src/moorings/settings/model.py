@@ -159,12 +159,17 @@ class Settings(BaseSettings):
 
     _secret_tables: dict[str, Any] = PrivateAttr(default_factory=dict)
     _file: Path | None = PrivateAttr(default=None)
-    _is_deletion_standing: bool = PrivateAttr(default=False)
+    _is_deletion_in_file: bool = PrivateAttr(default=False)
+    _is_unattended: bool = PrivateAttr(default=False)
 
     @property
     def is_deletion_standing(self) -> bool:
-        """Whether `enable_deletion` comes from the file, and so was not given for this run."""
-        return self._is_deletion_standing
+        """Whether `enable_deletion` is set, but was not given for this one run."""
+        return self._is_deletion_in_file or (self.enable_deletion and self._is_unattended)
+
+    @property
+    def is_deletion_in_file(self) -> bool:
+        return self._is_deletion_in_file
 
     @property
     def file(self) -> Path | None:
@@ -177,7 +182,7 @@ class Settings(BaseSettings):
     def with_standing_consent(self) -> Self:
         """For runs that nobody watches: `enable_deletion` counts as if from the file."""
         copy = self.model_copy(update=dict.fromkeys(FOR_ONE_RUN, False))
-        copy._is_deletion_standing = self.enable_deletion
+        copy._is_unattended = True
         return copy
 
     @property

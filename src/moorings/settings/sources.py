@@ -92,7 +92,7 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         settings._file = path
         settings.secret_tables.update(file.secret_tables)
         is_given = "enable_deletion" in environment | given
-        settings._is_deletion_standing = settings.enable_deletion and not is_given
+        settings._is_deletion_in_file = settings.enable_deletion and not is_given
     return settings
 
 
