@@ -1,5 +1,7 @@
 """`python -m benchmarks.zone [RECORDS]`: one zone file on the real engine and the stand-ins."""
 
+import shlex
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -7,6 +9,17 @@ from pathlib import Path
 from benchmarks.measure import measure
 from tests.support.cloudflare import Estate, addresses
 from tests.support.rig import open_rig
+
+
+def _without_checkpoints(folder: Path, path: str) -> dict[str, str]:
+    """Moorings passes no such variable on, so a `pulumi` of our own sets it."""
+    real = shlex.quote(shutil.which("pulumi", path=path) or "")
+    folder.mkdir()
+    wrapper = folder / "pulumi"
+    variables = "PULUMI_EXPERIMENTAL=true PULUMI_SKIP_CHECKPOINTS=true"
+    wrapper.write_text(f'#!/bin/sh\n{variables} exec {real} "$@"\n')
+    wrapper.chmod(0o755)
+    return {"PATH": f"{folder}:{path}"}
 
 
 def main(size: int) -> None:
@@ -23,7 +36,7 @@ def main(size: int) -> None:
 
         time_it("preview, new zone", "preview")
         # Only the setup. Rewriting the state around each of 3,000 steps would take many minutes.
-        unsafe = {"PULUMI_EXPERIMENTAL": "true", "PULUMI_SKIP_CHECKPOINTS": "true"}
+        unsafe = _without_checkpoints(Path(folder) / "unsafe", rig.env["PATH"])
         rig.finish(rig.start("apply", "--yes", env=unsafe), timeout=None)
         time_it("preview, no change", "preview")
         records[0]["value"] = "192.0.2.1"

@@ -1,6 +1,5 @@
 """Checks everything that a run depends on, one thing at a time."""
 
-import json
 import os
 import platform
 import shutil
@@ -21,7 +20,7 @@ from moorings.context import Context
 from moorings.engine import encryption
 from moorings.engine.backend import Backend, account_backend, shared_backend
 from moorings.engine.owners import token_accounts
-from moorings.engine.pulumi_cli import PulumiCli, clean_environment
+from moorings.engine.pulumi_cli import PulumiCli
 from moorings.engine.scratch import scratch_folder
 from moorings.engine.workspace import Run, Workspace
 from moorings.identity import Identity, Login
@@ -101,13 +100,13 @@ def _versions() -> str:
 
 
 def _plugin(package: str = "aws") -> str:
-    wanted, env = version(f"pulumi-{package}"), clean_environment()
+    wanted = version(f"pulumi-{package}")
     if on_path := shutil.which(f"pulumi-resource-{package}"):
         return f"{on_path}, which PATH puts before any installed plugin"
-    listed = json.loads(PulumiCli().run(["plugin", "ls", "--json"], ".", env).stdout) or []
+    listed = PulumiCli().plugins()
     if any((plugin["name"], plugin["version"]) == (package, wanted) for plugin in listed):
         return f"{wanted} is installed"
-    if env.get("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION"):
+    if os.environ.get("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION"):
         remedy = f"Run `pulumi plugin install resource {package} {wanted}`."
         raise Failure.of("no_plugin", f"the {package} plugin {wanted} is not installed", remedy)
     return f"Pulumi will download {wanted} on first use"

@@ -115,7 +115,7 @@ def test_after_a_kill_unlock_and_repair_leave_no_orphan_and_no_duplicate(rig_for
     rig.kill_tree(held_in(rig, "CreateRoute", 120, times=3))
     rig.cloud.inject()
     rig.cloud.ec2("birch").delete_route(**rig.cloud.route("birch-0", "10.1.0.0/16"))
-    rig.run("pulumi", "vpc-peerings.netops", "--", "cancel", "--yes")
+    rig.run("pulumi", "vpc-peerings.netops", "--enable-deletion", "--", "cancel", "--yes")
     assert rig.preview(expect=1).codes == {"pending_operations"}
     repaired = rig.run("repair", "vpc-peerings.netops").out
     assert (repaired.count("imported route"), repaired.count("never made")) == (2, 1)

@@ -7,7 +7,7 @@ ROOT = Path(__file__).parents[2]
 STACK = "vpc-peerings.shop"
 
 
-def test_doctor_checks_everything_and_gives_remedies(standing):
+def test_doctor_checks_everything_and_gives_remedies(standing, tmp_path):
     healthy = standing.run("doctor", "--format=json").json["checks"]
     assert {check["subject"] for check in healthy if check["ok"]} == {
         *("programs", "pulumi", "aws plugin", "inventory", "backend", "vault", "state_url"),
@@ -26,7 +26,8 @@ def test_doctor_checks_everything_and_gives_remedies(standing):
         )
     )
 
-    bare = {"PATH": str(standing.sandbox.folder / "bin"), "VAULT_TOKEN": "not-a-token"}
+    (tmp_path / "moorings").symlink_to(standing.sandbox.folder / "bin/moorings")
+    bare = {"PATH": str(tmp_path), "VAULT_TOKEN": "not-a-token"}
     result = standing.run("doctor", env=bare, expect=1)
     assert all(
         part in result.out for part in ("FAIL pulumi", "Install the Pulumi CLI", "FAIL vault")
@@ -55,10 +56,17 @@ def test_the_plain_cli_keeps_exports_and_exit_codes_and_needs_consent_to_write(s
     assert standing.cloud.link_id("cedar-to-orders") in {
         resource.get("id") for resource in exported
     }
-    standing.run("pulumi", STACK, "--", "stack", "output", "absent", expect=255)
-    assert (
-        "--enable-deletion" in standing.run("pulumi", STACK, "--", "destroy", "--yes", expect=3).err
-    )
+    absent = ("stack", "output", "destroy", "--stack", f"organization/moorings/{STACK}")
+    # Engines differ in the code.
+    own_code = standing.run(*absent, program="pulumi", expect=None).code
+    assert "'destroy'" in standing.run("pulumi", STACK, "--", *absent, expect=own_code).err
+    [link] = [r["urn"] for r in exported if r["type"].endswith(":VpcPeeringConnection")]
+    for command in (
+        ("destroy", "--yes"),
+        ("--color", "never", "state", "delete", link, "--target-dependents", "--yes"),
+        ("stack", "remove", "--force", "--yes"),
+    ):
+        assert "--enable-deletion" in standing.run("pulumi", STACK, "--", *command, expect=3).err
     assert (
         f"Did you mean `{STACK}`"
         in standing.run("pulumi", "vpc-peerings.shoq", "--", "stack", expect=1).err

@@ -65,7 +65,6 @@ def test_a_first_apply_starts_each_provider_once_and_plans_as_the_engine_does(ri
     env, started = counting_providers(rig, tmp_path)
     applied = rig.apply(env=env | {"PULUMI_DIY_BACKEND_GZIP": "true"}).stack("netops")
     assert (applied["changes"], started()) == (planned["changes"], 2)
-    # Compressed files are left to the CLI.
     assert any(name.endswith("netops.json.gz") for name in rig.backend_files())
     assert rig.assert_converged().stack("netops")["engine"] == "none"
 

@@ -143,7 +143,10 @@ def pulumi(
     config: options.Config = None,
     debug: options.Debug = False,
 ) -> None:
-    """Run the plain Pulumi CLI with a stack's backend, credentials and program."""
+    """Run the plain Pulumi CLI with a stack's backend, credentials and program.
+
+    A command that does more than read needs --enable-deletion.
+    """
     from moorings import api
     from moorings.cli.session import session
 

@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from moorings.clients.aws import Aws, Keys, calling
+from moorings.clients.folder_access import make_private, umask_in
 from moorings.identity import Identity
 from moorings.problems import Failure
 
@@ -34,6 +35,8 @@ def folder_of(url: str) -> Path:
 
 
 class FolderStore:
+    """What it writes is private, unless the folder is shared with its group."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
 
@@ -57,10 +60,18 @@ class FolderStore:
     def put(self, key: str, data: bytes) -> None:
         path = self.root / key
         with self._reporting("write"):
-            path.parent.mkdir(parents=True, exist_ok=True)
+            make_private(self.root, path.parent)
             partial = path.with_name(f".{path.name}.{os.getpid()}")
             partial.write_bytes(data)
+            # Some mounted file systems have no modes.
+            with contextlib.suppress(OSError):
+                partial.chmod(0o666 & ~umask_in(self.root))
             partial.replace(path)
+
+    def make_private(self, prefix: str) -> None:
+        """Get a folder ready that another program is about to write to."""
+        with self._reporting("write"):
+            make_private(self.root, self.root / prefix)
 
     def delete(self, key: str) -> None:
         with self._reporting("delete"):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -11,13 +12,15 @@ from moorings.context import Context
 from moorings.engine.backend import Backend
 from moorings.engine.names import PROJECT
 from moorings.engine.state import Deployment
-from moorings.problems import Failure
+from moorings.problems import Failure, Problem
 from moorings.redaction import conceal
 
 PASSPHRASE = "passphrase"
 SERVICE = "default"
 
 _KMS_PROFILE = "moorings-kms"
+_VARIABLE = "PULUMI_CONFIG_PASSPHRASE"
+_FILE_VARIABLE = "PULUMI_CONFIG_PASSPHRASE_FILE"
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,8 @@ def described_service(backend: Backend, stack: str) -> dict[str, Any]:
     return {"type": "service", "state": state}
 
 
-def access_to(context: Context, provider: str) -> Access:
+def access_to(context: Context, provider: str, *, has_key: bool) -> Access:
+    """`has_key` says that the stack has been encrypted before, so that no key is made now."""
     if provider.startswith("hashivault://"):
         address, token = context.vault.address, context.vault.live_token()
         names = {"VAULT_ADDR": address, "VAULT_SERVER_URL": address}
@@ -86,12 +90,66 @@ def access_to(context: Context, provider: str) -> Access:
         named = dict(parse_qsl((context.settings.secrets_provider or "").partition("?")[2]))
         return Access(profiles={_KMS_PROFILE: context.aws.ambient_keys(named.get("profile"))})
     if provider == PASSPHRASE:
-        if not {"PULUMI_CONFIG_PASSPHRASE", "PULUMI_CONFIG_PASSPHRASE_FILE"} & os.environ.keys():
-            raise Failure.of(
-                "no_passphrase",
-                "state is encrypted with a passphrase, and none is set",
-                "Set PULUMI_CONFIG_PASSPHRASE; before the first apply, choose one and keep it. "
-                "Or set `secrets_provider` to the stacks' hashivault:// or awskms:// URL.",
-            )
-        conceal(os.environ.get("PULUMI_CONFIG_PASSPHRASE"))
+        _check_passphrase(has_key=has_key)
     return Access()
+
+
+def is_passphrase_empty() -> bool:
+    try:
+        phrase = _passphrase()
+    except Failure:
+        return False
+    return phrase is not None and not phrase.strip()
+
+
+def empty_passphrase_warning(stack: str) -> Problem:
+    return Problem(
+        "empty_passphrase",
+        f"{_source()} is empty, and a stack that opens with it hides its secrets from nobody",
+        f"If stack {stack} has a passphrase, set it. If not, choose one with `{_rekeying(stack)}`, "
+        f"then set {_VARIABLE} to it.",
+        severity="warning",
+    )
+
+
+def _check_passphrase(*, has_key: bool) -> None:
+    phrase = _passphrase()
+    if phrase is None:
+        raise Failure.of(
+            "no_passphrase",
+            "state is encrypted with a passphrase, and none is set",
+            f"Set {_VARIABLE}; before the first apply, choose one and keep it. "
+            "Or set `secrets_provider` to the stacks' hashivault:// or awskms:// URL.",
+        )
+    if phrase.strip():
+        conceal(phrase)
+    elif not has_key:
+        hides_file = _VARIABLE in os.environ and os.environ.get(_FILE_VARIABLE)
+        remedy = f"Unset it, so that {_FILE_VARIABLE} counts." if hides_file else "Put one there."
+        raise Failure.of(
+            "empty_passphrase",
+            f"{_source()} is empty, and a new stack needs a passphrase",
+            f"{remedy} Stacks that were made with an empty one must get it first, each with "
+            f"`{_rekeying('STACK')}`.",
+        )
+
+
+def _passphrase() -> str | None:
+    """As Pulumi finds it: the variable comes before the file, even if it is empty."""
+    if _VARIABLE in os.environ:
+        return os.environ[_VARIABLE]
+    if not (file := os.environ.get(_FILE_VARIABLE)):
+        return None
+    try:
+        return Path(file).read_text(encoding="utf-8", errors="replace").strip()
+    except OSError as error:
+        message = f"cannot read {file}, which {_FILE_VARIABLE} names: {error.strerror}"
+        raise Failure.of("no_passphrase", message, "Name the passphrase's file.") from error
+
+
+def _source() -> str:
+    return _VARIABLE if _VARIABLE in os.environ else f"the file that {_FILE_VARIABLE} names"
+
+
+def _rekeying(stack: str) -> str:
+    return f"moorings pulumi {stack} --enable-deletion -- stack change-secrets-provider passphrase"

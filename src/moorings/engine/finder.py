@@ -95,6 +95,7 @@ class Finder:
                 found.failed[name] = stack.problems
             elif stack is not None:
                 found.stacks[name] = stack
+                found.warnings += stack.workspace.warnings()
         return found
 
     def existing(self, name: str) -> Stack:

@@ -29,7 +29,7 @@ def read_index(context: Context) -> dict[str, Entry]:
         return {}
     entries = {}
     for key in store.keys(_PREFIX):
-        if key.endswith(".json") and (data := store.get(key)):
+        if key.endswith(".json") and (data := store.get(key)) is not None:
             try:
                 entry = Entry.model_validate_json(data)
             except ValidationError:

@@ -21,7 +21,7 @@ class Job:
     folder: Path
     program: Program
     plan_file: Path | None
-    """Written by a preview. An `up` can do nothing that it does not hold."""
+    """Written by a preview, whose steps must agree with it. An `up` can do nothing else."""
     refresh: bool
     targets: tuple[str, ...] = ()
     message: str = ""

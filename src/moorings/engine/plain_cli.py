@@ -12,29 +12,32 @@ from pathlib import Path
 
 import yaml
 
+from moorings.engine import checkpoints
 from moorings.engine.names import PROJECT
+from moorings.engine.plain_commands import is_harmless, runs_the_program
 from moorings.engine.prepare import prepare
 from moorings.engine.program import PROGRAM_FILE, Program
+from moorings.engine.pulumi_cli import umask_for
 from moorings.engine.reach import reach
 from moorings.engine.stack import Stack
 from moorings.inventory.checks import doubts_about_everything
 from moorings.problems import Failure, errors_in
 
-_RUNS_THE_PROGRAM = {"preview", "pre", "up", "update", "watch"}
-_PASSES_THE_GATE = {"up", "update", "watch", "destroy", "down", "dn", "rm", "import"}
 _FILE_OPTIONS = ("--file", "--out", "--plan", "--save-plan", "--import-file")
 _MAIN = "from moorings.engine.program import run_prepared\n\nrun_prepared()\n"
 
 
 def run_plain(stack: Stack, arguments: Sequence[str]) -> int:
-    workspace, words = stack.workspace, set(arguments)
-    settings = stack.context.settings
-    if words & _PASSES_THE_GATE and (settings.is_deletion_standing or not settings.enable_deletion):
-        message = "the plain CLI has no gate, so this command could delete or orphan anything"
+    workspace, settings = stack.workspace, stack.context.settings
+    may_write, needs_program = not is_harmless(arguments), runs_the_program(arguments)
+    if may_write and (settings.is_deletion_standing or not settings.enable_deletion):
+        message = "the plain CLI has no gate, and this is not one of its commands that only read"
         raise Failure.of("refused", message, "Pass --enable-deletion before the `--`.")
+    if may_write:
+        workspace.make_private()
     _allow_recorded_logins(stack)
     extra = {"PULUMI_PYTHON_CMD": sys.executable}
-    if words & _RUNS_THE_PROGRAM:
+    if needs_program:
         program_file = workspace.folder / "program"
         program_file.write_bytes(pickle.dumps(_program(stack)))
         extra[PROGRAM_FILE] = str(program_file)
@@ -46,13 +49,16 @@ def run_plain(stack: Stack, arguments: Sequence[str]) -> int:
             extra |= held.enter_context(stack.session())
         except Failure:
             # Mending the state needs no token.
-            if words & _RUNS_THE_PROGRAM:
+            if needs_program:
                 raise
-        return _wait_for(command, workspace.folder, workspace.environment() | extra)
+        code = _wait_for(command, workspace.folder, workspace.environment() | extra)
+    if may_write and code == 0 and (store := workspace.backend.store):
+        checkpoints.Files(store).note_removal(stack.name)
+    return code
 
 
 def _wait_for(command: Sequence[str], folder: Path, env: dict[str, str]) -> int:
-    process = subprocess.Popen(command, cwd=folder, env=env)
+    process = subprocess.Popen(command, cwd=folder, env=env, umask=umask_for(env))
     # A terminal sends its Ctrl-C to the CLI itself, which needs the keys until it has drained.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: process.send_signal(signal.SIGINT))

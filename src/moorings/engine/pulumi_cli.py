@@ -1,16 +1,20 @@
 """Runs the Pulumi CLI for the Automation API, in an environment and a process group of our own."""
 
-import os
+import json
 import re
 import signal
 import subprocess
 import threading
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from semver import VersionInfo
 
+from moorings.clients.folder_access import umask_in
 from moorings.concurrency import Once
+from moorings.engine.environment import clean_environment
+from moorings.engine.scratch import scratch_folder
 from moorings.problems import Failure
 from moorings.redaction import scrub
 
@@ -20,24 +24,14 @@ if TYPE_CHECKING:
 OLDEST_VERSION = "3.125.0"
 LOCKED = "stack_locked"
 
-# All else that starts with AWS_ could choose other keys or another region.
-_KEPT_AWS_SETTINGS = ("AWS_ENDPOINT_URL", "AWS_CA_BUNDLE", "AWS_RETRY_MODE", "AWS_USE_DUALSTACK")
-# The PULUMI_OPTION_ variables stand for flags, such as --target, that the gate must decide on.
-_DROPPED = (
-    *("AWS_", "CLOUDFLARE_", "MOORINGS_", "VAULT_TOKEN", "VAULT_SERVER_"),
-    *("PULUMI_OPTION_", "PULUMI_STACK"),
-)
 _NOISE = re.compile(r"^\s*(warning: using pulumi-|\[?resource plugin .* is expected)")
 
 
-def clean_environment() -> dict[str, str]:
-    """This process's environment, without ambient credentials."""
-    kept = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith(_DROPPED) or name.startswith(_KEPT_AWS_SETTINGS)
-    }
-    return kept | {"AWS_EC2_METADATA_DISABLED": "true", "PULUMI_SKIP_UPDATE_CHECK": "true"}
+def umask_for(env: Mapping[str, str]) -> int:
+    """For a CLI with this environment, so that a folder's state stays private. -1 changes none."""
+    url = env.get("PULUMI_BACKEND_URL", "")
+    folder = url.removeprefix("file://").partition("?")[0]
+    return umask_in(Path(folder)) if url.startswith("file://") else -1
 
 
 class PulumiCli:
@@ -74,10 +68,18 @@ class PulumiCli:
         done = self._call(args, cwd, env)
         return _as_result(done).stdout if done.returncode else done.stdout
 
+    def plugins(self) -> list[dict[str, Any]]:
+        """Those that are installed."""
+        with scratch_folder() as scratch:
+            listed = self.output_of(["plugin", "ls", "--json"], ".", clean_environment(scratch))
+        return json.loads(listed) or []
+
     def _ask_version(self) -> VersionInfo:
         remedy = f"Install the Pulumi CLI, {OLDEST_VERSION} or later, and put it on PATH."
         try:
-            said = subprocess.check_output([self.command, "version"], env=clean_environment())
+            with scratch_folder() as scratch:
+                env = clean_environment(scratch)
+                said = subprocess.check_output([self.command, "version"], env=env)
             version = VersionInfo.parse(said.decode().strip().removeprefix("v"))
         except FileNotFoundError as error:
             raise Failure.of("no_pulumi", "cannot run pulumi: it is not on PATH", remedy) from error
@@ -107,6 +109,7 @@ class PulumiCli:
                 stderr=subprocess.PIPE,
                 encoding="utf-8",
                 errors="replace",
+                umask=umask_for(env),
                 # A terminal's Ctrl-C would reach the providers and cut steps short.
                 start_new_session=True,
             )

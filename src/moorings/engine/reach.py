@@ -24,7 +24,8 @@ def recorded_item(state: StackState, resource: Resource) -> Item:
         raise Failure.of(
             "foreign_resource",
             f"stack {state.name} holds {resource.name}, which Moorings did not make",
-            f"Take it out with `moorings pulumi {state.name} -- state delete '{resource.urn}'`.",
+            f"Take it out with `moorings pulumi {state.name} --enable-deletion -- "
+            f"state delete '{resource.urn}'`.",
         )
     return item
 

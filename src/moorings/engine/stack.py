@@ -59,6 +59,7 @@ class Stack:
         refuse_writing(self.context.settings)
         if locks := locks_on(self.workspace):
             raise Failure(*(lock_problem(self.name, lock) for lock in locks))
+        self.workspace.make_private()
         current = self.read_again()
         if not current.exists:
             self.workspace.create()

@@ -22,6 +22,7 @@ from typing import Any, cast
 import pulumi
 from pulumi import automation
 
+from moorings.engine import plan_file
 from moorings.engine.jobs import Job, Outcome, Step, StepDone
 from moorings.engine.names import PROVIDER_TYPE, name_in
 from moorings.engine.program import Program
@@ -38,6 +39,11 @@ _COLOUR = re.compile(r"<\{%.*?%\}>")
 _SUMMARIES = ("update failed", "preview failed", "update canceled", "preview canceled")
 _UNREACHED = re.compile("expected resource operations for .* but none were seen")
 _PLAN_AGAIN = "The cloud changed after the plan was made. Run again to see the new plan."
+_SOME_UNREPORTED = Problem(
+    "engine_failed",
+    "some of the engine's events were lost, so more may have been done than is listed",
+    "`moorings preview` shows what is left to do.",
+)
 
 
 class _Events:
@@ -51,9 +57,11 @@ class _Events:
         """Planned steps that never ran. Beside another error, they only bury the cause."""
         self.refusal: Problem | None = None
         self.is_complete = False
+        self.has_gaps = False
         self.refresh_found_changes = False
         self.refresh_dropped_resources = False
-        self._refreshing: set[str] = set()
+        self._next = 0
+        self._begun: set[str] = set()
         self._accounts: dict[str, str] = {}
         self._send = send
 
@@ -63,9 +71,9 @@ class _Events:
             if PROVIDER_TYPE in (provider := event.resource_pre_event.metadata.provider or ""):
                 self._accounts[step.urn] = f" in account {name_in(provider)[:12]}"
             if step.op == "refresh":
-                self._refreshing.add(step.urn)
+                self._begun.discard(step.urn)
             else:
-                self._refreshing.discard(step.urn)
+                self._begun.add(step.urn)
                 self.planned.append(step)
         elif event.res_outputs_event:
             self._take_end(event.res_outputs_event.metadata)
@@ -73,12 +81,15 @@ class _Events:
             self.is_complete = True
         elif (found := event.diagnostic_event) and found.severity == "error":
             self._take_error(found.urn, " ".join(_COLOUR.sub("", found.message).split()))
+        # Each start of the engine counts from 0.
+        self.has_gaps |= event.sequence not in (0, self._next)
+        self._next = event.sequence + 1
 
     def _take_end(self, metadata: automation.StepEventMetadata) -> None:
         # A refresh ends under the name of what it found, such as "delete".
-        if metadata.urn in self._refreshing:
+        if metadata.urn not in self._begun:
             old, new = metadata.old, metadata.new
-            self.refresh_found_changes |= not (old and new and old.outputs == new.outputs)
+            self.refresh_found_changes |= not (old and new and _known(old) == _known(new))
             self.refresh_dropped_resources |= new is None
         else:
             self.done.append(_step(metadata))
@@ -95,6 +106,11 @@ class _Events:
             subject = f"{name_in(urn)}{self._accounts.get(urn, '')}: " if urn else ""
             remedy = "Mend the cause and run again; what was done is kept."
             self.errors.append(Problem("engine_failed", subject + message, remedy))
+
+
+def _known(state: automation.StepEventStateMetadata) -> tuple[object, ...]:
+    """All that a refresh may change, and that the plan is then made from."""
+    return state.inputs, state.outputs, state.init_errors or None
 
 
 def _step(metadata: automation.StepEventMetadata) -> Step:
@@ -147,7 +163,8 @@ def _import_sdk_modules(program: Program) -> None:
 def _is_empty(job: Job, cli: PulumiCli) -> bool:
     export = cli.output_of(["stack", "export", "--stack", job.stack], str(job.folder), os.environ)
     state = json.loads(export)["deployment"] or {}
-    return not any(Resource.parse(raw).is_cloud for raw in state.get("resources") or ())
+    resources = map(Resource.parse, state.get("resources") or ())
+    return not (state.get("pending_operations") or any(r.is_cloud for r in resources))
 
 
 def _deploy(job: Job, cli: PulumiCli, events: _Events) -> None:
@@ -178,16 +195,35 @@ def _deploy(job: Job, cli: PulumiCli, events: _Events) -> None:
 def _clear_the_way(job: Job, cli: PulumiCli, events: _Events) -> None:
     """An update of its own, which can do nothing but these deletions. The plan then lacks them."""
     assert job.plan_file is not None
-    plan = json.loads(job.plan_file.read_text())
+    planned = plan_file.planned_in(job.plan_file)
     # None are left when the job is sent again because its second update met a lock.
-    if not (urns := tuple(urn for urn in job.deleted_first if urn in plan["resourcePlans"])):
+    if not (urns := tuple(urn for urn in job.deleted_first if (urn, "delete") in planned)):
         return
+    own_plan = job.plan_file.with_name("clearing.json")
     program = replace(job.program, items=())
-    _deploy(replace(job, program=program, plan_file=None, refresh=False, targets=urns), cli, events)
+    clearing = replace(job, program=program, plan_file=own_plan, refresh=False, targets=urns)
+    # Targets alone would not hold it to these: a `*` in one matches other resources too.
+    rehearsal = _Events(lambda message: None)
+    try:
+        _deploy(replace(clearing, action="preview"), cli, rehearsal)
+    finally:
+        events.errors += rehearsal.errors
+    doing = plan_file.planned_in(own_plan)
+    doing -= plan_file.held_back(doing, urns)
+    plan_file.require_same(doing, {(urn, op) for urn, op in planned if urn in urns})
+    _deploy(clearing, cli, events)
     events.is_complete = False
-    for urn in urns:
-        del plan["resourcePlans"][urn]
-    job.plan_file.write_text(json.dumps(plan))
+    plan_file.strike(job.plan_file, urns)
+
+
+def _check_plan(job: Job, events: _Events) -> None:
+    """The gate will judge the events, and `up` will follow the file."""
+    assert job.plan_file is not None
+    planned, judged = plan_file.planned_in(job.plan_file), plan_file.reported_in(events.planned)
+    # A replacement can take a resource with it that is no target, so a gap excuses nothing.
+    if not events.has_gaps:
+        planned -= plan_file.held_back(planned - judged, job.targets)
+    plan_file.require_same(planned, judged)
 
 
 def _run(job: Job, send: Callable[[object], None]) -> Outcome:
@@ -205,6 +241,8 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
         _deploy(job, cli, events)
         if not events.is_complete:
             problems = [Problem("engine_failed", "the engine's events ended early", "Run again.")]
+        elif job.action == "preview":
+            _check_plan(job, events)
     except Failure as failure:
         problems = list(failure.problems)
     except automation.ConcurrentUpdateError as error:
@@ -215,12 +253,16 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
         problems = events.errors or events.unreached or unexplained
     if events.refusal:
         problems = [events.refusal]
+    if problems and events.has_gaps and job.action == "up":
+        problems = [*problems, _SOME_UNREPORTED]
     steps = events.planned if job.action == "preview" else events.done
+    # The plan file says nothing of the refresh, so a lost event is taken to have told of a change.
+    is_refresh_unknown = job.refresh and events.has_gaps
     return Outcome(
         tuple(steps),
         tuple(problems),
-        events.refresh_found_changes,
-        events.refresh_dropped_resources,
+        events.refresh_found_changes or is_refresh_unknown,
+        events.refresh_dropped_resources or is_refresh_unknown,
     )
 
 

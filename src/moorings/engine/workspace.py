@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import secrets
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,16 +18,22 @@ from moorings.context import Context
 from moorings.engine import checkpoints, encryption
 from moorings.engine.backend import Backend
 from moorings.engine.checkpoints import UNSURE
+from moorings.engine.environment import clean_environment
 from moorings.engine.names import PROJECT
-from moorings.engine.pulumi_cli import LOCKED, PulumiCli, clean_environment, reason_for
+from moorings.engine.pulumi_cli import LOCKED, PulumiCli, reason_for
 from moorings.engine.scratch import write_private
 from moorings.engine.state import Deployment
 from moorings.identity import Identity, Login
-from moorings.problems import Failure
+from moorings.problems import Failure, Problem
 
 _SELF_MANAGED_TAGS = "3.211.0"
 _ABSENT = "stack_not_found"
 _EXISTS = "stack_exists"
+# The last is how an engine without zstd fails on such content in a file named `.json`.
+_UNKNOWN_FORMAT = re.compile(
+    "unsupported checkpoint|needs support for|this version of the Pulumi CLI"
+    r"|invalid character '\('"
+)
 _PLAIN_ENVELOPE = {"version": checkpoints.FORMAT}
 
 
@@ -48,6 +55,7 @@ class Workspace:
         self.folder = Path(tempfile.mkdtemp(dir=run.scratch))
         self._logins: set[Login] = set()
         self._stored_provider: str | None = None
+        self._has_key = False
         self._own_passphrase: str | None = None
         self._envelope: dict[str, Any] = dict(_PLAIN_ENVELOPE)
         project = {"name": PROJECT, "runtime": "python"}
@@ -58,6 +66,13 @@ class Workspace:
         return self._stored_provider or encryption.configured_provider(
             self.run.context, self.backend
         )
+
+    def warnings(self) -> list[Problem]:
+        """About a stack that has been exported."""
+        has_passphrase = self._has_key and self._stored_provider == encryption.PASSPHRASE
+        if has_passphrase and encryption.is_passphrase_empty():
+            return [encryption.empty_passphrase_warning(self.stack)]
+        return []
 
     def allow(self, logins: Iterable[Login]) -> None:
         """Put these accounts' keys within the providers' reach."""
@@ -76,9 +91,12 @@ class Workspace:
         write_private(config, "".join(_profile(name, keys) for name, keys in profiles.items()))
         empty = self.folder / "aws-credentials"
         empty.touch()
-        env = clean_environment() | access.env
+        env = clean_environment(self.run.scratch) | access.env
         if self._own_passphrase:
             env.pop("PULUMI_CONFIG_PASSPHRASE_FILE", None)
+        if self.backend.store is None:
+            # An old engine takes such a file for no stack, and here nothing could tell.
+            env = {k: v for k, v in env.items() if not re.fullmatch("PULUMI_.*_ZSTD", k)}
         if env.get("PULUMI_ACCESS_TOKEN"):
             # The CLI would keep the token in the user's home, and prefer it there to a later one.
             env["PULUMI_CREDENTIALS_PATH"] = str(self.folder / "login")
@@ -90,25 +108,28 @@ class Workspace:
         }
 
     def list_stacks(self) -> list[dict[str, Any]]:
-        """Pulumi's summaries of the project's stacks, with bare names."""
-        if self.backend.is_untouched():
-            return []
-        org = ["--organization", self.backend.org] if self.backend.org else []
-        listed = json.loads(self._pulumi("stack", "ls", "--json", *org, decrypting=False))
-        return [{**stack, "name": stack["name"].rpartition("/")[2]} for stack in listed]
+        """Pulumi's summaries of the project's stacks, with bare names. One it cannot read fails."""
+        if self.backend.store:
+            files = checkpoints.Files(self.backend.store)
+            for name in files.stack_names():
+                if files.exported(name) is UNSURE and files.has_projects:
+                    Workspace(self.run, self.backend, name)._export_unless_absent()
+        return self._listed()
 
     def stack_names(self) -> list[str]:
-        names = checkpoints.stack_names(self.backend.store) if self.backend.store else UNSURE
-        return [stack["name"] for stack in self.list_stacks()] if names is UNSURE else names
+        """Also those whose state cannot be read, so that opening them fails."""
+        files = checkpoints.Files(self.backend.store) if self.backend.store else None
+        listed = [] if files and files.has_projects else self._listed()
+        return sorted(
+            {*(stack["name"] for stack in listed), *(files.stack_names() if files else ())}
+        )
 
     def export(self) -> Deployment | None:
         """The state, with secrets in the clear. None only after a definite "not found"."""
         store = self.backend.store
         exported = checkpoints.exported(store, self.stack) if store else UNSURE
         if exported is UNSURE:
-            exported = None
-            with _ignoring(_ABSENT):
-                exported = self._export(decrypting=False)
+            exported = self._export_unless_absent()
         if exported is None:
             return None
         self._restore_settings(exported["deployment"] or {})
@@ -120,10 +141,13 @@ class Workspace:
         self._envelope = exported
         return dict(deployment or {})
 
-    def create(self) -> None:
+    def make_private(self) -> None:
+        """Before a write. It also hides what a folder backend holds from earlier ones."""
         if isinstance(self.backend.store, FolderStore):
-            with contextlib.suppress(OSError):
-                self.backend.store.root.mkdir(parents=True, exist_ok=True)
+            self.backend.store.make_private(".pulumi")
+
+    def create(self) -> None:
+        self.make_private()
         provider = ["--secrets-provider", self.secrets_provider]
         with _ignoring(_EXISTS):
             self._pulumi("stack", "init", self.qualified_name, "--no-select", *provider)
@@ -147,7 +171,7 @@ class Workspace:
         found = checkpoints.updates(store, self.stack, page, size) if store else UNSURE
         if found is UNSURE:
             paging = ("--page-size", str(size), "--page", str(page))
-            with _ignoring(_ABSENT):
+            with self._unless_absent():
                 history = self._on_stack("stack", "history", "--json", *paging, decrypting=False)
                 return list(json.loads(history) or ())
             return []
@@ -155,10 +179,19 @@ class Workspace:
 
     def set_tags(self, tags: Mapping[str, str]) -> None:
         """Does nothing where the backend has no tags."""
-        if self.backend.org or self.run.cli.version.compare(_SELF_MANAGED_TAGS) >= 0:
+        if self._has_tags:
             for name, value in tags.items():
                 command = ("stack", "tag", "set", "--stack", self.qualified_name, "--")
                 self._pulumi(*command, name, value, decrypting=False)
+
+    def tag(self, name: str) -> str | None:
+        """None if the backend has no tags, or if the tag or the stack is absent."""
+        if self._has_tags and not self.backend.is_untouched():
+            with self._unless_absent():
+                listed = self._on_stack("stack", "tag", "ls", "--json", decrypting=False)
+                tags: dict[str, str] = json.loads(listed) or {}
+                return tags.get(name)
+        return None
 
     def select(self) -> None:
         self._on_stack("stack", "select")
@@ -181,6 +214,39 @@ class Workspace:
         if deployment.get("resources"):
             copy.replace_state({**deployment, "secrets_providers": copy._key_from_init()})
         return copy
+
+    @property
+    def _has_tags(self) -> bool:
+        return bool(self.backend.org) or self.run.cli.version.compare(_SELF_MANAGED_TAGS) >= 0
+
+    def _listed(self) -> list[dict[str, Any]]:
+        if self.backend.is_untouched():
+            return []
+        org = ["--organization", self.backend.org] if self.backend.org else []
+        listed = json.loads(self._pulumi("stack", "ls", "--json", *org, decrypting=False))
+        return [{**stack, "name": stack["name"].rpartition("/")[2]} for stack in listed]
+
+    def _export_unless_absent(self) -> dict[str, Any] | None:
+        with self._unless_absent():
+            return self._export(decrypting=False)
+        return None
+
+    @contextlib.contextmanager
+    def _unless_absent(self) -> Iterator[None]:
+        """Ignores the CLI's "not found", unless the backend has a file that the CLI overlooks."""
+        try:
+            yield
+        except Failure as failure:
+            problem, store = failure.problems[0], self.backend.store
+            is_about_file = problem.code == _ABSENT or _UNKNOWN_FORMAT.search(problem.message)
+            if store and is_about_file and (key := checkpoints.Files(store).checkpoint(self.stack)):
+                raise Failure.of(
+                    "state_unreadable",
+                    f"Pulumi {self.run.cli.version} cannot read {key} in {self.backend.label}",
+                    "Install a Pulumi CLI at least as new as the one that wrote it.",
+                ) from failure
+            if problem.code != _ABSENT:
+                raise
 
     def _throwaway(self, secrets_provider: str) -> tuple["Workspace", FolderStore]:
         store = FolderStore(Path(tempfile.mkdtemp(dir=self.run.scratch)))
@@ -205,13 +271,14 @@ class Workspace:
 
     def _restore_settings(self, deployment: Deployment) -> None:
         self._stored_provider = encryption.stored_provider(deployment)
+        self._has_key = self._stored_provider is not None
         if settings := encryption.stack_settings(deployment, self.secrets_provider):
             self._settings_file.write_text(yaml.safe_dump(dict(settings)))
 
     def _secrets_access(self) -> encryption.Access:
         if self._own_passphrase:
             return encryption.Access({"PULUMI_CONFIG_PASSPHRASE": self._own_passphrase})
-        return encryption.access_to(self.run.context, self.secrets_provider)
+        return encryption.access_to(self.run.context, self.secrets_provider, has_key=self._has_key)
 
     def _export(self, *, decrypting: bool) -> dict[str, Any]:
         flags = ["--show-secrets"] if decrypting else []
