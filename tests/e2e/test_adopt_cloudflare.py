@@ -35,6 +35,7 @@ SETTINGS = {
         }
     },
 }
+FIELDS = {"field_names": ["ClientIP", "RayID"]}
 RECORDS = {
     "shop-www": {"name": "www", "type": "CNAME", "content": "origin.example.net", "proxied": True},
     "shop-six": {"name": "@", "type": "AAAA", "content": "2001:db8::1"},
@@ -123,7 +124,7 @@ def make_resources(old, tls):
         **sent,
     )
     job = {"dataset": "http_requests", "destination_conf": DESTINATION, "frequency": "high"}
-    old.listed(zone, "logpush/jobs", "logpush_job.requests", **job)
+    old.listed(zone, "logpush/jobs", "logpush_job.requests", output_options=FIELDS, **job)
     challenge = {"id": "a-file", "account_id": ACCOUNT_ID, "destination_conf": DESTINATION}
     old.note("logpush_ownership_challenge.proof", **challenge)
     return old.state()
@@ -137,7 +138,7 @@ def make_member(old):
 
 
 def make_zone_file(old):
-    address = {"type": "A", "content": "192.0.2.1"}
+    address = {"type": "A", "content": "192.0.2.1", "comment": "made by hand"}
     records = {"corp-www": {"name": "www", **address}, "corp-old": {"name": "old", **address}}
     old.zone("corp-zone", CORP, "free", records)
     return old.state()

@@ -166,6 +166,7 @@ def test_each_kind_is_made_kept_changed_and_deleted(rig_for):
         estate.approve(
             ("cloudflare_zone_subscription", "shop-example"),
             ("cloudflare_zone_settings_override", "shop-example"),
+            ("cloudflare_zone_type", "shop-example"),
             ("cloudflare_certificate_pack", "first"),
             ("cloudflare_logpull_retention", "retention"),
             ("cloudflare_logpush_ownership_challenge", "proof"),

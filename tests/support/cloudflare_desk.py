@@ -57,14 +57,17 @@ class Desk:
         [error] = {*errors_in(self.desire(estate, stack, **settings).problems)}
         return error
 
-    def plan(self, estate, stack, *, flag=False):
-        """The creations and deletions, and the gate's verdict on them."""
+    def plan(self, estate, stack, *, flag=False, steps=()):
+        """These steps, the creations and the deletions, and the gate's verdict on them."""
         desired, state = self.desire(estate, stack), self.state(stack)
         assert not errors_in(desired.problems)
         wanted = {key for item in desired.items for key in item.resources()}
-        steps = [Step("create", urn(stack, *key), key.type) for key in wanted - state.cloud.keys()]
+        new = wanted - state.cloud.keys()
+        steps = [*steps, *(Step("create", urn(stack, *key), key.type) for key in new)]
         steps += [Step("delete", r.urn, r.type) for k, r in state.cloud.items() if k not in wanted]
-        items = plan_items(steps, state, desired.items, guarded=desired.guarded)
+        items = plan_items(
+            steps, state, desired.items, guarded=desired.guarded, loss_of=desired.loss_of
+        )
         owner = owner_of(self.integration(stack), load_inventory(self.folder), "acme")
         return items, judge(items, len(state.items), Consent(flag, owner, date(2027, 1, 1)))
 

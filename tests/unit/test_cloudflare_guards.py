@@ -96,7 +96,10 @@ def test_removing_a_member_takes_the_old_approval(desk):
 
 @pytest.mark.parametrize(
     ("held", "kept", "is_refused"),
-    [(3, 2, False), (3, 1, False), (3, 0, True), (30, 20, False), (30, 19, True), (60, 45, False)],
+    [
+        *((1, 0, False), (2, 1, False), (10, 7, False), (60, 50, False)),
+        *((3, 1, True), (3, 0, True), (11, 1, True), (30, 20, True), (60, 49, True)),
+    ],
 )
 def test_deleting_records_needs_consent_only_in_mass(desk, held, kept, is_refused):
     estate = desk.hold(Estate().zone_file(*addresses(held)), DNS).zone_file(*addresses(kept))
@@ -131,7 +134,7 @@ def test_a_zone_files_delete_needs_the_zones_approval_alone(desk):
 def test_each_part_of_a_zone_keeps_its_terraform_address_and_says_if_it_is_only_forgotten(desk):
     full = shop(
         settings={"http3": "on"},
-        argo={},
+        argo={"smart_routing": False},
         tiered_cache={"cache_type": "smart"},
         workers=[ROUTE],
         certificates=[pack("*.shop", "shop.example")],
@@ -260,7 +263,10 @@ def test_a_failed_lookup_is_not_an_absence(desk, status, code):
 
 def test_the_account_is_imported_and_what_that_changes_is_said(desk):
     desk.store.account["settings"]["enforce_twofactor"] = True
-    desired = desk.desire(Estate().namespace(), RESOURCES)
+    estate = Estate().namespace()
+    assert desk.desire(estate, RESOURCES).problems == []
+    estate.files[ACME]["enforceTwofactor"] = False
+    desired = desk.desire(estate, RESOURCES)
     assert [(one.resource, one.id) for one in desired.imports] == [
         ((types.ACCOUNT, "acme"), ACCOUNT_ID)
     ]
@@ -369,6 +375,7 @@ def cname(identifier, name):
     ("before", "after", "slots", "first"),
     [
         ([a("old", "x")], [a("new", "x")], {"new": "old"}, []),
+        ([a("old", "x")], [a("new", "x", 2)], {"new": "old"}, []),
         ([a("old", "x")], [cname("new", "x")], {"new": "old"}, []),
         ([a("old", "x")], [a("old", "y"), a("new", "x")], {"old": "old.2", "new": "old"}, []),
         ([a("one", "x"), a("two", "x", 2)], [cname("two", "x")], {"two": "two"}, ["one"]),

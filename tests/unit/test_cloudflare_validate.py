@@ -112,9 +112,10 @@ def test_settings_get_the_types_and_names_of_the_api(specs):
     assert zone.switches == {types.UNIVERSAL_SSL: False}
 
 
-def test_a_free_zone_has_no_subscription_and_an_omitted_argo_flag_is_off(specs):
+def test_a_free_zone_has_no_subscription_and_an_omitted_argo_flag_is_marked(specs):
     zone = specs(shop(plan="free", argo={"tiered_caching": True}))["zone"]
     assert zone.switches == {types.SMART_ROUTING: False, types.TIERED_CACHING: True}
+    assert zone.omitted & zone.switches.keys() == {types.SMART_ROUTING}
     assert types.SUBSCRIPTION not in {key.type for key in zone.parts()}
 
 

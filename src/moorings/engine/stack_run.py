@@ -278,12 +278,16 @@ class StackRun:
                 and self.stack.last_update().get("result") != "succeeded"
             )
         )
+        # Such an update writes back what no file declares, which may change while a prompt waits.
+        writes_back = isinstance(self.stack.integration, TokenIntegration) and any(
+            step.op == "update" and is_cloud_change(step) for step in outcome.steps
+        )
         self._up = replace(
             job,
             action="up",
             stack=real.qualified_name,
             folder=real.folder,
-            refresh=outcome.refresh_found_changes,
+            refresh=outcome.refresh_found_changes or writes_back,
             deleted_first=tuple(
                 step.urn
                 for step in outcome.steps

@@ -2,6 +2,7 @@
 
 import pulumi
 import pulumi_cloudflare as cloudflare
+from pydantic.alias_generators import to_camel
 
 from moorings.engine.integration import ResourceKey
 from moorings.engine.neighbours import Neighbours
@@ -12,6 +13,7 @@ from moorings.integrations.cloudflare.specs import (
     ChallengeSpec,
     JobSpec,
     MemberSpec,
+    Partial,
     RecordSpec,
     RetentionSpec,
     ScriptSpec,
@@ -20,6 +22,29 @@ from moorings.integrations.cloudflare.specs import (
 )
 
 Options = pulumi.ResourceOptions
+
+# No file can declare these, and the provider would reset them with every update.
+_NEVER_DECLARED = {
+    types.ACCOUNT: "name type standalone",
+    types.ZONE: "paused vanity_name_servers",
+    types.SUBSCRIPTION: "frequency",
+    types.RECORD: "comment tags settings private_routing",
+    types.CERTIFICATE: "policy custom_csr_id deploy",
+    types.SCRIPT: "cache_options compatibility_date compatibility_flags limits logpush "
+    "observability placement tail_consumers usage_model",
+    types.JOB: "output_options max_upload_bytes max_upload_interval_seconds max_upload_records "
+    "filter_attack_traffic",
+}
+_ARGUMENTS = {"enforce_twofactor": "settings", "job_kind": "kind"}
+"""Where a spec's field has another name."""
+
+
+def _keeping(token: str, spec: Partial | None, opts: Options) -> Options:
+    """Adds the arguments that keep their live value. The plugin takes that from the refresh."""
+    omitted = sorted(spec.omitted - types.TYPES.keys()) if spec else []
+    names = [*_NEVER_DECLARED.get(token, "").split(), *(_ARGUMENTS.get(f, f) for f in omitted)]
+    opts.ignore_changes = [to_camel(name) for name in names]
+    return opts
 
 
 def declare(
@@ -46,11 +71,15 @@ class Account(pulumi.ComponentResource):
 
     def __init__(self, name: str, spec: AccountSpec, opts: Options) -> None:
         super().__init__(types.ACCOUNT_COMPONENT, name, None, opts)
+        settings = cloudflare.AccountSettingsArgs(
+            enforce_twofactor=spec.enforce_twofactor,
+            abuse_contact_email=spec.by_hand.get("abuse_contact_email"),
+        )
         cloudflare.Account(
             spec.resource.name,
-            name=spec.name,
-            settings=cloudflare.AccountSettingsArgs(enforce_twofactor=spec.enforce_twofactor),
-            opts=Options(parent=self, retain_on_delete=True),
+            name=spec.by_hand.get("name", spec.name),
+            settings=None if spec.omitted else settings,
+            opts=_keeping(types.ACCOUNT, spec, Options(parent=self, retain_on_delete=True)),
         )
         self.register_outputs({})
 
@@ -79,8 +108,8 @@ class Zone(pulumi.ComponentResource):
             spec.domain,
             account=cloudflare.ZoneAccountArgs(id=account_id),
             name=spec.domain,
-            type=spec.type,
-            opts=Options(parent=self),
+            type=spec.by_hand.get("type", spec.type),
+            opts=_keeping(types.ZONE, spec, Options(parent=self)),
         )
         neighbours.add(spec.resource, zone)
         self.zone_id = zone.id
@@ -91,7 +120,7 @@ class Zone(pulumi.ComponentResource):
                 spec.domain,
                 zone_id=zone.id,
                 rate_plan=cloudflare.ZoneSubscriptionRatePlanArgs(id=spec.plan),
-                opts=Options(parent=self),
+                opts=_keeping(types.SUBSCRIPTION, None, Options(parent=self)),
             )
             self._plan.append(subscription)
             neighbours.add(spec.part(types.SUBSCRIPTION), subscription)
@@ -112,8 +141,13 @@ class Zone(pulumi.ComponentResource):
     def _child(self, *after: pulumi.Resource) -> Options:
         return Options(parent=self, depends_on=[*self._plan, *after])
 
+    def _switch(self, token: str) -> Options:
+        opts = self._child()
+        opts.ignore_changes = ["value"] if token in self._spec.omitted else None
+        return opts
+
     def _declare_settings(self) -> None:
-        for setting, value in self._spec.settings.items():
+        for setting, value in self._spec.by_hand.get("settings", self._spec.settings).items():
             cloudflare.ZoneSetting(
                 self._spec.part(types.SETTING, setting).name,
                 zone_id=self.zone_id,
@@ -132,15 +166,21 @@ class Zone(pulumi.ComponentResource):
                 name, zone_id=zone_id, enabled=value == "on", opts=self._child()
             )
         if value := values.get(types.SMART_ROUTING):
-            cloudflare.ArgoSmartRouting(name, zone_id=zone_id, value=value, opts=self._child())
+            cloudflare.ArgoSmartRouting(
+                name, zone_id=zone_id, value=value, opts=self._switch(types.SMART_ROUTING)
+            )
         if value := values.get(types.TIERED_CACHING):
             tiers.append(
-                cloudflare.ArgoTieredCaching(name, zone_id=zone_id, value=value, opts=self._child())
+                cloudflare.ArgoTieredCaching(
+                    name, zone_id=zone_id, value=value, opts=self._switch(types.TIERED_CACHING)
+                )
             )
         if value := values.get(types.SMART_TIERS):
             cloudflare.TieredCache(name, zone_id=zone_id, value=value, opts=self._child(*tiers))
         if value := values.get(types.CACHE_RESERVE):
-            cloudflare.ZoneCacheReserve(name, zone_id=zone_id, value=value, opts=self._child())
+            cloudflare.ZoneCacheReserve(
+                name, zone_id=zone_id, value=value, opts=self._switch(types.CACHE_RESERVE)
+            )
 
     def _declare_certificates(self) -> None:
         for pack in self._spec.packs:
@@ -153,10 +193,10 @@ class Zone(pulumi.ComponentResource):
                 validity_days=pack.validity_days,
                 certificate_authority=pack.certificate_authority,
                 cloudflare_branding=pack.cloudflare_branding,
-                opts=self._child(),
+                opts=_keeping(types.PACK, pack, self._child()),
             )
         for custom in self._spec.certificates:
-            area = custom.geo_restrictions
+            area = custom.by_hand.get("geo_restrictions", custom.geo_restrictions)
             restrictions = cloudflare.CustomSslGeoRestrictionsArgs(label=area) if area else None
             cloudflare.CustomSsl(
                 self._spec.part(types.CERTIFICATE, custom.identifier).name,
@@ -165,26 +205,34 @@ class Zone(pulumi.ComponentResource):
                 # A file with both in it is a common slip, so neither is left in the clear.
                 certificate=pulumi.Output.secret(custom.certificate.text),
                 private_key=pulumi.Output.secret(custom.key),
-                bundle_method=custom.bundle_method,
+                bundle_method=custom.by_hand.get("bundle_method", custom.bundle_method),
                 geo_restrictions=restrictions,
-                opts=self._child(),
+                policy=custom.by_hand.get("policy"),
+                opts=_keeping(types.CERTIFICATE, custom, self._child()),
             )
 
 
 def _declare_record(spec: RecordSpec, parent: pulumi.Resource, neighbours: Neighbours) -> None:
     """With no component of its own, which would add half to the time that a large zone takes."""
     in_the_way = neighbours.among(map(spec.resource_in, spec.after)) if spec.after else None
+    opts = Options(parent=parent, delete_before_replace=True, depends_on=in_the_way)
+    kept = spec.by_hand
+    settings = kept.get("settings")
     record = cloudflare.DnsRecord(
         spec.resource.name,
         zone_id=neighbours.attribute(zone_key(spec.domain), "id"),
         name=spec.name,
         type=spec.type,
-        ttl=spec.ttl,
+        ttl=kept.get("ttl", spec.ttl),
         content=spec.content,
         data=_record_data(spec.data) if spec.data else None,
         priority=spec.priority,
-        proxied=spec.proxied,
-        opts=Options(parent=parent, delete_before_replace=True, depends_on=in_the_way),
+        proxied=kept.get("proxied", spec.proxied),
+        comment=kept.get("comment"),
+        tags=kept.get("tags"),
+        settings=cloudflare.DnsRecordSettingsArgs(**settings) if settings else None,
+        private_routing=kept.get("private_routing"),
+        opts=_keeping(types.RECORD, spec, opts),
     )
     neighbours.add(spec.resource, record)
 
@@ -212,7 +260,7 @@ class WorkerScript(pulumi.ComponentResource):
         super().__init__("moorings:cloudflare:WorkerScript", name, None, opts)
         bindings = [
             cloudflare.WorkersScriptBindingArgs(type="plain_text", name=variable, text=text)
-            for variable, text in sorted(spec.variables.items())
+            for variable, text in sorted(spec.by_hand.get("variables", spec.variables).items())
         ]
         script = cloudflare.WorkersScript(
             spec.resource.name,
@@ -220,7 +268,8 @@ class WorkerScript(pulumi.ComponentResource):
             script_name=spec.name,
             content=spec.content.text,
             bindings=bindings or None,
-            opts=Options(parent=self, delete_before_replace=True),
+            keep_bindings=spec.by_hand.get("keep_bindings"),
+            opts=_keeping(types.SCRIPT, spec, Options(parent=self, delete_before_replace=True)),
         )
         neighbours.add(spec.resource, script)
         self.register_outputs({})
@@ -271,6 +320,6 @@ class Logs(pulumi.ComponentResource):
                 frequency=spec.frequency,
                 filter=spec.filter,
                 kind=spec.job_kind,
-                opts=child,
+                opts=_keeping(types.JOB, spec, child),
             )
         self.register_outputs({})

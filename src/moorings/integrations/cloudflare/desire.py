@@ -1,26 +1,21 @@
 """One stack's desired state: its declared items, joined with its state and with Cloudflare."""
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 from moorings.engine.integration import Address, Desired, Guard, Import
 from moorings.engine.names import split_stack_name
 from moorings.engine.state import StackState
 from moorings.integrations import cloudflare as kinds
-from moorings.integrations.cloudflare import continuity, types
+from moorings.integrations.cloudflare import continuity, types, undeclared, validation
 from moorings.integrations.cloudflare.access import Access, Live, access_to
 from moorings.integrations.cloudflare.accounts import account_named, account_with_secret
 from moorings.integrations.cloudflare.declared import Declared
 from moorings.integrations.cloudflare.entries import account_item
 from moorings.integrations.cloudflare.inspection import differences, email_of, is_in_the_way
-from moorings.integrations.cloudflare.item import (
-    CloudflareItem,
-    items_in,
-    known_validation,
-    specs_of,
-    txt_values,
-)
+from moorings.integrations.cloudflare.item import CloudflareItem, S, items_in, specs_of
+from moorings.integrations.cloudflare.losses import losses_in
 from moorings.integrations.cloudflare.scripts import content_of
 from moorings.integrations.cloudflare.specs import (
     AccountSpec,
@@ -103,8 +98,17 @@ class _Stack:
         others = [item for item in self._declared.items if not isinstance(item.spec, RecordSpec)]
         items = [*self._completed([*others, *self._kept_account()]), *self._records()]
         self._desired.items = list(items)
+        if not errors_in(self._desired.problems):
+            specs = [item.spec for item in items]
+            members = self._live_members if specs_of(MemberSpec, items) else {}
+            self._desired.loss_of = losses_in(specs, self._state, self._find_in_zone, members)
         if self._integration == kinds.DNS:
             self._desired.settled = self._settled(items)
+
+    def _find_in_zone(self, domain: str, path: str) -> Live | None:
+        is_ours = domain in self._zones
+        zone = self._live_zones.get(domain) if is_ours else self._access.zone_named(domain)
+        return zone and self._access.api.find(f"/zones/{zone['id']}/{path}")
 
     def _rule_out_renamed_account(self) -> None:
         inventory, path = self._context.inventory, self._access.credentials.path
@@ -149,6 +153,7 @@ class _Stack:
         match spec := item.spec:
             case AccountSpec():
                 self._import_account(item, spec)
+                return self._kept_in_account(spec, self._origin(item))
             case MemberSpec():
                 return self._member(spec)
             case ZoneSpec():
@@ -156,8 +161,14 @@ class _Stack:
             case ScriptSpec():
                 return self._script(spec)
             case LogSpec():
-                return self._log(spec, self._origin(item))
+                return self._log(self._following(spec), self._origin(item))
         return spec
+
+    def _following(self, spec: S) -> S:
+        """A new resource has no live value to keep."""
+        if self._is_new(spec):
+            return spec.but(omitted=frozenset())
+        return undeclared.following(spec, self._held.get(spec.resource))
 
     def _origin(self, item: CloudflareItem) -> Origin:
         return self._declared.origins.get(item.name, Origin(item.file))
@@ -186,16 +197,23 @@ class _Stack:
         )
         for field, (wanted, live) in differences(spec, self._live_account).items():
             message = f"importing account {spec.name} changes `{field}` from {live} to {wanted}"
-            remedy = "To keep the live value, write it in the account's file."
+            remedy = "To keep the live value, take the field out of the account's file."
             self._warn("import_changes", message, remedy, self._origin(item))
+
+    def _kept_in_account(self, spec: AccountSpec, origin: Origin) -> AccountSpec:
+        """Not even taking `enforceTwofactor` out of the file turns it off."""
+        if undeclared.following(spec, self._held.get(spec.resource)).withdrawn:
+            message = f"`enforceTwofactor` has left the file of {spec.name}; its live value stays"
+            self._warn("setting_stays", message, "To turn it off, write false.", origin)
+        return undeclared.kept_in_account(spec, self._live_account)
 
     @cached_property
     def _role_ids(self) -> dict[str, str]:
         return {role["name"]: role["id"] for role in self._access.listed("roles")}
 
     @cached_property
-    def _live_members(self) -> set[str]:
-        return {email_of(member) for member in self._access.listed("members")}
+    def _live_members(self) -> dict[str, Live]:
+        return {email_of(member): member for member in self._access.listed("members")}
 
     def _member(self, spec: MemberSpec) -> MemberSpec:
         if unknown := [role for role in spec.roles if role not in self._role_ids]:
@@ -237,9 +255,12 @@ class _Stack:
                 message = f"route {route.identifier} would have no script {route.script}"
                 raise Failure.of("script_not_found", message, "Declare it, or remove the route.")
         held = self._held.get(spec.resource)
-        old_packs = {pack.label: pack for pack in held.packs} if isinstance(held, ZoneSpec) else {}
-        if isinstance(held, ZoneSpec):
-            self._desired.deleted_first |= continuity.routes_in_the_way(spec, held)
+        old = held if isinstance(held, ZoneSpec) else None
+        old_packs = {pack.label: pack for pack in old.packs} if old else {}
+        if old:
+            self._desired.deleted_first |= continuity.routes_in_the_way(spec, old)
+        live, find = self._live_zones.get(spec.domain), partial(self._find_in_zone, spec.domain)
+        spec = undeclared.kept_in_zone(spec, old, live, self._state, find)
         return spec.but(
             packs=tuple(self._pack(spec, p, old_packs.get(p.label, p)) for p in spec.packs),
             certificates=tuple(map(self._certificate, spec.certificates)),
@@ -252,13 +273,12 @@ class _Stack:
             return pack
         path = f"/zones/{resource.input('zoneId')}/ssl/certificate_packs/{resource.id}"
         live = self._access.api.find(path) or {}
-        asked = txt_values(live.get("validation_records"), "txt_name", "txt_value")
-        validation = asked or known_validation(old, resource)
-        if live and not validation and live.get("status") != "active":
+        pack = validation.with_asked(pack, old, resource, live, is_only_pack=len(zone.packs) == 1)
+        if live and not pack.validation and live.get("status") != "active":
             message = f"certificate pack {pack.identifier} has no validation records yet"
             remedy = "The first apply after they appear publishes them."
             self._warn("pending", message, remedy, self._declared.origins[zone.domain])
-        return pack.but(seen_id=resource.id, validation=validation)
+        return pack
 
     def _certificate(self, custom: Certificate) -> Certificate:
         read = self._context.secrets.exact
@@ -275,12 +295,13 @@ class _Stack:
         if self._is_new(spec) and spec.name in self._live_scripts:
             self._refuse_as_not_ours(spec)
         held, resource = self._held.get(spec.resource), self._state.cloud.get(spec.resource)
-        if isinstance(held, ScriptSpec) and resource:
-            stored = Unstored.of(str(resource.input("content")))
-            is_same_file = (held.repo, held.path, held.ref) == (spec.repo, spec.path, spec.ref)
-            if is_same_file and stored.sha256 == held.content.sha256:
-                return spec.but(content=stored)
-        return spec.but(content=content_of(self._context, spec))
+        if not (isinstance(held, ScriptSpec) and resource):
+            return spec.but(content=content_of(self._context, spec))
+        content = Unstored.of(str(resource.input("content")))
+        is_same_file = (held.repo, held.path, held.ref) == (spec.repo, spec.path, spec.ref)
+        if not (is_same_file and content.sha256 == held.content.sha256):
+            content = content_of(self._context, spec)
+        return undeclared.kept_in_script(spec.but(content=content), held, resource, self._access)
 
     def _log(self, spec: LogSpec, origin: Origin) -> LogSpec | None:
         domain = spec.domain
@@ -310,8 +331,25 @@ class _Stack:
             placed, first = continuity.carry_on(specs_of(RecordSpec, items), old)
             self._desired.problems += self._blocked(domain, placed, old)
             self._desired.deleted_first |= first
-            self._desired.guarded |= continuity.guard_mass_deletion(placed, old)
-            yield from map(CloudflareItem.with_spec, items, placed)
+            self._desired.guarded |= continuity.guard_deletions(placed, old)
+            yield from map(CloudflareItem.with_spec, items, self._kept_in(domain, placed, old))
+
+    def _kept_in(
+        self, domain: str, placed: list[RecordSpec], old: list[RecordSpec]
+    ) -> Iterator[RecordSpec]:
+        zone = self._live_zones.get(domain)
+        live = self._live_records(zone["id"]) if zone and placed and old else {}
+        by_slot = {record.slot: record for record in old}
+        staying = {record.slot for record in placed}
+        going = {record.identifier: record for record in old if record.slot not in staying}
+        for record in placed:
+            if before := by_slot.get(record.slot) or going.get(record.identifier):
+                is_remade = (before.slot, before.type) != (record.slot, record.type)
+                found = live.get(self._state.ids[before.resource])
+                successor = undeclared.following(record, before)
+                yield undeclared.kept_in_record(successor, found, is_remade=is_remade)
+            else:
+                yield record
 
     def _blocked(
         self, domain: str, placed: list[RecordSpec], old: list[RecordSpec]

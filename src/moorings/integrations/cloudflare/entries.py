@@ -10,7 +10,8 @@ from moorings.integrations.cloudflare.declared import (
     account_named_by,
     nodes_in,
 )
-from moorings.integrations.cloudflare.item import VALIDATION_RECORDS, CloudflareItem, specs_of
+from moorings.integrations.cloudflare.item import CloudflareItem, specs_of
+from moorings.integrations.cloudflare.validation import ALL_FOR_EACH_NAME, ONE_FOR_EACH_NAME
 from moorings.integrations.cloudflare.zones import (
     add_zone,
     repeats,
@@ -50,7 +51,11 @@ def declare_entries(inventory: Inventory) -> Declaration:
 
 
 def account_item(account: models.Account) -> CloudflareItem:
-    spec = specs.AccountSpec(name=account.name, enforce_twofactor=account.enforce_twofactor)
+    spec = specs.AccountSpec(
+        name=account.name,
+        enforce_twofactor=bool(account.enforce_twofactor),
+        omitted=frozenset(["enforce_twofactor"] if account.enforce_twofactor is None else []),
+    )
     return CloudflareItem(name=f"account {account.name}", file=account.at().file, spec=spec)
 
 
@@ -152,7 +157,7 @@ class _Reader:
             owner_version=_OWNER_VERSION,
         )
         origin = entry.at("output_resource_name")
-        if problems := target.check([VALIDATION_RECORDS], origin):
+        if problems := target.check([ONE_FOR_EACH_NAME, ALL_FOR_EACH_NAME], origin):
             raise Failure(*problems)
         rival, first = self._secrets.setdefault(target.place, (account, origin))
         if first is not origin:
@@ -177,7 +182,9 @@ def _script(script: models.Script) -> specs.ScriptSpec:
 
 
 def _job(job: models.Job) -> specs.JobSpec:
+    omitted = job.omitted("name", "enabled", "logpull_options", "frequency", "filter")
     return specs.JobSpec(
+        omitted=omitted | {"job_kind"} if job.kind is None else omitted,
         identifier=job.identifier,
         domain=job.zone,
         destination=specs.Unstored.of(job.destination_conf),

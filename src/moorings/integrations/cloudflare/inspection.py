@@ -1,6 +1,6 @@
 """Compares a stack with Cloudflare through bulk lookups: to skip the engine, and for `drift`."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from pydantic.alias_generators import to_snake
@@ -18,10 +18,11 @@ from moorings.integrations.cloudflare.specs import (
     Spec,
     ZoneSpec,
 )
+from moorings.integrations.cloudflare.undeclared import following
 
 
 def differences(spec: Spec, live: Live) -> dict[str, tuple[Any, Any]]:
-    """By field, what is expected and what is there."""
+    """By field, what is expected and what is there. What no file declares is never expected."""
     pairs: dict[str, tuple[Any, Any]] = {}
     if isinstance(spec, RecordSpec):
         fields = ("name", "type", "ttl", "content", "priority", "proxied")
@@ -30,17 +31,18 @@ def differences(spec: Spec, live: Live) -> dict[str, tuple[Any, Any]]:
         pairs |= {f: (value, data.get(f)) for f, value in (spec.data or {}).items()}
         if "digest" in pairs:
             pairs["digest"] = (str(pairs["digest"][0]).lower(), str(data.get("digest")).lower())
+        if "proxied" in spec.omitted and live.get("proxied"):
+            del pairs["ttl"]
     elif isinstance(spec, ZoneSpec):
         pairs["type"] = spec.type, live.get("type")
         if spec.plan != "free":
             pairs["plan"] = spec.plan, (live.get("plan") or {}).get("legacy_id")
     elif isinstance(spec, MemberSpec):
         pairs["roles"] = [*spec.roles], sorted(role["name"] for role in live.get("roles") or ())
-    elif isinstance(spec, AccountSpec):
+    elif isinstance(spec, AccountSpec) and not spec.omitted:
         is_enforced = bool((live.get("settings") or {}).get("enforce_twofactor"))
-        pairs["name"] = spec.name, live.get("name")
         pairs["enforceTwofactor"] = spec.enforce_twofactor, is_enforced
-    return {field: pair for field, pair in pairs.items() if pair[0] != pair[1]}
+    return {f: pair for f, pair in pairs.items() if pair[0] != pair[1] and f not in spec.omitted}
 
 
 def is_in_the_way(live: Live, spec: RecordSpec) -> bool:
@@ -50,9 +52,16 @@ def is_in_the_way(live: Live, spec: RecordSpec) -> bool:
     return spec.clashes_with(spec.but(**facts))
 
 
-def find_drift(access: Access, state: StackState) -> list[Drift]:
+def find_drift(
+    access: Access, state: StackState, declared: Iterable[CloudflareItem]
+) -> list[Drift]:
     """Settings, certificates and logs take the provider to see, so they show in a preview."""
-    items = [item for item in items_in(state) if item.spec.resource in state.ids]
+    written = {(item.name, item.spec.kind): item.spec for item in declared}
+    items = [
+        item.with_spec(_with_omissions(item.spec, written.get((item.name, item.spec.kind))))
+        for item in items_in(state)
+        if item.spec.resource in state.ids
+    ]
     live: dict[str, dict[str, Live]] = {}
     kinds = {item.spec.resource.type for item in items}
     if types.ACCOUNT in kinds:
@@ -76,6 +85,11 @@ def find_drift(access: Access, state: StackState) -> list[Drift]:
         drifts.append(Drift("unmanaged", "record", subject, actual=record.get("content")))
     others = live.get(types.MEMBER, {}).values()
     return drifts + [Drift("unmanaged", "member", email_of(member)) for member in others]
+
+
+def _with_omissions(recorded: Spec, written: Spec | None) -> Spec:
+    """A record holds a default as it does a declared value, so only the file can tell which."""
+    return recorded.but(omitted=following(written, recorded).omitted) if written else recorded
 
 
 def _drift_of(item: CloudflareItem, live: Live | None) -> Iterator[Drift]:

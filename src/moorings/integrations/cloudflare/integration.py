@@ -118,12 +118,18 @@ class _Cloudflare(TokenIntegration, Adoptable):
     def drift(
         self, context: "Context", state: StackState, others: Sequence[StackState]
     ) -> list[Drift]:
+        from moorings.integrations.cloudflare.accounts import account_named
+        from moorings.integrations.cloudflare.entries import account_item
         from moorings.integrations.cloudflare.inspection import find_drift
 
         if not state.cloud:
             return []
+        declared = self._declared(context.inventory, unit_in(state.name)).items
+        # An account stays managed after its last namespace block has gone.
+        if account := account_named(context.inventory, split_stack_name(state.name)[1]):
+            declared = [*declared, account_item(account)]
         with _access(context, state) as access:
-            return find_drift(access, state)
+            return find_drift(access, state, declared)
 
     def check_account(self, context: "Context", account: str) -> str:
         from moorings.integrations.cloudflare.access import access_to

@@ -1,16 +1,14 @@
 """One account, member, zone, record, script or log setting, as the engine and the state know it."""
 
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
 
 from moorings.engine.integration import Address, ItemAmongOthers, ResourceKey, Scope
 from moorings.engine.state import Resource, StackState
 from moorings.identity import Identity
-from moorings.integrations.cloudflare import RESOURCES, old_name, types
+from moorings.integrations.cloudflare import RESOURCES, old_name, types, validation
 from moorings.integrations.cloudflare.specs import (
     AnySpec,
-    Pack,
     RecordSpec,
     Spec,
     Stored,
@@ -25,8 +23,6 @@ if TYPE_CHECKING:
     from moorings.engine.neighbours import Neighbours
 
 S = TypeVar("S", bound=Spec)
-
-VALIDATION_RECORDS = "validation_records"
 
 
 class Credentials(Stored):
@@ -132,12 +128,16 @@ class CloudflareItem(ItemAmongOthers):
         """Nothing while no pack has asked for a record: an empty value would mislead."""
         if not isinstance(spec := self.spec, ZoneSpec):
             return {}
-        merged: dict[str, str] = {}
-        for pack in spec.packs:
-            if (resource := resources.get(spec.part(types.PACK, pack.label))) is None:
-                return {VALIDATION_RECORDS: None}
-            merged |= known_validation(pack, resource)
-        return {VALIDATION_RECORDS: json.dumps(merged, sort_keys=True)} if merged else {}
+        template = (self.target and self.target.template) or {}
+        with_all = any(validation.ALL_FOR_EACH_NAME in text for text in template.values())
+        made = [(p, resources.get(spec.part(types.PACK, p.label))) for p in spec.packs]
+        packs = [(pack, resource) for pack, resource in made if resource]
+        if len(packs) == len(made):
+            return validation.outputs_of(packs, with_all=with_all)
+        names = [host.removeprefix("*.") for pack in spec.packs for host in pack.hosts]
+        if with_all or len({*names}) < len(names):
+            return dict.fromkeys((validation.ONE_FOR_EACH_NAME, validation.ALL_FOR_EACH_NAME))
+        return {validation.ONE_FOR_EACH_NAME: None}
 
     def declare_among(
         self,
@@ -149,18 +149,6 @@ class CloudflareItem(ItemAmongOthers):
 
         declare(self.key, self.spec, self.account_id or "", parent, neighbours)
         return {}
-
-
-def known_validation(pack: Pack, resource: Resource) -> dict[str, str]:
-    if pack.seen_id == resource.id and pack.validation:
-        return pack.validation
-    return txt_values(resource.output("validationRecords"), "txtName", "txtValue")
-
-
-def txt_values(
-    records: Iterable[Mapping[str, Any]] | None, name: str, value: str
-) -> dict[str, str]:
-    return dict(sorted((r[name], r[value]) for r in records or () if r.get(name) and r.get(value)))
 
 
 def items_in(state: StackState) -> list[CloudflareItem]:

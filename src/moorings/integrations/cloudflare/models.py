@@ -71,6 +71,10 @@ class Fields(Model):
 
     model_config = ConfigDict(alias_generator=None)
 
+    def omitted(self, *fields: str) -> frozenset[str]:
+        """Those of these fields that the file leaves out."""
+        return frozenset(fields) - self.model_fields_set
+
 
 class Account(File):
     KIND = kinds.ACCOUNT
@@ -78,7 +82,8 @@ class Account(File):
     name: Name
     api_credentials: models.SecretField
     terraform_state_account: models.AccountRef | None = None
-    enforce_twofactor: bool = False
+    enforce_twofactor: bool | None = None
+    """If it is absent, the account keeps its live setting."""
     enable_deletion: bool = False
     deletion_approvals: tuple[models.DeletionApproval, ...] = ()
     disable: models.Disabled | None = None
@@ -192,7 +197,7 @@ class Heading(Fields):
 
 
 class Argo(Fields):
-    smart_routing: bool = False
+    smart_routing: bool | None = None
     tiered_caching: bool | None = None
 
 
@@ -201,7 +206,7 @@ class TieredCache(Fields):
 
 
 class CacheReserve(Fields):
-    enabled: bool = False
+    enabled: bool | None = None
 
 
 class Route(Fields):

@@ -8,15 +8,14 @@ from ipaddress import IPv4Address, IPv6Address
 from typing import TypeVar
 
 from moorings.integrations.cloudflare.models import Record, Zone, host_name
-from moorings.integrations.cloudflare.specs import RecordSpec
+from moorings.integrations.cloudflare.specs import ADDRESS_TYPES, RecordSpec
 from moorings.inventory.base import Fault
 from moorings.problems import Failure, Problem
 
 T = TypeVar("T")
 
-_AUTOMATIC = 1
+AUTOMATIC_TTL = 1
 _TTLS = range(30, 86400 + 1)
-_PROXIABLE = ("A", "AAAA", "CNAME")
 _DATA = {
     "CAA": ("flags", "tag", "value"),
     "DS": ("key_tag", "algorithm", "digest_type", "digest"),
@@ -62,6 +61,7 @@ def _spec(record: Record, zone: Zone) -> RecordSpec:
         data=at("data" if record.data else "value", partial(_data, record)) if has_data else None,
         priority=at("priority", partial(_priority, record)),
         proxied=at("proxied", partial(_proxied, record)),
+        omitted=record.omitted("proxied"),
     )
 
 
@@ -75,13 +75,13 @@ def _full_name(written: str, domain: str) -> str:
 
 
 def _ttl(record: Record) -> int:
-    if record.ttl != _AUTOMATIC and record.ttl not in _TTLS:
+    if record.ttl != AUTOMATIC_TTL and record.ttl not in _TTLS:
         raise Fault(f"Cloudflare takes no TTL of {record.ttl}", "Write 1, or 30 to 86400.")
-    return _AUTOMATIC if record.proxied else record.ttl
+    return AUTOMATIC_TTL if record.proxied else record.ttl
 
 
 def _proxied(record: Record) -> bool:
-    if record.proxied and record.type not in _PROXIABLE:
+    if record.proxied and record.type not in ADDRESS_TYPES:
         raise Fault(f"a {record.type} record cannot be proxied", "Remove `proxied`.")
     return record.proxied
 

@@ -5,7 +5,14 @@ import json
 from abc import abstractmethod
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
 
 from moorings.engine.integration import Address, ResourceKey
 from moorings.integrations.cloudflare import types
@@ -14,7 +21,10 @@ from moorings.inventory.access import SecretRef
 Parts = dict[ResourceKey, str]
 """Each resource, with the name that Terraform had for it."""
 
+ADDRESS_TYPES = ("A", "AAAA", "CNAME")
+
 _SHOWN_CHARACTERS = 60
+_STORED_IF_SET = ("withdrawn", "all_validation")
 
 
 class Stored(BaseModel):
@@ -35,7 +45,29 @@ class Unstored(Stored):
         return cls(sha256=hashlib.sha256(text.encode()).hexdigest(), text=text)
 
 
-class Spec(Stored):
+class Partial(Stored):
+    """Something of which a file declares only a part."""
+
+    omitted: frozenset[str] = Field(default=frozenset(), exclude=True)
+    """Fields that keep their live value. They hold the default, which only a new resource gets."""
+    withdrawn: tuple[str, ...] = ()
+    """What a file once declared and then dropped, and which therefore keeps no live value."""
+    by_hand: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False)
+    """Live values that the program has to send along, or the provider would erase them."""
+
+    def value_of(self, field: str) -> object:
+        return getattr(self, field)
+
+    def __eq__(self, other: object) -> bool:
+        """Compares what is stored, so that a spec equals its own record."""
+        return isinstance(other, type(self)) and self.model_dump() == other.model_dump()
+
+    @model_serializer(mode="wrap")
+    def _without_empty_additions(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: v for key, v in dump(self).items() if v or key not in _STORED_IF_SET}
+
+
+class Spec(Partial):
     @property
     @abstractmethod
     def resource(self) -> ResourceKey:
@@ -73,7 +105,9 @@ class AccountSpec(Spec):
 
     @property
     def summary(self) -> str:
-        return f"two-factor login {'enforced' if self.enforce_twofactor else 'not enforced'}"
+        if "enforce_twofactor" in self.omitted:
+            return "its settings stay as they are"
+        return f"two-factor login {'' if self.enforce_twofactor else 'not '}enforced by its file"
 
     def parts(self) -> Parts:
         return {self.resource: self.name}
@@ -135,7 +169,8 @@ class RecordSpec(Spec):
     def summary(self) -> str:
         value = self.value
         shown = value if len(value) <= _SHOWN_CHARACTERS else f"{value[:_SHOWN_CHARACTERS]}…"
-        return f"{self.name} {self.type} {shown}{' (proxied)' if self.proxied else ''}"
+        is_proxied = self.by_hand.get("proxied", self.proxied)
+        return f"{self.name} {self.type} {shown}{' (proxied)' if is_proxied else ''}"
 
     def parts(self) -> Parts:
         return {self.resource: terraform_name(self.identifier)}
@@ -146,8 +181,7 @@ class RecordSpec(Spec):
     def clashes_with(self, other: "RecordSpec") -> bool:
         """A CNAME shares its name with nothing, unless Cloudflare answers it with addresses."""
         return self.name == other.name and any(
-            alias.type == "CNAME"
-            and (rival.type in ("A", "AAAA", "CNAME") or not alias.is_flattened)
+            alias.type == "CNAME" and (rival.type in ADDRESS_TYPES or not alias.is_flattened)
             for alias, rival in ((self, other), (other, self))
         )
 
@@ -162,7 +196,7 @@ class Route(Stored):
     script: str
 
 
-class Pack(Stored):
+class Pack(Partial):
     identifier: str
     hosts: tuple[str, ...]
     validity_days: int
@@ -171,6 +205,8 @@ class Pack(Stored):
     seen_id: str | None = None
     validation: dict[str, str] = Field(default_factory=dict)
     """The TXT values that the pack `seen_id` last asked for. They are public."""
+    all_validation: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """Each name's values, if the zone may have several for one."""
 
     @property
     def label(self) -> str:
@@ -179,7 +215,7 @@ class Pack(Stored):
         return f"{self.identifier}-{digest[:8]}"
 
 
-class Certificate(Stored):
+class Certificate(Partial):
     identifier: str
     type: str
     bundle_method: str
@@ -209,7 +245,10 @@ class ZoneSpec(Spec):
 
     @property
     def summary(self) -> str:
-        return f"{self.type} zone on the {self.plan} plan"
+        return f"{self.by_hand.get('type', self.type)} zone on the {self.plan} plan"
+
+    def value_of(self, field: str) -> object:
+        return self.switches.get(field) if field in types.TYPES else super().value_of(field)
 
     def part(self, token: str, label: str = "") -> ResourceKey:
         return ResourceKey(token, f"{self.domain}/{label}" if label else self.domain)
@@ -298,7 +337,8 @@ class JobSpec(LogSpec):
 
     @property
     def summary(self) -> str:
-        return f"pushes {self.dataset} of {self.place}{'' if self.enabled else ' (disabled)'}"
+        is_off = not self.enabled and "enabled" not in self.omitted
+        return f"pushes {self.dataset} of {self.place}{' (disabled)' if is_off else ''}"
 
 
 class RetentionSpec(LogSpec):

@@ -108,14 +108,17 @@ def zone_spec(entry: models.ZoneEntry) -> tuple[specs.ZoneSpec, list[Problem]]:
     written = entry.place.get("settings")
     origins = {key: written.origin(key) for key in written} if isinstance(written, Node) else {}
     settings, problems = read_settings(entry.settings, origins)
-    switches = _switches(entry)
+    in_blocks = _switches(entry)
+    switches = {token: bool(is_on) for token, is_on in in_blocks.items()}
     if universal := settings.pop(UNIVERSAL_SSL, None):
         switches[types.UNIVERSAL_SSL] = universal == "on"
     routes = (
         specs.Route(identifier=route.identifier, pattern=route.pattern, script=route.script_name)
         for route in entry.workers
     )
-    spec = _bare_spec(entry).but(
+    bare = _bare_spec(entry)
+    spec = bare.but(
+        omitted=bare.omitted | {token for token, is_on in in_blocks.items() if is_on is None},
         settings=settings,
         switches=switches,
         routes=tuple(sorted(routes, key=lambda route: route.identifier)),
@@ -149,15 +152,20 @@ def _check_size(file: models.ZoneFile, inventory: Inventory) -> None:
 
 def _bare_spec(zone: models.Zone) -> specs.ZoneSpec:
     return specs.ZoneSpec(
-        domain=zone.zone, identifier=zone.identifier, type=zone.type, plan=zone.plan
+        domain=zone.zone,
+        identifier=zone.identifier,
+        type=zone.type,
+        plan=zone.plan,
+        omitted=zone.omitted("type"),
     )
 
 
-def _switches(entry: models.ZoneEntry) -> dict[str, bool]:
-    switches = {}
+def _switches(entry: models.ZoneEntry) -> dict[str, bool | None]:
+    """None for one that its block leaves out."""
+    switches: dict[str, bool | None] = {}
     if entry.argo:
         switches[types.SMART_ROUTING] = entry.argo.smart_routing
-        switches[types.TIERED_CACHING] = bool(entry.argo.tiered_caching)
+        switches[types.TIERED_CACHING] = entry.argo.tiered_caching
     if entry.tiered_cache:
         switches[types.TIERED_CACHING] = True
         switches[types.SMART_TIERS] = entry.tiered_cache.cache_type == "smart"
@@ -173,6 +181,7 @@ def _pack(pack: models.Pack) -> specs.Pack:
         validity_days=pack.validity_days,
         certificate_authority=pack.certificate_authority,
         cloudflare_branding=pack.cloudflare_branding,
+        omitted=pack.omitted("cloudflare_branding"),
     )
 
 
@@ -184,6 +193,7 @@ def _certificate(custom: models.Certificate) -> specs.Certificate:
         geo_restrictions=custom.geo_restrictions,
         certificate_at=SecretRef.of(custom.certificate_secret.certificate),
         key_at=SecretRef.of(custom.certificate_secret.key),
+        omitted=custom.omitted("bundle_method", "geo_restrictions"),
     )
 
 

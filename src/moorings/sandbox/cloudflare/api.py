@@ -1,9 +1,13 @@
-"""The stand-in API and its store. Paths and envelopes are Cloudflare's; writes are simplified."""
+"""The stand-in API and its store. Paths and envelopes are Cloudflare's.
+
+Every update is a PUT, which drops whatever its body leaves out.
+"""
 
 import contextlib
 import json
 import logging
 import math
+import re
 import secrets
 import threading
 from collections import defaultdict
@@ -21,6 +25,9 @@ from moorings.sandbox.world import CloudflareAccount
 _PREFIX = "/client/v4"
 _SHAPES = {kind.path: kind.shape for kind in KINDS.values()} | {"roles": "listed"}
 _PAGED = {"dns_records": 5000, "members": 50, "roles": 50, "zones": 50}
+_SCRIPT_SETTINGS = re.compile("(workers/scripts/[^/]+)/settings")
+_KEPT = {"zones": "plan", "accounts": "type"}
+"""By collection, the field that no update can change."""
 # A rehearsal should not take as long as the real limit would make it.
 _QUOTA = '"default";r=100000;t=300'
 
@@ -77,6 +84,8 @@ class StandIn:
         account_id = home.get("account", {}).get("id") if root == "zones" else home_id
         if account_id and account_id not in self.tokens[token]:
             raise Refused(9109, "Unauthorized to access requested resource", 403)
+        if is_reading and (script := _SCRIPT_SETTINGS.fullmatch(below)):
+            below = script[1]
         name, object_id = _collection_and_id(below, home_id) if below else (root, home_id)
         collection = f"{root}/{home_id}/{name}" if below else root
         objects = self.store[collection]
@@ -95,16 +104,17 @@ class StandIn:
             [other for key, other in objects.items() if key != object_id],
             self.store[f"accounts/{account_id}/roles"],
             self.store[f"accounts/{account_id}/workers/scripts"],
+            objects.get(object_id, {}),
         )
         return {"result": self._write(objects, name, object_id, body, around)}
 
     def _write(
         self, objects: dict[str, Object], name: str, key: str, body: Object, around: Surroundings
     ) -> Object:
-        given = {field: value for field, value in body.items() if field not in WRITE_ONLY}
-        kept = {"plan": objects[key]["plan"]} if name == "zones" and key else {}
-        given = kept | given | {"id": key or secrets.token_hex(16)}
-        stored = objects[given["id"]] = RULES.get(name, lambda same, _: same)(given, around)
+        kept = {field: v for field, v in around.previous.items() if field == _KEPT.get(name)}
+        given = body | kept | {"id": key or secrets.token_hex(16)}
+        taken = RULES.get(name, lambda same, _: same)(given, around)
+        stored = objects[given["id"]] = {f: v for f, v in taken.items() if f not in WRITE_ONLY}
         is_early = self.delays_validation and "validation_records" in stored
         return stored | {"validation_records": []} if is_early else stored
 

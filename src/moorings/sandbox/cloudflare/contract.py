@@ -18,6 +18,8 @@ class Kind:
     only_forgets: bool = False
     imported_as: str | None = ""
     """The forms of its import id, if they do not follow from the above. None: it has no import."""
+    computed: str = ""
+    """Optional too. Leaving one out makes no difference, yet an update is sent without it."""
 
     @property
     def import_id(self) -> str | None:
@@ -28,7 +30,7 @@ class Kind:
 
     @property
     def arguments(self) -> list[str]:
-        return f"{self.required} {self.optional}".split()
+        return f"{self.required} {self.optional} {self.computed}".split()
 
     def replaces(self, argument: str) -> bool:
         return argument in ("zone_id", "account_id", *self.replacing.split())
@@ -41,11 +43,20 @@ def _switch(path: str, *, only_forgets: bool = True) -> Kind:
 _PACK = "certificate_authority type validation_method validity_days"
 
 KINDS = {
-    "Account": Kind("accounts", "name", "settings"),
-    "AccountMember": Kind("members", "account_id email", "roles policies status", "email status"),
-    "Zone": Kind("zones", "account name", "type", "account name"),
+    "Account": Kind("accounts", "name", "settings", computed="type"),
+    "AccountMember": Kind(
+        "members", "account_id email", "roles", "email status", computed="policies status"
+    ),
+    "Zone": Kind(
+        "zones", "account name", "type paused", "account name", computed="vanity_name_servers"
+    ),
     "ZoneSubscription": Kind(
-        "subscription", "zone_id", "rate_plan", shape="single", only_forgets=True
+        "subscription",
+        "zone_id",
+        "rate_plan",
+        shape="single",
+        only_forgets=True,
+        computed="frequency",
     ),
     "ZoneSetting": Kind(
         "settings",
@@ -64,7 +75,11 @@ KINDS = {
     "TieredCache": _switch("cache/tiered_cache_smart_topology_enable", only_forgets=False),
     "ZoneCacheReserve": _switch("cache/cache_reserve"),
     "DnsRecord": Kind(
-        "dns_records", "zone_id name type ttl", "content data priority proxied", "type"
+        "dns_records",
+        "zone_id name type ttl",
+        "content data priority proxied comment private_routing",
+        "type",
+        computed="tags settings",
     ),
     "WorkersRoute": Kind("workers/routes", "zone_id pattern", "script"),
     "CertificatePack": Kind(
@@ -76,16 +91,18 @@ KINDS = {
     "CustomSsl": Kind(
         "custom_certificates",
         "zone_id certificate private_key",
-        "type bundle_method geo_restrictions",
+        "type bundle_method geo_restrictions policy custom_csr_id deploy",
         "certificate private_key type",
     ),
     "WorkersScript": Kind(
         "workers/scripts",
         "account_id script_name content",
-        "bindings",
+        "bindings keep_bindings compatibility_date limits logpush observability usage_model "
+        "cache_options",
         "script_name",
         "named",
         "script_name",
+        computed="compatibility_flags placement tail_consumers",
     ),
     "LogpushOwnershipChallenge": Kind(
         "logpush/ownership",
@@ -98,7 +115,9 @@ KINDS = {
     "LogpushJob": Kind(
         "logpush/jobs",
         "destination_conf dataset",
-        "zone_id account_id name enabled logpull_options ownership_challenge frequency filter kind",
+        "zone_id account_id name enabled logpull_options ownership_challenge frequency filter kind "
+        "output_options max_upload_bytes max_upload_interval_seconds max_upload_records "
+        "filter_attack_traffic",
         "dataset",
         imported_as="zones/<zone_id>/<id> accounts/<account_id>/<id>",
     ),
@@ -107,5 +126,5 @@ KINDS = {
     ),
 }
 
-WRITE_ONLY = ("private_key", "ownership_challenge")
+WRITE_ONLY = ("private_key", "ownership_challenge", "keep_bindings")
 """The API never returns these."""

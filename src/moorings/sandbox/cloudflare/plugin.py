@@ -46,7 +46,7 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
 
     def Diff(self, request: Any, context: Any) -> Any:
         kind = _kind(request.urn)
-        changed = diff(kind, _values(request.olds), _values(request.news))
+        changed = diff(kind, _values(request.olds), _wanted(request))
         response = provider_pb2.DiffResponse
         return response(
             changes=response.DIFF_SOME if changed else response.DIFF_NONE,
@@ -81,7 +81,7 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
         return provider_pb2.ReadResponse(id=object_id, properties=outputs, inputs=inputs)
 
     def Update(self, request: Any, context: Any) -> Any:
-        kind, given = _kind(request.urn), _values(request.news)
+        kind, given = _kind(request.urn), _wanted(request)
         live = _call(context, "PUT", _path(kind, given, request.id), given)
         return provider_pb2.UpdateResponse(properties=_outputs(live, given))
 
@@ -118,7 +118,15 @@ def diff(kind: Kind, state: Values, given: Values) -> list[str]:
     # The provider's own fault, at 5.22.
     if "hosts" in given and {*given["hosts"]} <= {*state["hosts"]}:
         given = given | {"hosts": state["hosts"]}
+    given = {name: state.get(name) for name in kind.computed.split()} | given
     return [name for name in kind.arguments if (given.get(name) or 0) != (state.get(name) or 0)]
+
+
+def _wanted(request: Any) -> Values:
+    """The official plugin takes an ignored argument from the outputs, where a refresh puts it."""
+    ignored = {*map(_snake, request.ignoreChanges)}
+    given = {name: value for name, value in _values(request.news).items() if name not in ignored}
+    return given | {name: v for name, v in _values(request.olds).items() if name in ignored}
 
 
 def _kind(urn: str) -> Kind:
@@ -155,6 +163,8 @@ def _outputs(live: Values, known: Values) -> Struct:
     values = {name: known[name] for name in (*_HOMES, *WRITE_ONLY) if name in known} | live
     if "roles" in values:
         values["roles"] = sorted(role["id"] for role in values["roles"])
+    if "bindings" in values:
+        values["bindings"] = [one for one in values["bindings"] if one["type"] != "secret_text"]
     return _struct({name: value for name, value in values.items() if name != "id"})
 
 

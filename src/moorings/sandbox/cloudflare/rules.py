@@ -26,6 +26,8 @@ class Surroundings:
     siblings: list[Object]
     roles: Mapping[str, Object]
     scripts: Mapping[str, Object]
+    previous: Object
+    """What an update overwrites."""
 
 
 def _zone(zone: Object, around: Surroundings) -> Object:
@@ -109,7 +111,11 @@ def _pack(pack: Object, around: Surroundings) -> Object:
 
 
 def _script(script: Object, around: Surroundings) -> Object:
-    return script | {"bindings": sorted(script.get("bindings", ()), key=lambda b: b["name"])}
+    kinds = script.get("keep_bindings", ())
+    kept = [one for one in around.previous.get("bindings", ()) if one["type"] in kinds]
+    by_name = {one["name"]: one for one in (*kept, *script.get("bindings", ()))}
+    etag = hashlib.sha256(script["content"].encode()).hexdigest()
+    return script | {"bindings": [by_name[name] for name in sorted(by_name)], "etag": etag}
 
 
 def _setting(setting: Object, around: Surroundings) -> Object:

@@ -1,0 +1,104 @@
+"""The creates and updates that lose data or cut a service, and so need consent."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from moorings.engine.integration import Address, Loss, Proposal, ResourceKey
+from moorings.engine.state import StackState
+from moorings.integrations.cloudflare import types
+from moorings.integrations.cloudflare.access import Live
+from moorings.integrations.cloudflare.specs import (
+    JobSpec,
+    MemberSpec,
+    RetentionSpec,
+    Spec,
+    ZoneSpec,
+)
+
+_ZONE_SCOPE = "com.cloudflare.api.account.zone."
+
+
+class _Cut(NamedTuple):
+    """A declared value that does harm wherever the live one is another."""
+
+    key: ResourceKey
+    field: str
+    value: str | bool
+    loss: Loss
+    place: tuple[str, str] | None = None
+    """For what every zone has, so that a create overwrites it: the domain, and the path below."""
+
+
+def losses_in(
+    specs: Sequence[Spec],
+    state: StackState,
+    find: Callable[[str, str], Live | None],
+    members: Mapping[str, Live],
+) -> Callable[[Proposal], Loss | None]:
+    """`find` reads a path below a zone, and gives None if there is no such zone."""
+    zones = {spec.resource: spec for spec in specs if isinstance(spec, ZoneSpec)}
+    cuts: dict[ResourceKey, _Cut] = {cut.key: cut for spec in specs for cut in _cuts(spec)}
+    with_zone_access = {
+        spec.resource: spec
+        for spec in specs
+        if isinstance(spec, MemberSpec)
+        and _ZONE_SCOPE in str(members.get(spec.email, {}).get("policies"))
+    }
+    overwritten = {
+        key: find(*cut.place) for key, cut in cuts.items() if cut.place and key not in state.cloud
+    }
+
+    def loss_of(proposal: Proposal) -> Loss | None:
+        key = proposal.key
+        if proposal.op == "create" and proposal.stored and key in zones:
+            caution = (
+                f"{key.name} has vanished and is recreated empty: only what the files declare "
+                "comes back, and its name servers may differ"
+            )
+            return Loss(caution, tuple(zones[key].wider_addresses()))
+        if proposal.op == "update" and (member := with_zone_access.get(key)):
+            caution = f"{key.name} loses access to single zones, which roles cannot stand beside"
+            return _loss(member, key, caution)
+        live = proposal.live if proposal.op == "update" else overwritten.get(key)
+        if (cut := cuts.get(key)) and live and live.get(cut.field) not in (None, cut.value):
+            return cut.loss
+        return None
+
+    return loss_of
+
+
+def _loss(spec: Spec, key: ResourceKey, caution: str) -> Loss:
+    return Loss(caution, (Address(types.TYPES[key.type].terraform, spec.parts()[key]),))
+
+
+def _cuts(spec: Spec) -> Iterator[_Cut]:
+    loss = partial(_loss, spec)
+    key = spec.resource
+    if isinstance(spec, JobSpec) and not spec.enabled and "enabled" not in spec.omitted:
+        caution = f"job {key.name} is disabled, and the logs of that time are never pushed"
+        yield _Cut(key, "enabled", False, loss(key, caution))
+    elif isinstance(spec, RetentionSpec) and not spec.enabled:
+        caution = f"Cloudflare stops keeping the logs of {spec.place}"
+        place = spec.place, "logs/control/retention/flag"
+        yield _Cut(key, "flag", False, loss(key, caution), place)
+    elif isinstance(spec, ZoneSpec):
+        domain = spec.domain
+        if "type" not in spec.omitted:
+            caution = (
+                f"{domain} becomes a {spec.type} zone, which changes who answers for its names"
+            )
+            address = Address(types.ZONE_TYPE, spec.identifier)
+            yield _Cut(key, "type", spec.type, Loss(caution, (address,)))
+        if spec.switches.get(types.UNIVERSAL_SSL) is False:
+            key = spec.part(types.UNIVERSAL_SSL)
+            caution = (
+                f"{domain} loses its universal certificate, and hosts with no other lose HTTPS"
+            )
+            yield _Cut(
+                key, "enabled", False, loss(key, caution), (domain, "ssl/universal/settings")
+            )
+        if spec.settings.get("ssl") == "off":
+            key = spec.part(types.SETTING, "ssl")
+            caution = f"{domain} stops serving HTTPS"
+            yield _Cut(key, "value", "off", loss(key, caution), (domain, "settings/ssl"))

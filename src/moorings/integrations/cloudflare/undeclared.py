@@ -1,0 +1,149 @@
+"""Keeps the live value of whatever no file has ever declared.
+
+Most of it is left to the engine's `ignore_changes`. That covers no replacement and no part of a
+list or mapping, so those values are looked up here and sent along.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from pydantic import JsonValue
+
+from moorings.engine.state import Resource, StackState
+from moorings.integrations.cloudflare import types
+from moorings.integrations.cloudflare.access import Access, Live
+from moorings.integrations.cloudflare.records import AUTOMATIC_TTL
+from moorings.integrations.cloudflare.specs import (
+    ADDRESS_TYPES,
+    AccountSpec,
+    Certificate,
+    Partial,
+    RecordSpec,
+    ScriptSpec,
+    ZoneSpec,
+)
+
+P = TypeVar("P", bound=Partial)
+
+_VARIABLE = "plain_text"
+
+
+def following(new: P, old: Partial | None) -> P:
+    """Returns to its default each field that `old` set to another value and `new` leaves out."""
+    if old is None or not new.omitted:
+        return new
+    withdrawn = {f for f in new.omitted if f in old.withdrawn or _was_set(f, new, old)}
+    return new.but(omitted=new.omitted - withdrawn, withdrawn=tuple(sorted(withdrawn)))
+
+
+def _was_set(field: str, new: Partial, old: Partial) -> bool:
+    return old.value_of(field) not in (None, new.value_of(field))
+
+
+def kept_in_account(spec: AccountSpec, live: Live) -> AccountSpec:
+    contact = (live.get("settings") or {}).get("abuse_contact_email")
+    return spec.but(by_hand={"name": live["name"], "abuse_contact_email": contact})
+
+
+def kept_in_record(spec: RecordSpec, live: Live | None, *, is_remade: bool) -> RecordSpec:
+    """`live` is the record that this one edits or, if `is_remade`, succeeds."""
+    if live is None:
+        return spec
+    kept: dict[str, Any] = {}
+    if "proxied" in spec.omitted and live.get("proxied") and spec.type in ADDRESS_TYPES:
+        kept = {"proxied": True, "ttl": AUTOMATIC_TTL}
+    if not is_remade:
+        return spec.but(by_hand=kept)
+    kept |= {field: live[field] for field in ("comment", "tags") if live.get(field)}
+    if spec.proxied or "proxied" in kept:
+        settings = live.get("settings") or {}
+        kept["settings"] = {name: True for name in ("ipv4_only", "ipv6_only") if settings.get(name)}
+        kept["private_routing"] = live.get("private_routing") or None
+    return spec.but(by_hand=kept, omitted=frozenset())
+
+
+def kept_in_zone(
+    spec: ZoneSpec,
+    old: ZoneSpec | None,
+    live: Live | None,
+    state: StackState,
+    find: Callable[[str], Live | None],
+) -> ZoneSpec:
+    """`find` reads a path below the zone, and gives None while there is no zone."""
+    spec = following(spec, old)
+    # A switch that nobody has written gets no resource, but dropping one would need consent.
+    unwritten = {token for token in spec.omitted if spec.part(token) not in state.cloud}
+    packs = {pack.label: pack for pack in old.packs} if old else {}
+    certificates = {custom.identifier: custom for custom in old.certificates} if old else {}
+    earlier = old.settings if old else {}
+    kept: dict[str, Any] = {"type": live["type"]} if live and "type" in spec.omitted else {}
+    kept["settings"] = spec.settings | {
+        name: _filled(value, setting.get("value"), earlier.get(name))
+        for name, value in spec.settings.items()
+        if isinstance(value, dict) and (setting := find(f"settings/{name}"))
+    }
+    return spec.but(
+        switches={token: on for token, on in spec.switches.items() if token not in unwritten},
+        by_hand=kept,
+        packs=tuple(following(pack, packs.get(pack.label)) for pack in spec.packs),
+        certificates=tuple(
+            _kept_in_certificate(
+                following(custom, certificates.get(custom.identifier)),
+                state.cloud.get(spec.part(types.CERTIFICATE, custom.identifier)),
+                find,
+            )
+            for custom in spec.certificates
+        ),
+    )
+
+
+def _filled(wanted: JsonValue, live: JsonValue, earlier: JsonValue) -> JsonValue:
+    """`wanted`, with the live keys that neither it nor the last apply's value has."""
+    if not (isinstance(wanted, dict) and isinstance(live, dict)):
+        return wanted
+    before = earlier if isinstance(earlier, dict) else {}
+    others = {key: value for key, value in live.items() if key not in before and value is not None}
+    return others | {key: _filled(v, live.get(key), before.get(key)) for key, v in wanted.items()}
+
+
+def _kept_in_certificate(
+    custom: Certificate, resource: Resource | None, find: Callable[[str], Live | None]
+) -> Certificate:
+    """Every renewal is a replacement."""
+    if not (live := resource and find(f"custom_certificates/{resource.id}")):
+        return custom
+    found = {
+        "bundle_method": live.get("bundle_method"),
+        "geo_restrictions": (live.get("geo_restrictions") or {}).get("label"),
+    }
+    kept = {field: value for field, value in found.items() if value and field in custom.omitted}
+    # Cloudflare takes a policy or an area, not both.
+    if not (custom.geo_restrictions or "geo_restrictions" in kept):
+        kept["policy"] = live.get("policy_restrictions") or live.get("policy") or None
+    return custom.but(by_hand=kept)
+
+
+def kept_in_script(
+    spec: ScriptSpec, old: ScriptSpec, resource: Resource, access: Access
+) -> ScriptSpec:
+    """An upload replaces all bindings, except for the types that it is told to keep."""
+    scripts = f"/accounts/{access.account_id}/workers/scripts"
+    if (settings := access.api.find(f"{scripts}/{spec.name}/settings")) is None:
+        return spec
+    bindings: list[Mapping[str, Any]] = settings.get("bindings") or []
+    live = {one["name"]: one.get("text", "") for one in bindings if one["type"] == _VARIABLE}
+    withdrawn = ({*old.variables, *old.withdrawn} - spec.variables.keys()) & live.keys()
+    variables = {
+        name: text for name, text in live.items() if name not in withdrawn
+    } | spec.variables
+    kinds = sorted({one["type"] for one in bindings} - {_VARIABLE})
+    is_due = variables != live or spec.content.text != resource.input("content")
+    # The provider's state has every binding but the secrets, which undoing an edit would drop.
+    if not is_due and any(kind.startswith("secret_") for kind in kinds):
+        etags = {script["id"]: script.get("etag") for script in access.api.each(scripts)}
+        is_due = etags.get(spec.name) != resource.output("etag")
+    return spec.but(
+        withdrawn=tuple(sorted(withdrawn)),
+        omitted=frozenset(() if is_due else ("bindings", "keep_bindings")),
+        by_hand={"variables": variables, "keep_bindings": kinds or None},
+    )
