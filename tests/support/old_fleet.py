@@ -161,6 +161,19 @@ def every_kind_in_terraform(rig, *, covers_indexes):
     }
 
 
+def ignored_keys_in_terraform(tagged_rule, password):
+    """An unencrypted database, a bucket with no rule of its own, and one with this rule."""
+    config = _Config()
+    config.bucket("singular")
+    config.bucket("tagged", rules=[tagged_rule])
+    given = {key: value for key, value in POSTGRES.items() if key != "name"}
+    given |= {"db_name": "orders", "password": password, "apply_immediately": False}
+    config.add("db_instance", "orders", identifier="orders", tags=_OWN_TAGS, **given)
+    config.output("orders-rds", db_password=password)
+    provider = {"aws": [{"region": "us-east-1"} | _DEFAULT_TAGS]}
+    return {"provider": provider, "resource": config.resources, "output": config.outputs}
+
+
 def _databases(config, key, topic):
     group = config.add(
         "db_parameter_group",

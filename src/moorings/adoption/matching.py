@@ -30,6 +30,10 @@ class Match:
     """Arguments that only a create or a delete uses, or that the next refresh corrects."""
     is_readable: bool = True
     """False for a type that has no import. It is recorded under `import_id`, unread."""
+    is_login: bool = False
+    """Its secrets are published, and no file can give them again."""
+    holds_data: bool = False
+    """If it turns out to be gone, the first apply would make it again, empty."""
 
 
 @dataclass

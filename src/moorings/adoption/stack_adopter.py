@@ -11,11 +11,11 @@ from moorings.adoption.state_object import NO_OLD_STATE, StateObject, state_obje
 from moorings.engine.index import record_in_index
 from moorings.engine.integration import Desired
 from moorings.engine.pipeline import check_free
-from moorings.engine.plan import DESTRUCTIVE, StackPlan
+from moorings.engine.plan import StackPlan
 from moorings.engine.stack import Stack
 from moorings.engine.state import StackState
 from moorings.engine.workers import Workers
-from moorings.problems import Failure, Problem, errors_in
+from moorings.problems import Failure, Origin, Problem, errors_in
 from moorings.words import count
 
 _NOT_DECLARED = "it is not declared, or its entry is disabled, pending or left to others"
@@ -85,13 +85,19 @@ class StackAdopter:
         """Standing consent was given for Terraform's plans, and must not meet a botched import."""
         settings = self.stack.context.settings
         self.note(*(p for p in first_apply.problems if p not in self.result.problems))
-        doomed = [change for change in first_apply.changes if change.op in DESTRUCTIVE]
+        doomed = [change for change in first_apply.changes if change.destroys]
+        stores = (match.key for match in self._matches.found if match.holds_data)
+        gone = [key.name for key in stores if key not in self._adopted.cloud]
         is_allowed = settings.enable_deletion and not settings.is_deletion_standing
-        refusal = f"the first apply would delete or replace {count(len(doomed), 'resource')}"
+        harms = {
+            f"delete, replace or lose data of {count(len(doomed), 'resource')}": doomed,
+            f"recreate empty what is gone from the cloud ({', '.join(gone)})": gone,
+        }
+        harm = " and ".join(words for words, found in harms.items() if found)
         self.result = replace(
             self.result,
             first_apply=None if errors_in(first_apply.problems) else first_apply,
-            refusal=refusal if doomed and not is_allowed else "",
+            refusal=f"the first apply would {harm}" if harm and not is_allowed else "",
         )
 
     def store(self) -> None:
@@ -147,15 +153,26 @@ class StackAdopter:
         state = self.stack.state
         for match in (match for match in self._matches.found if match.key in state.cloud):
             held = state.cloud[match.key]
-            if any(held.output(name) != value for name, value in match.secrets.items()):
-                yield Problem(
-                    "states_differ",
-                    f"stack {state.name} holds {state.item_type.NOUNS[held.type]} {held.name} "
-                    "with another secret than the old state, and keeps its own",
-                    "If Terraform has run since Moorings last did, remove the stack and adopt "
-                    "again: see docs/migration.md.",
-                    severity="warning",
+            secrets = match.secrets.items()
+            if all((held.output(name) or held.input(name)) == value for name, value in secrets):
+                continue
+            what = f"{state.item_type.NOUNS[held.type]} {held.name}"
+            message = f"stack {state.name} holds {what} with another secret than the old state"
+            if not match.is_login:
+                remedy = (
+                    "The stack keeps its own. `moorings preview` shows what an apply would set."
                 )
+                yield Problem("states_differ", message, remedy, severity="warning")
+                continue
+            yield Problem(
+                "states_differ",
+                f"{message}, and an apply would publish its own, which may not work",
+                f"If Terraform changed it last, run `moorings pulumi {state.name} "
+                f"--enable-deletion -- state delete '{held.urn}' --target-dependents --yes`. "
+                f"If Moorings did, run `terraform state rm {match.sources[0].address}` on a copy "
+                "of the old state, and pass that with --from. Then adopt again.",
+                Origin(self._old.label) if self._old else None,
+            )
 
 
 def _imported(declared: Declared, resource_id: str, match: Match) -> Imported:

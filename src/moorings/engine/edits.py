@@ -77,6 +77,20 @@ def with_import(state: StackState, item: Item, wanted: Import) -> StackState:
     )
 
 
+def with_found(state: StackState, wanted: Import) -> StackState:
+    """Below a component that the state has. `rebind` gives it its provider."""
+    chain = f"{ITEM_TYPE}${wanted.component}"
+    entry = {
+        "urn": urn_of(state.name, f"{chain}${wanted.resource.type}", wanted.resource.name),
+        "type": wanted.resource.type,
+        "custom": True,
+        "id": wanted.id,
+        "parent": urn_of(state.name, chain, wanted.item),
+        **{part: dict(wanted.known) for part in ("inputs", "outputs")},
+    }
+    return state.edited([*state.raw_resources, entry])
+
+
 def _without_dependencies(raw: dict[str, Any], gone: set[str]) -> dict[str, Any]:
     def remaining(urns: list[str] | None) -> list[str]:
         return [urn for urn in urns or [] if urn not in gone]

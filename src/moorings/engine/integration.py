@@ -76,6 +76,8 @@ class Import(NamedTuple):
     component: str
     resource: ResourceKey
     id: str
+    known: Mapping[str, Any] = {}
+    """For an item with scopes: what the provider needs, beside the id, to read the resource."""
 
 
 class Owner(Protocol):
@@ -265,7 +267,6 @@ class Desired:
     superseded: set[ResourceKey] = field(default_factory=set)
     """Declared resources that leave the state undeleted, so that the engine makes new ones."""
     imports: list[Import] = field(default_factory=list)
-    """For items without scopes."""
     deleted_first: set[ResourceKey] = field(default_factory=set)
     """Undeclared resources that are in the way of new ones. The engine would delete them last."""
     guarded: dict[ResourceKey, Guard] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from moorings.engine.edits import detached, in_region, with_import, with_ledger, without
+from moorings.engine.edits import detached, in_region, with_found, with_import, with_ledger, without
 from moorings.engine.integration import Desired, Item, ResourceKey, Scope
 from moorings.engine.names import ITEM_TYPE
 from moorings.engine.program import Program
@@ -46,6 +46,8 @@ def prepare(stack: Stack, desired: Desired, lost_clusters: Collection[str] = ())
     handed_over = [item for key, item in sorted(state.items.items()) if key in given_up]
     superseded = [r.urn for r in state.resources if r.is_cloud and r.key in desired.superseded]
     start = kept = without(_without_items(state, handed_over, wanted), superseded)
+    for found in sorted(desired.imports, key=lambda found: found.resource):
+        start = kept = with_found(kept, found)
     scopes: dict[str, Scope] = {}
     released: list[Resource] = []
     forgotten: list[Resource] = []
@@ -70,7 +72,8 @@ def prepare(stack: Stack, desired: Desired, lost_clusters: Collection[str] = ())
     providers = assign_providers(state, declared, scopes.values())
     provider_by_urn = {urn: providers[caller_of(scope.identity)] for urn, scope in scopes.items()}
     start = without(start, [resource.urn for resource in (*released, *forgotten)])
-    still_declared = {u: p for u, p in provider_by_urn.items() if state.by_urn[u].key in wanted}
+    staying = {resource.urn for resource in state.resources if resource.key in wanted}
+    still_declared = {u: p for u, p in provider_by_urn.items() if u in staying}
     ordered = tuple(sorted(items, key=lambda item: item.key))
     return Prepared(
         Program(ordered, providers, _next_ledger(kept, items, given_up, lost_clusters)),

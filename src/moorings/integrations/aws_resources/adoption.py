@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from moorings.adoption.matching import Match, Matches
 from moorings.adoption.old_state import OldResource, OldState, secret_among
+from moorings.concurrency import Once
 from moorings.engine.integration import Address, ResourceKey
 from moorings.engine.names import unit_in
 from moorings.engine.state import StackState
@@ -39,6 +40,9 @@ class Matcher:
         self._account = unit_in(state.name)
         desired = desire(context, self._account, declared, state, is_adopting=True)
         self._result = Matches(desired)
+        self._keys_of: Once[str, dict[str, bool]] = Once(
+            lambda user: cloud_of(context, self._account, state).access_keys(user)
+        )
 
     def matches(self) -> Matches:
         result, desired = self._result, self._result.desired
@@ -68,12 +72,13 @@ class Matcher:
             return None
         old, how = sources[0], IMPORTS[part.type]
         is_held = part.key in self._state.cloud
-        if part.type == types.ACCESS_KEY and not (is_held or self._key_exists(old)):
+        if part.type == types.ACCESS_KEY and not (is_held or old.id in self._keys(old)):
             self._result.reasons[old] = _GONE
             return None
         secret = how.secret and self._secret(item, part, old)
         if not is_held:
             self._result.desired.problems += self._obstacles(item, part, old, bool(secret))
+            self._result.desired.problems += self._never_read(part, old)
         return Match(
             part.key,
             _import_id(part, item.spec.home, old),
@@ -81,6 +86,8 @@ class Matcher:
             _values(old, how.carried),
             {to_camel(how.secret): secret} if secret else {},
             ("region", *map(to_camel, how.as_declared)),
+            is_login=bool(how.secret),
+            holds_data=part.type in types.STORES,
         )
 
     def _sources(self, item: AwsItem, part: Part) -> list[OldResource]:
@@ -105,9 +112,22 @@ class Matcher:
             old for old in found if not is_setting or old.text("bucket") == item.spec.identifier
         ]
 
-    def _key_exists(self, key: OldResource) -> bool:
-        cloud = cloud_of(self._context, self._account, self._state)
-        return key.id in cloud.access_keys(key.text("user"))
+    def _keys(self, key: OldResource) -> dict[str, bool]:
+        """Whether each key of this one's user is active."""
+        return self._keys_of(key.text("user"))
+
+    def _never_read(self, part: Part, old: OldResource) -> Iterator[Problem]:
+        for names in (names for names in self._declared.two_names if names.key == part.key):
+            values = (old.attributes.get(name) for name in (names.new, names.old))
+            applied = next((str(value) for value in values if value is not None), None)
+            if applied not in (None, names.value):
+                yield Problem(
+                    "never_applied",
+                    f"`{names.new}: {names.value}` would change {part.name}, which has {applied}: "
+                    f"qontract-reconcile reads `{names.old}` in its place",
+                    "Remove this line. If the change is meant, put it back after the adoption.",
+                    names.origin,
+                )
 
     def _output(self, item: AwsItem, key: str) -> str:
         return self._old.output(f"{item.spec.identifier}-{item.kind}__{key}")
@@ -116,6 +136,10 @@ class Matcher:
         how = IMPORTS[part.type]
         own, published = old.text(how.secret), self._output(item, how.output)
         if part.type == types.ACCESS_KEY:
+            held = self._state.cloud.get(part.key)
+            # Unlike a password, a key of our own can be seen to work.
+            if held and held.id != old.id and self._keys(old).get(held.id):
+                return ""
             is_its = self._output(item, "aws_access_key_id") == old.id
             return secret_among(own, published if is_its else "")
         # A replica publishes its source's password, and has none of its own.
@@ -145,6 +169,14 @@ class Matcher:
                 f"qontract-reconcile ignored `region` in some cases. Set `region: {region}`.",
                 origin,
             )
+        if part.type == types.ACCESS_KEY and not (self._keys(old)[old.id] or self._is_retired(old)):
+            yield Problem(
+                "key_inactive",
+                f"{what} ({old.id}) is inactive, and the first apply would publish it",
+                f"List {old.id} in the account's `deleteKeys` to have a new key made, or "
+                "activate it.",
+                origin,
+            )
         if not has_secret and (way_on := self._way_on_without_secret(item, part, old)):
             yield Problem(
                 "secret_unknown",
@@ -155,15 +187,18 @@ class Matcher:
 
     def _way_on_without_secret(self, item: AwsItem, part: Part, old: OldResource) -> str:
         """Empty if none is needed. A database is left to the rehearsal's `password_unknown`."""
-        spec, inventory = item.spec, self._context.inventory
+        spec = item.spec
         if isinstance(spec, CacheSpec) and spec.arguments.transit_encryption_enabled:
             # Turning encryption on is a change like any other, and brings a new token.
             is_on = old.attributes.get("transit_encryption_enabled")
             return "Moorings would otherwise lock its clients out with a new one." if is_on else ""
-        is_key = part.type == types.ACCESS_KEY
-        if is_key and old.id not in keys_to_retire(inventory, inventory.account(self._account)):
+        if part.type == types.ACCESS_KEY and not self._is_retired(old):
             return f"Or list {old.id} in the account's `deleteKeys`, to have a new key made."
         return ""
+
+    def _is_retired(self, key: OldResource) -> bool:
+        inventory = self._context.inventory
+        return key.id in keys_to_retire(inventory, inventory.account(self._account))
 
     def _as_terraform_left_it(self, item: AwsItem) -> AwsItem:
         """A `reset_password` that Terraform has carried out is done, and any other is still due."""

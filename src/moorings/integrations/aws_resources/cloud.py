@@ -9,10 +9,12 @@ from botocore.exceptions import ClientError
 
 from moorings.clients.aws import Aws, calling
 from moorings.concurrency import Once
+from moorings.engine.integration import ResourceKey
 from moorings.engine.state import Resource
 from moorings.identity import Identity
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.spec import Home, Part
+from moorings.integrations.aws_resources.tag_lookups import TAG_LOOKUPS
 from moorings.problems import Failure
 
 
@@ -60,6 +62,13 @@ _LOOKUPS = {
     types.POLICY: _Lookup("iam", "GetPolicy", "PolicyArn", "NoSuchEntity"),
 }
 _NAME_INPUTS = ("name", "identifier", "replicationGroupId", "bucket", "repositoryName")
+_GONE = ("NotFound", "NoSuch", "NotExist", "NonExistent")
+_BUSY = ("InvalidReplicationGroupState",)
+_BUCKET_SETTINGS = {
+    types.LIFECYCLE: ("GetBucketLifecycleConfiguration", "NoSuchLifecycleConfiguration"),
+    types.REPLICATION: ("GetBucketReplication", "ReplicationConfigurationNotFound"),
+    types.VERSIONING: ("GetBucketVersioning", "NoSuchBucket"),
+}
 _MODIFIABLE_LATER = {
     "EngineVersion": "engine_version",
     "StorageType": "storage_type",
@@ -104,6 +113,8 @@ class Cloud:
         self._identity = identity
         self.databases: Once[str, dict[str, LiveDatabase]] = Once(self._list_databases)
         """By region, then by identifier."""
+        self.secret_has_value: Once[tuple[str, str], bool] = Once(self._has_current_version)
+        """By name and region."""
 
     def find(self, part: Part, home: Home) -> str | None:
         """The provider's id for the resource of this name. None only after a "not found"."""
@@ -120,6 +131,37 @@ class Cloud:
         for step in lookup.id_at:
             found = found[step]
         return str(found) if lookup.id_at else name
+
+    def tags(self, resource: Resource, home: Home) -> dict[str, str]:
+        """Without AWS's own. Those in state stand in while the resource is gone or busy."""
+        lookup = TAG_LOOKUPS.get(resource.type)
+        if lookup is None or not (name := resource.output(lookup.output)):
+            return {}
+        region, asked = resource.input("region") or home.region, {lookup.parameter: name}
+        tags: dict[str, str] = {}
+        while page := self._call(lookup.service, lookup.action, region, _GONE + _BUSY, asked):
+            tags |= lookup.tags_in(page)
+            if not page.get("NextToken"):
+                return {key: value for key, value in tags.items() if not key.startswith("aws:")}
+            asked["NextToken"] = page["NextToken"]
+        return {} if resource.type == types.BUCKET else dict(resource.output("tags") or {})
+
+    def bucket_setting(self, key: ResourceKey, region: str) -> dict[str, Any] | None:
+        """With pulumi_aws's keys. Empty if the bucket has none, and None if there is no bucket."""
+        bucket = {"Bucket": key.name}
+        if self._call("s3", "HeadBucket", region, ["404"], bucket) is None:
+            return None
+        action, absent = _BUCKET_SETTINGS[key.type]
+        found = _as_provider_has_it(self._call("s3", action, region, [absent], bucket) or {})
+        if key.type == types.VERSIONING:
+            return {"versioningConfiguration": found}
+        return dict(found.get("replicationConfiguration", found))
+
+    def is_empty(self, bucket: str, region: str) -> bool:
+        """False too if we may not look."""
+        asked = {"Bucket": bucket, "MaxKeys": 1}
+        found = self._call("s3", "ListObjectVersions", region, ["AccessDenied"], asked)
+        return found is not None and not (found.get("Versions") or found.get("DeleteMarkers"))
 
     def key_arn(self, identifier: str, region: str) -> str:
         alias = f"alias/{identifier}"
@@ -153,6 +195,11 @@ class Cloud:
     def deactivate(self, user: str, key_id: str) -> None:
         change = {"UserName": user, "AccessKeyId": key_id, "Status": "Inactive"}
         self._call("iam", "UpdateAccessKey", self._identity.login.region, (), change)
+
+    def _has_current_version(self, place: tuple[str, str]) -> bool:
+        name, region = place
+        found = self._call("secretsmanager", "DescribeSecret", region, _GONE, {"SecretId": name})
+        return bool(found and not found.get("DeletedDate") and found.get("VersionIdsToStages"))
 
     def _list_databases(self, region: str) -> dict[str, LiveDatabase]:
         databases: dict[str, LiveDatabase] = {}
@@ -191,6 +238,15 @@ class Cloud:
                     remedy = "All of AWS shares one set of bucket names: choose another identifier."
                     raise Failure.of("name_taken", message, remedy) from error
                 raise
+
+
+def _as_provider_has_it(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {
+            "id" if key == "ID" else key[0].lower() + key[1:]: _as_provider_has_it(part)
+            for key, part in value.items()
+        }
+    return [*map(_as_provider_has_it, value)] if isinstance(value, list) else value
 
 
 def _database(raw: Mapping[str, Any]) -> LiveDatabase:

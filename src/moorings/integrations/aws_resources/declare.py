@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from moorings.identity import Identity, Login
 from moorings.integrations.aws_resources import NOT_SUPPORTED, OWNER, OWNER_VERSION
 from moorings.integrations.aws_resources.collisions import collisions
-from moorings.integrations.aws_resources.entry import Entry, Siblings
+from moorings.integrations.aws_resources.entry import Entry, Siblings, TwoNames
 from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.kinds import KINDS
 from moorings.integrations.aws_resources.namespaces import Common, Exclusions, Provisioner
@@ -28,6 +28,7 @@ class Declared:
     spared: set[SecretPlace] = field(default_factory=set)
     """The Secrets of such entries, in any account."""
     unmanaged: list[Listing] = field(default_factory=list)
+    two_names: list[TwoNames] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -65,6 +66,7 @@ def declare(
             remedy = "Give this entry its own `output_resource_name`."
             entry.warn(entry.common.at("output_resource_name"), message, remedy, "duplicate_secret")
         declared.problems += entry.warnings
+        declared.two_names += entry.two_names
     found = list(_shared_once(found))
     declared.items = [item for item, _ in found]
     declared.origins = {item.key: origin for item, origin in found}

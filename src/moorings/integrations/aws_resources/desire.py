@@ -17,6 +17,7 @@ from moorings.integrations.aws_resources.keys import with_key_retired
 from moorings.integrations.aws_resources.losses import Losses
 from moorings.integrations.aws_resources.namespaces import NAMESPACE, Provisioner
 from moorings.integrations.aws_resources.past import Past
+from moorings.integrations.aws_resources.restored import restored_store
 from moorings.integrations.aws_resources.spec import Part, SpecWithUser
 from moorings.inventory import Inventory
 from moorings.inventory.base import kind_in_words
@@ -174,7 +175,11 @@ class _Stack:
                     message = f"{what} is still a part of {owner.name}, which is of another kind"
                     remedy = "Choose another identifier, or first apply the removal of that entry."
                     raise Failure.of("duplicate_resource", message, remedy)
-            if _takes_a_name(part, item, resource) and self._past.cloud.find(part, item.spec.home):
+            takes_a_name = _takes_a_name(part, item, resource)
+            if takes_a_name and (found := self._past.cloud.find(part, item.spec.home)):
+                if restored := restored_store(part, item, found, self._past):
+                    self._desired.imports.append(restored)
+                    continue
                 raise Failure.of(
                     "unmanaged_resource",
                     f"{what} exists already, and stack {self._state.name} does not hold it",

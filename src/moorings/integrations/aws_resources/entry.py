@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar, cast
 
+from moorings.engine.integration import ResourceKey
 from moorings.identity import partition_of
 from moorings.integrations.aws_resources import NOT_SUPPORTED, OWNER
 from moorings.integrations.aws_resources.arguments import Arguments, EntryValues
@@ -38,6 +39,17 @@ _COMPUTED = {
     "identifier": "The entry's `identifier` counts.",
     "tags": "Move them to the entry's own `tags`.",
 }
+
+
+@dataclass(frozen=True)
+class TwoNames:
+    """An argument whose new name overrides its old one. qontract-reconcile lets the old one win."""
+
+    key: ResourceKey
+    old: str
+    new: str
+    value: str
+    origin: Origin
 
 
 @dataclass
@@ -73,6 +85,7 @@ class Entry:
         self.warnings: list[Problem] = []
         self.shared: list[ParameterGroupSpec] = []
         """What it needs, and other entries may need too."""
+        self.two_names: list[TwoNames] = []
         self._merged: Node = common.place
         self._values: EntryValues | None = None
 
@@ -87,6 +100,13 @@ class Entry:
 
     def warn(self, origin: Origin, message: str, remedy: str, code: str = "no_effect") -> None:
         self.warnings.append(Problem(code, message, remedy, origin, "warning"))
+
+    def note_two_names(self, type_token: str, old: str, new: str) -> None:
+        merged = self._merged
+        given = [key for key in merged if key in (old, new) and merged[key] is not None]
+        if given == [old, new] and merged[old] != merged[new]:
+            key = ResourceKey(type_token, self.identifier)
+            self.two_names.append(TwoNames(key, old, new, str(merged[new]), merged.origin(new)))
 
     def values(self, model: type[V]) -> V:
         if self._values is None:

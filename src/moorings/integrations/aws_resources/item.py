@@ -91,11 +91,14 @@ class AwsItem(ItemAmongOthers):
         return self.scopes()[0]
 
     def addresses(self, resource: Resource) -> Sequence[Address]:
-        part, terraform = self.parts.get(resource.key), types.TYPES[resource.type].terraform
-        names = part.old_names if part and part.old_names else (resource.name,)
+        return self.addresses_of(resource.key)
+
+    def addresses_of(self, key: ResourceKey) -> Sequence[Address]:
+        part, terraform = self.parts.get(key), types.TYPES[key.type].terraform
+        names = part.old_names if part and part.old_names else (key.name,)
         addresses = [Address(terraform, name) for name in names]
-        if resource.type in types.INLINE_IN_BUCKET:
-            addresses.append(Address(types.TYPES[types.BUCKET].terraform, resource.name))
+        if key.type in types.INLINE_IN_BUCKET:
+            addresses.append(Address(types.TYPES[types.BUCKET].terraform, key.name))
         return addresses
 
     def protection(self, resource: Resource) -> str:
@@ -110,7 +113,7 @@ class AwsItem(ItemAmongOthers):
                 f"access key {resource.id} is in deleteKeys: a new one is made, "
                 "and this one is deactivated once every Secret has that"
             )
-        return cautions.caution_for(op, resource, fields, self.spec)
+        return cautions.caution_for(op, resource, fields)
 
     def supersedes(self, resource: Resource) -> bool:
         retired = self.spec.user.retired_key if isinstance(self.spec, SpecWithUser) else None

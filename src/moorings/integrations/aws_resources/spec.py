@@ -23,6 +23,10 @@ Unstored = Annotated[T, Field(exclude=True, repr=False)]
 """Reaches the worker, and neither a record nor a report."""
 
 
+TAG = "tags."
+"""Before a tag's key, it makes the name of an argument."""
+
+
 class Value(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, hide_input_in_errors=True)
 
@@ -98,6 +102,14 @@ Outputs = Mapping[str, str | Attribute | None]
 """None is a value that has not been read."""
 
 
+@dataclass(frozen=True)
+class Kept:
+    """What a resource has that no file ever declared."""
+
+    arguments: tuple[str, ...]
+    tags: dict[str, str]
+
+
 class KeyRef(Value):
     """A KMS key: by its ARN, or by the identifier of the kms entry that makes it."""
 
@@ -127,6 +139,9 @@ class KeyRef(Value):
 class Spec(Value):
     identifier: str
     home: Home
+    removed: dict[str, str] | None = None
+    """Arguments that have left the files and are still to be reset, with their values' digests."""
+    kept: Unstored[dict[ResourceKey, Kept]] = Field(default_factory=dict)
 
     @abstractmethod
     def parts(self) -> Iterator[Part]:
@@ -139,13 +154,23 @@ class Spec(Value):
         """All that it may publish, now or later."""
         return set(self.outputs())
 
+    def declared(self, key: ResourceKey) -> set[str]:
+        """The arguments of this part that files give. A default of ours is not one of them."""
+        return set()
+
+    def is_named_by(self, key: ResourceKey, outputs: Mapping[str, Any]) -> bool:
+        """Whether the item had this part when it gave these outputs."""
+        return True
+
     def restored(self, past: "Past") -> Self:
         """For a spec from a record: with the secrets that the record leaves out."""
         return self
 
     def carried_on(self, past: "Past") -> Self:
         """For a spec from the inventory: with what only state, Vault and the cloud can tell."""
-        return self
+        from moorings.integrations.aws_resources.live_values import with_live_values
+
+        return with_live_values(self, past)
 
 
 class Policy(Value):

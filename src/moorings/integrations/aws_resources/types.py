@@ -81,5 +81,9 @@ ROLE_ATTACHMENT = _type(
 INLINE_IN_BUCKET = frozenset({VERSIONING, ENCRYPTION, LIFECYCLE, CORS, WEBSITE, PAYER, REPLICATION})
 """Terraform state has these inside `aws_s3_bucket`, under the same name."""
 BUCKET_SETTINGS = INLINE_IN_BUCKET | {LOGGING, NOTIFICATION, BUCKET_POLICY}
+STORES = frozenset(
+    {DATABASE, CACHE, BUCKET, QUEUE, TABLE, REPOSITORY, PUBLIC_REPOSITORY, KEY, LOG_GROUP}
+)
+"""No file can fill these again. A secret comes from Vault, and a topic keeps no data."""
 GLOBAL = frozenset({USER, ROLE, POLICY, BUCKET})
 """Their names are unique across regions, whatever their case."""

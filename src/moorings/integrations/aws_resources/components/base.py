@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import pulumi
 import pulumi_aws as aws
+from pydantic.alias_generators import to_camel
 
 from moorings.engine.integration import ResourceKey
 from moorings.engine.neighbours import Neighbours
@@ -93,7 +94,13 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
             options.delete_before_replace = part.type not in _CREATED_FIRST
         if part.after:
             options.depends_on = self._neighbours.among(part.after)
-        return pulumi.ResourceTransformationResult(args.props, options)
+        inputs: Any = args.props
+        if kept := self.spec.kept.get(part.key):
+            ignored = (*(options.ignore_changes or ()), *map(to_camel, kept.arguments))
+            options.ignore_changes = list(dict.fromkeys(ignored))
+            if kept.tags:
+                inputs = {**inputs, "tags": kept.tags | (inputs.get("tags") or {})}
+        return pulumi.ResourceTransformationResult(inputs, options)
 
     def _read(self, attribute: Attribute) -> pulumi.Output[str]:
         def first_of(found: list[pulumi.CustomResource]) -> pulumi.Output[str]:

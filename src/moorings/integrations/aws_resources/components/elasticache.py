@@ -11,7 +11,12 @@ class Cache(Component[CacheSpec]):
     TYPE = "moorings:aws:Cache"
 
     def declare(self) -> None:
-        spec = self.spec
+        spec, ignored = self.spec, []
+        inputs = spec.arguments.inputs()
+        # Only a create can choose, and a member of a global group has its primary's.
+        if not inputs.keys() & {"at_rest_encryption_enabled", "global_replication_group_id"}:
+            inputs["at_rest_encryption_enabled"] = True
+            ignored.append("atRestEncryptionEnabled")
         self.group = aws.elasticache.ReplicationGroup(
             spec.identifier,
             region=spec.home.region,
@@ -19,6 +24,6 @@ class Cache(Component[CacheSpec]):
             cluster_mode=spec.cluster_mode,
             auth_token=spec.auth_token and pulumi.Output.secret(spec.auth_token),
             tags=spec.home.tags,
-            opts=self.child(spec.timeouts),
-            **spec.arguments.inputs(),
+            opts=self.child(spec.timeouts, ignore_changes=ignored),
+            **inputs,
         )

@@ -17,6 +17,11 @@ class Database(Component[DatabaseSpec]):
     def declare(self) -> None:
         spec, home = self.spec, self.spec.home
         inputs = spec.arguments.inputs()
+        ignored = list(map(to_camel, spec.pending))
+        if spec.arguments.storage_encrypted is None:
+            # Only a create can choose, so one that exists stays as it is.
+            inputs["storage_encrypted"] = None if spec.inherits_encryption else True
+            ignored.append("storageEncrypted")
         if spec.is_monitored:
             inputs["monitoring_role_arn"] = self._declare_monitoring()
         if spec.password and not spec.arguments.replicate_source_db:
@@ -27,7 +32,7 @@ class Database(Component[DatabaseSpec]):
             identifier=spec.identifier,
             kms_key_id=self.key_arn(spec.kms_key) if spec.kms_key else None,
             tags=home.tags,
-            opts=self.child(spec.timeouts, ignore_changes=list(map(to_camel, spec.pending))),
+            opts=self.child(spec.timeouts, ignore_changes=ignored),
             **inputs,
         )
         for events in spec.events:

@@ -39,7 +39,9 @@ class Bucket(ComponentWithUser[BucketSpec]):
         encryption: Any = spec.encryption.inputs() if spec.encryption else _DEFAULT_ENCRYPTION
         aws.s3.BucketServerSideEncryptionConfiguration(name, rules=[encryption], **self._setting())
         if spec.lifecycle:
-            rules = [_lifecycle_rule(rule) for rule in spec.lifecycle]
+            rules = [
+                _lifecycle_rule(rule, rule.id in spec.joined_filters) for rule in spec.lifecycle
+            ]
             aws.s3.BucketLifecycleConfiguration(name, rules=rules, **self._setting())
         if spec.cors:
             cors: list[Any] = [rule.inputs() for rule in spec.cors]
@@ -113,11 +115,11 @@ def _filtered(priority: int) -> dict[str, Any]:
     return {"priority": priority, "filter": {}, "delete_marker_replication": {"status": "Enabled"}}
 
 
-def _lifecycle_rule(rule: LifecycleRule) -> Any:
+def _lifecycle_rule(rule: LifecycleRule, is_joined: bool) -> Any:
     translated: dict[str, Any] = {
         "id": rule.id,
         "status": "Enabled" if rule.enabled else "Disabled",
-        "filter": _lifecycle_filter(rule),
+        "filter": _lifecycle_filter(rule, is_joined),
         "expiration": _expiration(rule.expiration) if rule.expiration else None,
         "transitions": [_dated(transition) for transition in rule.transitions],
         "noncurrent_version_transitions": [
@@ -132,10 +134,10 @@ def _lifecycle_rule(rule: LifecycleRule) -> Any:
     return {key: value for key, value in translated.items() if value}
 
 
-def _lifecycle_filter(rule: LifecycleRule) -> dict[str, Any]:
+def _lifecycle_filter(rule: LifecycleRule, is_joined: bool) -> dict[str, Any]:
     if not rule.tags:
         return {"prefix": rule.prefix or ""}
-    if rule.prefix or len(rule.tags) > 1:
+    if is_joined or rule.prefix or len(rule.tags) > 1:
         return {"and_": {"prefix": rule.prefix, "tags": rule.tags}}
     [(key, value)] = rule.tags.items()
     return {"tag": {"key": key, "value": value}}

@@ -5,12 +5,21 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
+from moorings.engine.integration import ResourceKey
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import EntryValues
 from moorings.integrations.aws_resources.entry import Entry
-from moorings.integrations.aws_resources.spec import Outputs, Part, SpecWithUser, allow, user_with
+from moorings.integrations.aws_resources.spec import (
+    Outputs,
+    Part,
+    SpecWithUser,
+    Unstored,
+    allow,
+    user_with,
+)
 from moorings.inventory.base import Fault
 
+_DAYS = 14
 _RETENTIONS = (1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1827, 3653)
 _WRITING = ("CreateLogGroup", "DescribeLogStreams", "CreateLogStream", "PutLogEvents")
 
@@ -26,7 +35,7 @@ class CloudwatchValues(EntryValues):
     OWN = ("defaults", "region", "filter_pattern")
     LEFT_OUT = ("es_identifier",)
 
-    retention_in_days: Annotated[int, AfterValidator(_retention)] = 14
+    retention_in_days: Annotated[int, AfterValidator(_retention)] | None = None
 
     # These shape the Elasticsearch feed alone. Entries without one share files that hold them.
     filter_pattern: str | None = None
@@ -39,7 +48,13 @@ class CloudwatchValues(EntryValues):
 
 class LogGroupSpec(SpecWithUser):
     kind: Literal["cloudwatch"] = "cloudwatch"
-    retention_in_days: int = 14
+    retention_in_days: int = _DAYS
+    is_retention_given: Unstored[bool] = False
+    """Tells a file's 14 days from the default."""
+
+    def declared(self, key: ResourceKey) -> set[str]:
+        is_given = self.is_retention_given or self.retention_in_days != _DAYS
+        return {"retention_in_days"} if is_given else set()
 
     def parts(self) -> Iterator[Part]:
         yield Part(types.LOG_GROUP, self.identifier, self.identifier)
@@ -59,5 +74,9 @@ def spec_of(entry: Entry) -> LogGroupSpec:
         allow(["logs:DescribeLogGroups"], ["*"]),
     )
     return LogGroupSpec(
-        identifier=name, home=home, user=user, retention_in_days=values.retention_in_days
+        identifier=name,
+        home=home,
+        user=user,
+        retention_in_days=values.retention_in_days or _DAYS,
+        is_retention_given=values.retention_in_days is not None,
     )

@@ -1,10 +1,11 @@
 """dynamodb: tables, and one user for all of them."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from moorings.engine.integration import ResourceKey
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import (
     SET_BY_MOORINGS,
@@ -18,6 +19,7 @@ from moorings.integrations.aws_resources.arguments import (
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.namespaces import Fields
 from moorings.integrations.aws_resources.spec import (
+    TAG,
     Outputs,
     Part,
     SpecWithUser,
@@ -163,6 +165,15 @@ class TablesSpec(SpecWithUser):
     def parts(self) -> Iterator[Part]:
         yield from (Part(types.TABLE, table.name, table.name) for table in self.tables)
         yield from self.user_parts()
+
+    def declared(self, key: ResourceKey) -> set[str]:
+        names: set[str] = set()
+        for table in (table for table in self.tables if key == (types.TABLE, table.name)):
+            names |= {*table.arguments.inputs(), *(TAG + tag for tag in table.own_tags or ())}
+        return names | ({"stream_view_type"} if "stream_enabled" in names else set())
+
+    def is_named_by(self, key: ResourceKey, outputs: Mapping[str, Any]) -> bool:
+        return key.name in outputs.values()
 
     def outputs(self) -> Outputs:
         region = self.home.region

@@ -160,20 +160,27 @@ class CacheSpec(Spec):
             outputs["db.auth_token"] = Attribute(*self.key, ("auth_token",), self.auth_token)
         return outputs
 
+    def declared(self, key: ResourceKey) -> set[str]:
+        is_filled_in = self.arguments.description == self.identifier
+        return set(self.arguments.inputs()) - ({"description"} if is_filled_in else set())
+
     def restored(self, past: "Past") -> Self:
         return self.but(auth_token=past.secret(self.key, "authToken"))
 
     def carried_on(self, past: "Past") -> Self:
         if existing := past.state.cloud.get(self.key):
             require_successor(past, existing, self.arguments.parameter_group_name)
+        spec = super().carried_on(past)
         if not self.arguments.transit_encryption_enabled:
-            return self
-        return self.but(auth_token=self.restored(past).auth_token or past.new_password(self.key))
+            return spec
+        return spec.but(auth_token=self.restored(past).auth_token or past.new_password(self.key))
 
 
 def spec_of(entry: Entry) -> CacheSpec:
     values = entry.values(ElasticacheValues)
     home = entry.home(values.region)
+    entry.note_two_names(types.CACHE, "number_cache_clusters", "num_cache_clusters")
+    entry.note_two_names(types.CACHE, "replication_group_description", "description")
     group_id = (values.replication_group_id or entry.identifier).lower()
     if not _GROUP_ID.fullmatch(group_id):
         raise entry.fault(

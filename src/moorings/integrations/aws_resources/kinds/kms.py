@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
+from moorings.engine.integration import ResourceKey
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import (
     Arguments,
@@ -17,13 +18,15 @@ from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.spec import Attribute, Outputs, Part, Spec
 from moorings.inventory.values import matching
 
+_DESCRIPTION = "app-interface created KMS key"
+
 
 class KeyArguments(Arguments):
     bypass_policy_lockout_safety_check: bool | None = None
     custom_key_store_id: str | None = None
     customer_master_key_spec: str | None = None
     deletion_window_in_days: Annotated[int, Field(ge=7, le=30)] | None = None
-    description: str = "app-interface created KMS key"
+    description: str = _DESCRIPTION
     enable_key_rotation: bool | None = None
     is_enabled: bool | None = None
     key_usage: Annotated[str, AfterValidator(str.upper)] | None = None
@@ -57,6 +60,10 @@ class KeySpec(Spec):
     def parts(self) -> Iterator[Part]:
         yield Part(types.KEY, self.identifier)
         yield Part(types.ALIAS, self.identifier, self.alias)
+
+    def declared(self, key: ResourceKey) -> set[str]:
+        is_filled_in = self.arguments.description == _DESCRIPTION
+        return set(self.arguments.inputs()) - ({"description"} if is_filled_in else set())
 
     def outputs(self) -> Outputs:
         return {"key_id": Attribute(types.KEY, self.identifier, ("key_id",))}

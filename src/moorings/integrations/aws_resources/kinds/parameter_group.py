@@ -74,7 +74,7 @@ class ParameterGroupSpec(Spec):
                 "Give the changed group a new `name`. For a major upgrade of a database, keep "
                 "the old file as `old_parameter_group` until it is done.",
             )
-        return self
+        return super().carried_on(past)
 
 
 def require_successor(past: "Past", user: Resource, wanted: str | None) -> None:

@@ -86,6 +86,8 @@ class DatabaseSpec(Spec):
 
     password: Unstored[str | None] = None
     ca_cert: Unstored[str | None] = None
+    source_by_default: Unstored[str | None] = None
+    """For a replica: its source, if that leaves its encryption to the default."""
     pending: Unstored[tuple[str, ...]] = ()
     """The arguments that AWS has been given already, and applies in the maintenance window."""
 
@@ -96,6 +98,21 @@ class DatabaseSpec(Spec):
     @property
     def monitoring_role(self) -> str:
         return f"{self.identifier}-enhanced-monitoring"
+
+    @property
+    def inherits_encryption(self) -> bool:
+        """AWS encrypts a replica or a restored database as its source is, whatever it is told."""
+        given = self.arguments
+        sources = (given.replicate_source_db, given.snapshot_identifier)
+        return bool(any(sources) or given.restore_to_point_in_time)
+
+    def declared(self, key: ResourceKey) -> set[str]:
+        if key != self.key:
+            return set()
+        names = set(self.arguments.inputs())
+        if self.arguments.replicate_source_db and not self.arguments.backup_retention_period:
+            names.discard("backup_retention_period")
+        return names
 
     def parts(self) -> Iterator[Part]:
         after = self.after + (self.kms_key.after if self.kms_key else ())
@@ -136,19 +153,33 @@ class DatabaseSpec(Spec):
     def carried_on(self, past: "Past") -> Self:
         from moorings.integrations.aws_resources.upgrades import check_update
 
-        spec = self._with_secrets(past)._with_password(past)
+        spec = super().carried_on(past)._with_secrets(past)._with_password(past)
         spec = spec.but(
             kms_key=self.kms_key and self.kms_key.found(past, self.home.region),
             events=tuple(events.carried_on(past) for events in self.events),
         )
         if (existing := past.state.cloud.get(self.key)) is None:
+            self._check_new_replica(past)
             return spec
         require_successor(past, existing, self.arguments.parameter_group_name)
         self._check_promotion(existing)
-        # A restored or promoted database has its source's encryption, and unset would mean "off".
-        if self.arguments.storage_encrypted is None and existing.output("storageEncrypted"):
-            spec = spec.but(arguments=self.arguments.but(storage_encrypted=True))
         return spec.but(pending=check_update(self, past.cloud))
+
+    def _check_new_replica(self, past: "Past") -> None:
+        """If its source's file is silent, only the state can tell whether that is encrypted."""
+        if (source := self.source_by_default) is None:
+            return
+        held = past.state.cloud.get(ResourceKey(types.DATABASE, source))
+        is_encrypted = held is None or bool(held.output("storageEncrypted"))
+        if self.arguments.storage_encrypted and not is_encrypted:
+            message = f"replica {self.identifier} cannot be encrypted while {source} is not"
+            raise Failure.of("invalid_value", message, "Remove its `storage_encrypted`.")
+        if is_encrypted and self.arguments.replicate_source_db != source and not self.kms_key:
+            raise Failure.of(
+                "missing_field",
+                f"{source} is encrypted, so its replica in another region needs `kms_key_id`",
+                f"Name a key in {self.home.region} in the `overrides` of {self.identifier}.",
+            )
 
     def _check_promotion(self, existing: Resource) -> None:
         """A replica is promoted when its source is lost, so it may be the last copy."""
@@ -194,6 +225,7 @@ def spec_of(entry: Entry) -> DatabaseSpec:
     values = entry.values(RdsValues)
     home = _home_of(entry)
     _check_backups(entry, values)
+    entry.note_two_names(types.DATABASE, "name", "db_name")
     groups = _parameter_groups(entry, values, home)
     interval = values.monitoring_interval
     if values.enhanced_monitoring and interval is None:
@@ -322,6 +354,12 @@ def _replica_of(entry: Entry, spec: DatabaseSpec, name: str) -> DatabaseSpec:
         raise entry.fault(origin, f"{name} keeps no backups, so it can have no replica", remedy)
     # AWS encrypts a replica as its source is. Told otherwise, every plan would replace it.
     is_encrypted = theirs.storage_encrypted or values.storage_encrypted
+    is_default = theirs.storage_encrypted is None
+    if is_default:
+        is_encrypted = is_encrypted or None
+    is_copy = (
+        theirs.replicate_source_db or theirs.snapshot_identifier or theirs.restore_to_point_in_time
+    )
     address, subnets = name, None
     if their_home.region != spec.home.region:
         address, subnets = their_home.arn("rds", f"db:{name}"), values.db_subnet_group_name
@@ -329,7 +367,7 @@ def _replica_of(entry: Entry, spec: DatabaseSpec, name: str) -> DatabaseSpec:
             missing = "kms_key_id" if subnets else "db_subnet_group_name"
             message = f"a replica in another region than its source needs `{missing}`"
             raise entry.fault(origin, message, f"Name one in {spec.home.region}.", "missing_field")
-    if is_encrypted and not theirs.storage_encrypted:
+    if is_encrypted and theirs.storage_encrypted is False:
         message = f"a replica cannot be encrypted while its source {name} is not"
         raise entry.fault("storage_encrypted", message, "Give both the same `storage_encrypted`.")
     replica = _as_replica(
@@ -344,4 +382,5 @@ def _replica_of(entry: Entry, spec: DatabaseSpec, name: str) -> DatabaseSpec:
         published_name=values.output_resource_db_name or theirs.db_name or "",
         login_of=None if theirs.replicate_source_db else name,
         login_reset=theirs.reset_password or None,
+        source_by_default=name if is_default and not is_copy else None,
     )

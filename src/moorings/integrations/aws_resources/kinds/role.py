@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field
 
+from moorings.engine.integration import ResourceKey
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import (
     Arguments,
@@ -75,13 +76,16 @@ class RoleSpec(Spec):
         for aws_policy in self.aws_policies:
             yield Part(types.ROLE_ATTACHMENT, f"{name}-{aws_policy}")
 
+    def declared(self, key: ResourceKey) -> set[str]:
+        return {"max_session_duration"} if self.max_session_duration else set()
+
     def outputs(self) -> Outputs:
         return {"role_arn": Attribute(types.ROLE, self.identifier, ("arn",))}
 
     def carried_on(self, past: "Past") -> Self:
         old = past.spec(RoleSpec, self.identifier)
         had_one = bool(old and (old.inline_policy or old.had_inline_policy))
-        return self.but(had_inline_policy=had_one and not self.inline_policy)
+        return super().carried_on(past).but(had_inline_policy=had_one and not self.inline_policy)
 
 
 def spec_of(entry: Entry) -> RoleSpec:

@@ -12,11 +12,13 @@ from moorings.integrations.aws_resources.kinds import s3_values as files
 from moorings.integrations.aws_resources.kinds.s3_values import S3Values
 from moorings.integrations.aws_resources.kinds.sns import SnsValues
 from moorings.integrations.aws_resources.kinds.sqs import managed_queue
+from moorings.integrations.aws_resources.live_values import with_live_values
 from moorings.integrations.aws_resources.spec import (
     Home,
     Outputs,
     Part,
     SpecWithUser,
+    Unstored,
     User,
     Value,
     allow,
@@ -35,6 +37,7 @@ _BY_CONTENT = "rule-"
 _NONCURRENT_DAYS = 30
 _UPLOAD_DAYS = 3
 _INFREQUENT_ACCESS_DAYS = 30
+_OLD_VERSIONS = "expire_noncurrent_versions"
 
 
 class Target(Value):
@@ -59,6 +62,13 @@ class Replication(Value):
     """Adopted in S3's first form, which serves as long as there is one rule."""
 
 
+class Singular(Value):
+    """What `lifecycle_rule` and `cors_rule` would give. qontract-reconcile reads neither."""
+
+    lifecycle: tuple[files.LifecycleRule, ...] | None = None
+    cors: tuple[files.CorsRule, ...] | None = None
+
+
 class BucketSpec(SpecWithUser):
     kind: Literal["s3"] = "s3"
     is_versioned: bool = True
@@ -74,6 +84,20 @@ class BucketSpec(SpecWithUser):
     replication: Replication | None = None
     targets: tuple[Target, ...] = ()
     policy: str | None = None
+
+    is_versioning_given: Unstored[bool] = False
+    singular: Unstored[Singular | None] = None
+    joined_filters: Unstored[tuple[str, ...]] = ()
+    """The ids of the rules whose filter is an `And` in S3, as Terraform wrote even a single tag."""
+
+    def declared(self, key: ResourceKey) -> set[str]:
+        is_given = {
+            types.VERSIONING: self.is_versioning_given or self.replication or not self.is_versioned,
+            types.ENCRYPTION: self.encryption,
+            types.LIFECYCLE: any(rule != _old_versions_rule() for rule in self.lifecycle),
+        }
+        name = "versioning_configuration" if key.type == types.VERSIONING else "rules"
+        return {name} if is_given.get(key.type) else set()
 
     def parts(self) -> Iterator[Part]:
         name = self.identifier
@@ -128,15 +152,39 @@ class BucketSpec(SpecWithUser):
             raise Failure.of("invalid_value", message, remedy)
         versioning = self._held(past, types.VERSIONING, "versioningConfiguration") or {}
         is_untouched = versioning.get("status") == "Disabled" and not self.is_versioned
-        return self.but(
+        spec, held = self._with_singular(past), self._held(past, types.LIFECYCLE, "rules") or []
+        spec = spec.but(
             was_never_versioned=is_untouched or None,
-            lifecycle=self._carried_lifecycle(past),
+            lifecycle=spec._carried_lifecycle(past),
+            joined_filters=tuple(r["id"] for r in held if (r.get("filter") or {}).get("and")),
             replication=self.replication and self._carried_replication(past, self.replication),
         )
+        return with_live_values(spec, past)
+
+    def _with_singular(self, past: "Past") -> Self:
+        """Rules under a singular key count only on a bucket that an apply has given them to."""
+        spec, old = self, past.spec(BucketSpec, self.identifier)
+        if self.singular is None or old is None:
+            return spec
+        if (rules := self.singular.lifecycle) is not None:
+            held = {rule.get("id") for rule in self._held(past, types.LIFECYCLE, "rules") or []}
+            applied = _written(tuple(rule for rule in old.lifecycle if rule.id in held))
+            if applied == _written(rules) or (applied and not _written(self.lifecycle)):
+                spec = spec.but(lifecycle=rules)
+        if (cors := self.singular.cors) is not None:
+            given = old.cors if ResourceKey(types.CORS, self.identifier) in past.state.cloud else ()
+            if given == cors or (given and not self.cors):
+                spec = spec.but(cors=cors)
+        return spec
 
     def _carried_lifecycle(self, past: "Past") -> tuple[files.LifecycleRule, ...]:
         """Adopted rules keep the ids that Terraform or S3 made up, until one comes or goes."""
-        held = (rule.get("id") for rule in self._held(past, types.LIFECYCLE, "rules") or [])
+        held = [rule.get("id") for rule in self._held(past, types.LIFECYCLE, "rules") or []]
+        old = past.spec(BucketSpec, self.identifier)
+        recorded = {rule.id for rule in old.lifecycle} if old else set()
+        # Only `adopt` records ids that the bucket lacks. Otherwise a strange rule is a colleague's.
+        if recorded <= {*held}:
+            held = [rule_id for rule_id in held if rule_id in recorded]
         named = {rule.id for rule in self.lifecycle}
         theirs = [i for i in held if i and i not in named and not i.startswith(_BY_CONTENT)]
         ours = [r.id for r in self.lifecycle if r == _named_by_content(r.but(id=None))]
@@ -176,7 +224,9 @@ def spec_of(entry: Entry) -> BucketSpec:
         is_versioned=values.versioning,
         encryption=encryption.rule if encryption else None,
         acl=values.acl,
-        lifecycle=_lifecycle(entry, values),
+        is_versioning_given="versioning" in values.model_fields_set,
+        singular=_singular(entry, values),
+        lifecycle=_lifecycle(entry, values, values.lifecycle_rules),
         cors=values.cors_rules,
         website=values.website,
         payer=values.request_payer,
@@ -209,18 +259,38 @@ def _other_bucket(entry: Entry, name: str, named_at: Origin) -> Entry | None:
     return entry.sibling("s3", name, named_at)
 
 
-def _lifecycle(entry: Entry, values: S3Values) -> tuple[files.LifecycleRule, ...]:
-    rules = [rule if rule.id else _named_by_content(rule) for rule in values.lifecycle_rules]
+def _singular(entry: Entry, values: S3Values) -> Singular | None:
+    keys = [key for key in ("lifecycle_rule", "cors_rule") if getattr(values, key) is not None]
+    for key in keys:
+        message = f"`{key}` has no effect, except on a bucket that an apply has given these rules"
+        entry.warn(entry.at(key), message, f"Write `{key}s` to have them, or remove it.")
+    rules = values.lifecycle_rule
+    lifecycle = None if rules is None else _lifecycle(entry, values, rules)
+    return Singular(lifecycle=lifecycle, cors=values.cors_rule) if keys else None
+
+
+def _written(rules: tuple[files.LifecycleRule, ...]) -> list[files.LifecycleRule]:
+    """Without the rules that we add, and without ids, which adopted rules have of their own."""
+    added = {f"{name}_storage_class" for name in _TRANSITION_CLASSES}
+    return [r.but(id=None) for r in rules if r.id not in added and r != _old_versions_rule()]
+
+
+def _old_versions_rule() -> files.LifecycleRule:
+    return files.LifecycleRule(
+        id=_OLD_VERSIONS,
+        enabled=True,
+        noncurrent_version_expiration=files.NoncurrentExpiration(days=_NONCURRENT_DAYS),
+        expiration=files.Expiration(expired_object_delete_marker=True),
+        abort_incomplete_multipart_upload_days=_UPLOAD_DAYS,
+    )
+
+
+def _lifecycle(
+    entry: Entry, values: S3Values, written: tuple[files.LifecycleRule, ...]
+) -> tuple[files.LifecycleRule, ...]:
+    rules = [rule if rule.id else _named_by_content(rule) for rule in written]
     if values.versioning and not any(rule.noncurrent_version_expiration for rule in rules):
-        rules.append(
-            files.LifecycleRule(
-                id="expire_noncurrent_versions",
-                enabled=True,
-                noncurrent_version_expiration=files.NoncurrentExpiration(days=_NONCURRENT_DAYS),
-                expiration=files.Expiration(expired_object_delete_marker=True),
-                abort_incomplete_multipart_upload_days=_UPLOAD_DAYS,
-            )
-        )
+        rules.append(_old_versions_rule())
     # Objects start out as STANDARD, and no rule can move them there.
     if (name := values.storage_class) and name != "STANDARD":
         if name not in _TRANSITION_CLASSES:

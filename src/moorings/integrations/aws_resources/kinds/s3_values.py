@@ -124,11 +124,13 @@ class S3Values(EntryValues):
     acl: Text | None = None
     allow_object_tagging: bool = False
     bucket_policy: Document | None = None
-    cors_rules: Many[CorsRule] = spelled("cors_rules", "cors_rule", default=())
+    cors_rules: Many[CorsRule] = ()
+    cors_rule: Many[CorsRule] | None = None
     event_notifications: Many[EventNotification] = ()
     filter_prefix: str | None = None
     filter_suffix: str | None = None
-    lifecycle_rules: Many[LifecycleRule] = spelled("lifecycle_rules", "lifecycle_rule", default=())
+    lifecycle_rules: Many[LifecycleRule] = ()
+    lifecycle_rule: Many[LifecycleRule] | None = None
     replication_configurations: Many[ReplicationRule] = ()
     request_payer: Literal["BucketOwner", "Requester"] | None = None
     s3_bucket_logging: One[Logging] | None = None

@@ -63,7 +63,8 @@ class SecretSpec(Spec):
         conceal(content)
         # Another tool may have spaced it otherwise, and any new text is a new version.
         stored = self.restored(past).content
-        return self.but(content=stored if _says_the_same(stored, content) else content)
+        spec = super().carried_on(past)
+        return spec.but(content=stored if _says_the_same(stored, content) else content)
 
     def _is_unapplied(self, past: "Past") -> bool:
         old = past.spec(SecretSpec, self.identifier)

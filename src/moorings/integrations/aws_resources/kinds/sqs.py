@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from itertools import count
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field
 
@@ -21,6 +21,7 @@ from moorings.integrations.aws_resources.arguments import (
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.namespaces import Fields
 from moorings.integrations.aws_resources.spec import (
+    TAG,
     Home,
     KeyRef,
     Outputs,
@@ -137,6 +138,19 @@ class QueuesSpec(SpecWithUser):
         urls = {key: f"{base}/{name}" for key, name in self.names_by_key.items()}
         return {"aws_region": self.home.region, **urls, **self.user_outputs()}
 
+    def declared(self, key: ResourceKey) -> set[str]:
+        names: set[str] = set()
+        for queue in (queue for queue in self.queues if key == (types.QUEUE, queue.name)):
+            names |= {*queue.arguments.inputs(), *(TAG + tag for tag in queue.own_tags or ())}
+            # The two kinds of encryption exclude each other.
+            if queue.key or queue.arguments.sqs_managed_sse_enabled is not None:
+                names.add("kms_master_key_id")
+        return names
+
+    def is_named_by(self, key: ResourceKey, outputs: Mapping[str, Any]) -> bool:
+        names = {str(url).rpartition("/")[2].removesuffix(".fifo") for url in outputs.values()}
+        return key.name in names
+
     def restored(self, past: "Past") -> Self:
         return self._with_keys(lambda key: key.pinned(past, self.home.region))
 
@@ -144,7 +158,8 @@ class QueuesSpec(SpecWithUser):
         names = self._policy_names(past.spec(QueuesSpec, self.identifier))
         named = zip(self.user.policies, names, strict=True)
         user = self.user.but(policies=tuple(policy.but(name=name) for policy, name in named))
-        return self.but(user=user)._with_keys(lambda key: key.found(past, self.home.region))
+        spec = super().carried_on(past)
+        return spec.but(user=user)._with_keys(lambda key: key.found(past, self.home.region))
 
     def _with_keys(self, resolve: Callable[[KeyRef], KeyRef]) -> Self:
         policies = (p.but(decrypts=tuple(map(resolve, p.decrypts))) for p in self.user.policies)
