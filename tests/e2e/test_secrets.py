@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import ssl
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import httpx
@@ -15,6 +16,7 @@ from moorings.engine.plan import Change
 from moorings.sandbox.kubernetes import api_servers, client_environment
 from moorings.sandbox.services import closed_port
 from moorings.sandbox.vault import dev_vault
+from tests.support.fleet import ACCOUNT
 from tests.support.publishing import DATABASE, Account, Inside, write_cluster
 from tests.support.rig import wait_until
 from tests.support.servers import proxy_to, serving
@@ -65,6 +67,7 @@ class Site:
         self.shop = self.account("shop")
 
     def account(self, name):
+        (self.inventory / f"data/{name}.yml").write_text(f"$schema: {ACCOUNT}\nname: {name}\n")
         return Account(name, self.inventory, self.name, vault_output_path="out/base")
 
     def point(self, cluster, url=None, token=None, **fields):
@@ -127,7 +130,7 @@ def changes(plan):
 
 
 def errors(plan):
-    return [problem.code for problem in plan.problems if problem.is_error]
+    return [problem.code for problem in (*plan.problems, *plan.held) if problem.is_error]
 
 
 def warnings(plan):
@@ -280,6 +283,7 @@ def test_qontract_reconciles_secret_is_taken_over_without_a_restart(site):
         {},
         {"annotations": OURS | {"qontract.integration": "external_resources"}},
         {"annotations": OURS | {"qontract.integration_version": "1.0.0"}},
+        {"annotations": OURS | {"qontract.caller_name": "of-another-inventory"}},
         {"type": "example.com/other"},
     ],
 )
@@ -291,7 +295,7 @@ def test_a_foreign_secret_is_refused(site, theirs):
     assert errors(site.shop.preview()) == ["foreign_secret"]
     assert [problem.code for problem in site.shop.apply().problems] == ["foreign_secret"]
     assert site.alder.secrets()["db"] == before
-    assert (site.alder.data("other"), site.shop.times_finished) == (FIRST, 0)
+    assert site.alder.data("other") == FIRST
 
 
 def test_only_this_accounts_own_secrets_are_pruned(site):
@@ -384,18 +388,19 @@ def test_an_unreachable_cluster_stops_pruning_but_neither_vault_nor_other_cluste
     assert (problem.is_error, str(problem.origin)) == (True, "data/birch.yml:3")
     assert problem.message == "cluster birch: the first request failed: no connection"
     assert site.alder.secrets().keys() == {"old", "near"}
-    assert (site.in_vault("far", "birch"), site.shop.times_finished) == (FIRST, 1)
+    assert site.in_vault("far", "birch") == FIRST
 
 
 def test_vault_is_compared_by_itself_and_its_failure_stops_no_secret(site, monkeypatch):
     site.shop.declare("db", FIRST)
+    site.shop.list_key("AKIAOLD", "db")
     with proxy_to(os.environ["VAULT_ADDR"]) as proxy, monkeypatch.context() as patch:
         proxy.intercept = lambda request: "/out/" in request.path and refusal(403)
         patch.setenv("VAULT_ADDR", proxy.url)
-        assert errors(site.shop.apply()) == ["vault_failed"]
-    assert (site.alder.data("db"), site.shop.times_finished) == (FIRST, 0)
+        assert errors(site.shop.apply()) == ["vault_failed", "key_still_active"]
+    assert (site.alder.data("db"), [*site.shop.active_keys]) == (FIRST, ["AKIAOLD"])
     assert [change.target for change in site.shop.apply().outputs] == ["vault"]
-    assert (site.in_vault("db"), site.shop.times_finished) == (FIRST, 1)
+    assert (site.in_vault("db"), site.shop.active_keys) == (FIRST, {})
 
 
 def test_a_restart_that_failed_is_made_up_for_before_keys_are_retired(site, front):
@@ -404,15 +409,19 @@ def test_a_restart_that_failed_is_made_up_for_before_keys_are_retired(site, fron
     site.alder.add_user_of("db", "stuck")
     site.alder.add_user_of("db", "web")
     site.shop.declare("db", SECOND)
+    site.shop.list_key("AKIAOLD", "db")
+    site.alder.report("stuck")
     front.intercept = lambda request: request.path.endswith("/stuck") and refusal(500)
-    assert errors(site.shop.apply()) == ["cluster_failed"]
-    assert (site.alder.data("db"), site.shop.times_finished) == (SECOND, 1)
+    assert errors(site.shop.apply()) == ["cluster_failed", "key_still_active"]
+    assert site.alder.data("db") == SECOND
     assert (site.alder.restarts("stuck"), site.alder.restarts("web")) == (0, 1)
 
     front.intercept = lambda request: None
-    assert site.shop.apply().problems == ()
+    site.alder.report("web")
+    assert errors(site.shop.apply()) == ["key_still_active"]
     assert (site.alder.restarts("stuck"), site.alder.restarts("web")) == (1, 1)
-    assert (site.shop.times_finished, changes(site.shop.apply())) == (2, [])
+    site.alder.report("stuck")
+    assert (changes(site.shop.apply()), site.shop.active_keys) == ([], {})
 
 
 @pytest.mark.parametrize("method", ["PATCH", "DELETE"])
@@ -481,11 +490,13 @@ def test_a_skipped_cluster_gets_no_secret_and_holds_back_its_own_keys(
     site.point("birch", **birch)
     for cluster in ("alder", "birch"):
         site.shop.declare(cluster, FIRST, cluster=cluster)
+        site.shop.list_key(f"key-on-{cluster}", cluster)
     plan = site.shop.apply(**settings)
     assert [*site.alder.secrets(), *site.birch.secrets()] == [reached]
     assert site.in_vault("alder") == site.in_vault("birch", "birch") == FIRST
-    assert (errors(plan), warnings(plan)) == ([], ["secrets_skipped"])
-    assert site.shop.finished_with == {reached}
+    assert errors(plan) == ["key_still_active"]
+    assert warnings(plan) == ["secrets_skipped", "key_deactivated"]
+    assert site.shop.active_keys.keys() == {"key-on-alder", "key-on-birch"} - {f"key-on-{reached}"}
 
 
 def test_the_admin_token_and_the_first_active_entry_are_used(site):
@@ -566,19 +577,18 @@ def test_a_failed_apply_still_publishes_what_it_finished_and_prunes_nothing(site
     site.shop.remove("removed")
     for name in ("reset", "broken"):
         site.shop.declare(name, SECOND)
-    assert errors(site.shop.fail_to_apply("broken")) == ["engine_failed"]
+        site.shop.list_key(f"key-of-{name}", name)
+    assert errors(site.shop.fail_to_apply("broken")) == ["engine_failed", "key_still_active"]
     for name, values in {"reset": SECOND, "broken": FIRST, "removed": FIRST}.items():
         assert site.alder.data(name) == site.in_vault(name) == values
-    assert site.shop.times_finished == 1
+    assert [*site.shop.active_keys] == ["key-of-broken"]
 
 
-def test_the_plan_warns_of_a_secret_or_of_pods_that_will_keep_a_dead_password(site):
+def test_the_plan_warns_of_a_secret_or_of_pods_that_will_keep_old_values(site):
     site.shop.declare("db", FIRST)
     site.shop.apply()
     site.alder.add_user_of("db")
-    path = f"/apis/apps/v1/namespaces/{site.name}/deployments/web"
-    patch = {"headers": {"Content-Type": "application/merge-patch+json"}}
-    site.alder.server.call("PATCH", path, json={"spec": {"paused": True}}, **patch)
+    site.alder.edit_workload({"paused": True})
     reset = Change("update", DATABASE, "db", "database", ("db.password",))
     assert warnings(site.shop.preview(reset)) == ["restart_by_hand"]
     assert "secret_goes_stale" in warnings(site.shop.preview(reset, internal=True))
@@ -607,7 +617,7 @@ def test_a_light_run_restores_from_state_and_acts_on_nothing_unapplied(site):
     plan = site.shop.apply(light=True)
     assert [(change.op, change.target) for change in plan.outputs] == [("create", "kubernetes")]
     assert site.alder.secrets().keys() == {"lost", "removed", "renamed", "stale"}
-    assert (site.alder.data("lost"), site.shop.times_finished) == (FIRST, 1)
+    assert site.alder.data("lost") == FIRST
     assert warnings(plan) == ["secrets_skipped"] * 2
 
     site.shop.apply()
@@ -626,6 +636,240 @@ def test_released_and_spared_items_keep_their_secret_and_vault_path(site):
     site.shop.desired.released.clear()
     site.shop.declare("spared", SECOND)
     site.shop.desired.spared_secrets.add(("alder", site.name, "spared"))
-    assert (site.shop.apply().outputs, site.shop.finished_with) == ((), {"db"})
+    for name in ("spared", "db"):
+        site.shop.list_key(f"key-of-{name}", name)
+    assert (site.shop.apply().outputs, [*site.shop.active_keys]) == ((), ["key-of-spared"])
     for name in ("released", "spared"):
         assert site.alder.data(name) == site.in_vault(name) == FIRST
+
+
+def said(plan, code):
+    return " ".join(f"{p.message} {p.remedy}" for p in plan.all_problems if p.code == code)
+
+
+def test_the_vault_path_of_another_systems_entry_is_not_deleted(site):
+    site.shop.declare("db", FIRST)
+    site.shop.apply()
+    [item] = site.shop.desired.items
+    site.shop.remove("db")
+    site.shop.claims = [Claim("shop", item.output_path, item.secret.place)]
+    site.shop.desired.spared_secrets.add(item.secret.place)
+    assert (site.shop.apply().outputs, site.in_vault("db")) == ((), FIRST)
+
+
+def test_a_preview_lists_the_secrets_that_it_could_not_compare(site):
+    for name in ("seen", "unrendered", "retired"):
+        site.shop.declare(name, FIRST)
+    site.shop.declare("far", FIRST, cluster="birch")
+    site.shop.apply()
+    site.shop.remove("retired")
+    assert site.shop.preview().unseen_secrets == ()
+    site.point("birch", internal=True)
+    far = f"birch/{site.name}/far"
+    assert site.shop.preview(internal=False).unseen_secrets == (far,)
+    site.shop.declare("unrendered", FIRST, template={"a": "{{ nothing }}"})
+    unseen = (f"alder/{site.name}/retired", f"alder/{site.name}/unrendered", far)
+    assert site.shop.preview(internal=False).unseen_secrets == unseen
+
+
+def test_a_teams_annotations_stay_whatever_wrote_them_and_the_entrys_own_go(site):
+    last = "kubectl.kubernetes.io/last-applied-configuration"
+    manager = "kubectl-client-side-apply"
+    site.alder.put("orders-rds", FIRST, OURS | {"team": "café"}, manager=manager)
+    theirs = {"applied": "yes", last: json.dumps({"metadata": {"annotations": {"applied": "yes"}}})}
+    metadata = {"annotations": theirs, "labels": {"a": "b"}, "finalizers": ["example.com/keep"]}
+    site.alder.edit("orders-rds", {"metadata": metadata}, manager)
+
+    # The first write leaves `team` with qontract-reconcile's field manager.
+    site.shop.declare("orders-rds", SECOND, annotations={"team": "café"})
+    site.shop.apply()
+    site.shop.declare("orders-rds", FIRST)
+    site.shop.apply()
+    found = site.alder.secrets()["orders-rds"]["metadata"]
+    assert found["annotations"].keys() == {*OURS, "qontract.update", *theirs}
+    assert (found["labels"], found["finalizers"]) == (metadata["labels"], metadata["finalizers"])
+
+
+def test_an_immutable_secret_takes_annotations_and_its_new_values_fail_the_preview(site):
+    site.shop.declare("db", FIRST)
+    site.shop.apply()
+    site.alder.edit("db", {"immutable": True})
+    site.shop.declare("db", FIRST, annotations={"team": "web"})
+    assert (site.shop.apply().problems, site.alder.annotations("db")["team"]) == ((), "web")
+    site.shop.declare("db", SECOND)
+    preview = site.shop.preview(Change("update", DATABASE, "db", "database", ("db.password",)))
+    assert errors(preview) == errors(site.shop.apply()) == ["immutable_secret"]
+    site.alder.delete("db")
+    assert (site.shop.apply().problems, site.alder.data("db")) == ((), SECOND)
+
+
+def test_a_reset_waits_for_each_obstacle_to_go_and_the_rest_is_applied(site, front):
+    shop, alder = site.shop, site.alder
+    shop.declare("db", FIRST)
+    shop.apply()
+    alder.add_user_of("db")
+    shop.reset("db", SECOND)
+
+    def assert_held(cause, is_certain=True, **settings):
+        preview = shop.preview(**settings)
+        assert cause in said(preview, "credential_held" if is_certain else "credential_unchecked")
+        shop.declare("other", {"round": cause}, cluster="birch")
+        applied = shop.apply(**settings)
+        assert cause in said(applied, "credential_held")
+        assert "--force-password-reset" in said(applied, "credential_held")
+        assert shop.in_cloud("db") == site.in_vault("db")["db.password"] == FIRST["db.password"]
+        assert (alder.data("db"), alder.restarts()) == (FIRST, 0)
+        assert site.birch.data("other") == {"round": cause}
+
+    front.intercept = lambda request: refusal(503, "down")
+    assert_held("down")
+    for what in ("/secrets/db", "/deployments/web"):
+        front.intercept = lambda r, w=what: (
+            r.method == "PATCH" and r.path.endswith(w) and refusal(403, f"may not patch {w}")
+        )
+        assert_held(f"may not patch {what}", is_certain=False)
+    site.point("birch", internal=True)
+    site.point("alder")
+    assert_held("this run is for internal clusters", internal=True)
+
+    shop.declare("db", FIRST, template={"url": "{{ db.password | json_to_dict }}"})
+    assert_held("fails on the actual values")
+    shop.declare("db", FIRST, namespace=f"{site.name}-later")
+    assert_held("there is no namespace")
+    shop.declare("db", FIRST)
+    alder.edit("db", {"metadata": {"annotations": {"qontract.integration": "other"}}})
+    assert_held("did not write it")
+    alder.edit("db", {"metadata": {"annotations": OURS}, "immutable": True})
+    assert_held("immutable")
+
+    alder.delete("db")
+    assert errors(shop.apply()) == []
+    assert (shop.in_cloud("db"), alder.data("db")) == (SECOND["db.password"], SECOND)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_reset_waits_for_the_right_to_write_to_vault(site, services, monkeypatch, version):
+    vault, mount = services.vault, f"{site.name}-out"
+    vault.post(f"sys/mounts/{mount}", json={"type": "kv", "options": {"version": str(version)}})
+    wait_until(lambda: vault.get(f"{mount}/data/none").status_code == httpx.codes.NOT_FOUND)
+    site.shop.settings["vault_output_path"] = f"{mount}/base"
+    site.shop.declare("db", FIRST)
+    site.shop.apply()
+    site.shop.reset("db", SECOND)
+    path = f"{mount}/{'data/' * (version - 1)}{site.vault_path('db')}"
+    before = vault.get(path).raise_for_status().json()["data"]
+    assert (site.shop.preview().all_problems, vault.get(path).json()["data"]) == ((), before)
+
+    def allow(*rights):
+        rules = {"path": {"kv/*": {"capabilities": ["read"]}, path: {"capabilities": rights}}}
+        vault.post(f"sys/policies/acl/{mount}", json={"policy": json.dumps(rules)})
+
+    allow("read")
+    token = vault.post("auth/token/create", json={"policies": [mount]}).json()["auth"]
+    monkeypatch.setenv("VAULT_TOKEN", token["client_token"])
+    assert "permission denied" in said(site.shop.apply(), "credential_held")
+    assert site.shop.in_cloud("db") == site.alder.data("db")["db.password"] == FIRST["db.password"]
+    allow("read", "update")
+    assert (site.shop.apply().all_problems, site.alder.data("db")) == ((), SECOND)
+
+
+def test_a_reader_plans_a_reset_that_it_cannot_check_and_a_flag_forces_one(site, front):
+    site.shop.declare("db", FIRST)
+    site.shop.apply()
+    site.shop.reset("db", SECOND)
+    reader = {"read_only_roles": {"*": "reader"}}
+    blind = site.shop.preview(**reader, allowed_vault_paths=("kv/other",))
+    assert (blind.held, "credential_unchecked" in warnings(blind)) == ((), True)
+    front.requests.clear()
+    assert site.shop.preview(**reader).all_problems == ()
+    assert {method for method, _ in front.requests} == {"GET"}
+    site.alder.edit("db", {"immutable": True})
+    assert "immutable" in said(site.shop.preview(**reader), "credential_held")
+
+    forced = site.shop.apply(force_password_reset=True)
+    assert (errors(forced), warnings(forced)) == (["immutable_secret"], ["credential_forced"])
+    assert site.shop.in_cloud("db") == SECOND["db.password"]
+
+
+def test_a_key_stays_active_until_each_workload_has_rolled(site):
+    shop, alder = site.shop, site.alder
+    shop.declare("robot", {"id": "AKIAOLD"})
+    shop.apply()
+    for name in ("web", "paused", "idle"):
+        alder.add_user_of("robot", name)
+    alder.add_user_of("robot", "store", "StatefulSet")
+    alder.add_user_of("another", "unrelated")
+    alder.edit_workload({"paused": True}, "paused")
+    alder.edit_workload({"replicas": 0}, "idle")
+    on_delete = {"updateStrategy": {"type": "OnDelete", "rollingUpdate": None}}
+    alder.edit_workload(on_delete, "store", "StatefulSet")
+    alder.report("web")
+    alder.put("foreign", FIRST)
+    shop.declare("foreign", FIRST)
+    shop.declare("robot", {"id": "AKIANEW"})
+    shop.list_key("AKIAOLD", "robot")
+
+    def waited_for(plan):
+        text = said(plan, "key_still_active")
+        assert ("--force-key-deactivation" in text, [*shop.active_keys]) == (True, ["AKIAOLD"])
+        return {n for n in ("web", "paused", "idle", "store", "unrelated") if f"/{n} in" in text}
+
+    assert waited_for(shop.apply()) == {"web", "paused", "store"}
+    alder.report("web", replicas=2)
+    alder.report("paused", updatedReplicas=0)
+    revisions = {"currentRevision": "old", "updateRevision": "new"}
+    alder.report("store", "StatefulSet", updatedReplicas=0, **revisions)
+    assert waited_for(shop.preview()) == waited_for(shop.apply()) == {"web", "paused", "store"}
+
+    alder.report("web")
+    alder.report("store", "StatefulSet")
+    alder.edit_workload({"paused": False}, "paused")
+    assert waited_for(shop.apply()) == {"paused"}
+    alder.report("paused")
+    assert "an apply will deactivate it" in said(shop.preview(), "key_still_active")
+    assert "Apply without --light" in said(shop.apply(light=True), "key_still_active")
+    assert (errors(shop.apply()), shop.active_keys) == (["foreign_secret"], {})
+
+
+def test_a_key_stays_active_for_pods_that_no_rollout_has_replaced(site):
+    shop, alder = site.shop, site.alder
+    shop.declare("robot", {"id": "AKIANEW"})
+    shop.apply()
+    alder.add_user_of("robot")
+    alder.report()
+    shop.list_key("AKIAOLD", "robot", datetime.now(UTC) + timedelta(hours=1))
+    assert "was not restarted" in said(shop.apply(), "key_still_active")
+
+    alder.edit_workload({"replicas": 0})
+    alder.report(replicas=0, updatedReplicas=0, readyReplicas=0, availableReplicas=0)
+    container = {"name": "a", "image": "a", "envFrom": [{"secretRef": {"name": "robot"}}]}
+    pod = {"metadata": {"name": "job"}, "spec": {"containers": [container]}}
+    for kind, body in (("serviceaccounts", {"metadata": {"name": "default"}}), ("pods", pod)):
+        path = f"/api/v1/namespaces/{site.name}/{kind}"
+        alder.server.call("POST", path, json=body).raise_for_status()
+    site.point("alder", token=alder.server.admin_token)
+    assert "Pod/job" in said(shop.apply(), "key_still_active")
+    assert [*shop.active_keys] == ["AKIAOLD"]
+    forced = shop.apply(force_key_deactivation=True)
+    assert (errors(forced), shop.active_keys) == ([], {})
+    assert "Pod/job" in said(forced, "key_deactivated")
+
+
+def test_a_key_and_its_renamed_secret_stay_while_a_workload_reads_that(site):
+    shop, alder = site.shop, site.alder
+    shop.declare("robot", {"id": "AKIAOLD"})
+    shop.apply()
+    alder.add_user_of("robot")
+    shop.declare("robot", {"id": "AKIANEW"}, name="renamed")
+    shop.list_key("AKIAOLD", "robot")
+    for _run in range(2):
+        assert "reads the old key from Secret robot" in said(shop.apply(), "key_still_active")
+    assert (alder.secrets().keys(), [*shop.active_keys]) == ({"robot", "renamed"}, ["AKIAOLD"])
+
+    container = {"name": "app", "image": "app", "envFrom": [{"secretRef": {"name": "renamed"}}]}
+    restarted = {"kubectl.kubernetes.io/restartedAt": datetime.now(UTC).isoformat()}
+    template = {"metadata": {"annotations": restarted}, "spec": {"containers": [container]}}
+    alder.edit_workload({"template": template})
+    alder.report()
+    assert (errors(shop.apply()), shop.active_keys) == ([], {})
+    assert alder.secrets().keys() == {"renamed"}

@@ -1,6 +1,6 @@
 """Secrets through the real command: the engine, the provider, Vault and an API server."""
 
-from tests.support.namespaces import Shop
+from tests.support.namespaces import Shop, started
 from tests.support.publishing import Inside
 
 FORMAT = {
@@ -55,16 +55,21 @@ def test_the_life_of_a_namespaces_secrets(rig_for):
     ]
     assert (batch.secrets().keys(), store.restarts()) == ({"nightly"}, 0)
 
-    skipping = rig.apply("--enable-deletion", "--internal")
+    skipping = rig.apply("--enable-deletion", "--internal", expect=1)
     assert {"released", "secrets_skipped"} <= skipping.warnings
+    assert skipping.codes == {"key_still_active"}
     assert store.data("uploader")["login"] == f"{old_id}:{old_secret}"
     assert [*keys("uploader").values()] == ["Active", "Active"]
 
-    assert rig.apply("--light").stack("shop")["engine"] == "none"
+    assert rig.apply("--light", expect=1).stack("shop")["engine"] == "none"
     new_id, new_secret = store.data("uploader")["login"].split(":")
     assert keys("uploader") == {old_id: "Active", new_id: "Active"}
     assert (batch.secrets(), in_vault("batch/nightly"), store.restarts()) == ({}, None, 1)
 
+    assert "Deployment/web" in rig.apply(expect=1).said("key_still_active")
+    assert keys("uploader") == {old_id: "Active", new_id: "Active"}
+
+    store.report()
     last = rig.apply()
     assert (last.changes, last.stack("shop")["outputs"]) == ([], [])
     assert keys("uploader") == {old_id: "Inactive", new_id: "Active"}
@@ -74,3 +79,28 @@ def test_the_life_of_a_namespaces_secrets(rig_for):
     hidden = (old_secret, new_secret, rig.sandbox.clusters["alder"].token)
     assert not any(text in said for text in hidden for said in rig.transcript)
     assert not any(t.encode() in file for t in hidden for file in rig.backend_files().values())
+
+
+def test_a_password_is_not_reset_while_a_replicas_secret_cannot_follow(rig_for):
+    shop = Shop().add("rds", "orders").add("rds", "copy", replica_source="orders")
+    rig = started(rig_for(shop))
+    store = Inside(rig.sandbox.clusters["alder"], "store")
+
+    def password():
+        published = {store.data(name)["db.password"] for name in ("orders-rds", "copy-rds")}
+        assert published == {rig.cloud.passwords()["orders"]}
+        return published.pop()
+
+    rig.apply()
+    first = password()
+    store.edit("copy-rds", {"immutable": True})
+    shop.listed("orders")["reset_password"] = "leaked"
+    shop.add("aws-iam-service-account", "robot", output_resource_name="robot")
+    held = rig.save().apply(expect=1)
+    assert held.codes == {"credential_held"}
+    assert "store/copy-rds is immutable" in held.said("credential_held")
+    assert (password(), "robot" in store.secrets()) == (first, True)
+
+    store.delete("copy-rds")
+    assert rig.apply().changes == [("update", "Instance")]
+    assert password() != first

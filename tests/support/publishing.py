@@ -4,6 +4,8 @@ import base64
 import json
 from copy import deepcopy
 from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
 from types import SimpleNamespace
 from typing import ClassVar
 
@@ -11,6 +13,8 @@ import yaml
 
 from moorings.context import Context
 from moorings.engine.backend import Backend
+from moorings.engine.credentials import Carrier, OldCredential, Rotation
+from moorings.engine.holding import hold_back_undeliverable
 from moorings.engine.integration import Desired, Item, ResourceKey, Scope
 from moorings.engine.names import ITEM_TYPE, LEDGER_NAME, LEDGER_TYPE, urn
 from moorings.engine.outputs import Publishing
@@ -19,7 +23,7 @@ from moorings.engine.prepare import prepare
 from moorings.engine.stack_run import StackRun
 from moorings.engine.state import StackState, record_inputs
 from moorings.identity import Identity, Login
-from moorings.problems import Failure
+from moorings.problems import Failure, Origin
 from moorings.publish.target import SecretTarget
 from moorings.settings import Settings
 
@@ -77,9 +81,10 @@ class Account:
         self.settings = {"inventory": inventory, "attempts": 1, **settings}
         self.state = StackState(f"aws-resources.{name}", Database, None)
         self.desired = Desired()
-        self.times_finished = 0
+        self.active_keys = {}
         self.claims = []
         self._outputs = {}
+        self._resets = {}
 
     def declare(self, key, values, **target):
         self.remove(key)
@@ -93,8 +98,23 @@ class Account:
     def remove(self, key):
         self.desired.items = [item for item in self.desired.items if item.key != key]
 
+    def reset(self, key, values):
+        """The cloud gets these values in the first apply that does not hold them back."""
+        self._resets[key] = values
+
+    def in_cloud(self, key, name="db.password"):
+        return self.state.cloud[ResourceKey(DATABASE, key)].output(name)
+
+    def list_key(self, key_id, item, replaced_at=None):
+        """It stays in `active_keys` until a run deactivates it."""
+        replaced_at = replaced_at or datetime.now(UTC).replace(microsecond=0)
+        deactivate = partial(self.active_keys.pop, key_id)
+        self.active_keys[key_id] = OldCredential(
+            key_id, f"key {key_id}", Origin("data/account.yml"), item, replaced_at, deactivate
+        )
+
     def preview(self, *changes, to_apply=False, **settings):
-        context, run = self._begin(settings)
+        context, run = self._begin(settings, to_apply)
         run.plan = replace(
             run.plan, items=(ItemPlan("update", changes[0].name if changes else "", "", changes),)
         )
@@ -102,9 +122,11 @@ class Account:
         return run.plan
 
     def apply(self, at_the_prompt=lambda: None, **settings):
-        context, run = self._begin(settings)
+        context, run = self._begin(settings, to_apply=True)
         Publishing(context, [run]).preview(run, to_apply=True)
         assert run.may_proceed
+        for key in self._resets.keys() - run.desired.frozen:
+            self._outputs[key] = self._resets.pop(key)
         if not context.settings.light:
             run.state = self.state = self._state_after(run.prepared.program)
         at_the_prompt()
@@ -133,14 +155,13 @@ class Account:
     def prepared(self):
         return self._begin({})[1].prepared
 
-    def _begin(self, settings):
+    def _begin(self, settings, to_apply=False):
         context = Context(Settings(**self.settings | settings))
         context.aws = SimpleNamespace(keys=lambda identity: None)
         integration = SimpleNamespace(
             name="aws-resources",
             old_name="terraform-resources",
             is_taken_over=lambda *_: False,
-            after_publishing=self._finish,
             claims=lambda inventory: self.claims,
         )
         stack = SimpleNamespace(
@@ -157,12 +178,24 @@ class Account:
                 run=SimpleNamespace(context=context), backend=Backend("file:///unused"), allow=list
             ),
         )
-        return context, StackRun(stack, prepare(stack, self.desired), deepcopy(self.desired))
+        desired = deepcopy(self.desired)
+        desired.old_credentials = lambda state: [*self.active_keys.values()]
+        desired.rotations = [
+            Rotation(
+                f"the password of {item.key}",
+                Origin(item.file),
+                [Carrier(item, self._resets[item.key])],
+                partial(self._hold_back, desired, item),
+            )
+            for item in desired.items
+            if item.key in self._resets
+        ]
+        hold_back_undeliverable(stack, desired, to_apply=to_apply)
+        return context, StackRun(stack, prepare(stack, desired), desired, desired.problems)
 
-    def _finish(self, context, state):
-        self.times_finished += 1
-        self.finished_with = set(state.items)
-        return []
+    def _hold_back(self, desired, item):
+        desired.items[desired.items.index(item)] = self.state.items[item.key]
+        desired.frozen.add(item.key)
 
     def _store(self, expected, wanted):
         assert expected is self.state
@@ -206,10 +239,13 @@ class Inside:
         params = {"fieldManager": manager}
         self.server.call("POST", self._secrets, json=body, params=params).raise_for_status()
 
-    def edit(self, name, patch):
+    def edit(self, name, patch, manager="someone"):
+        self._patch(f"{self._secrets}/{name}", patch, manager)
+
+    def _patch(self, path, patch, manager="someone"):
         headers = {"Content-Type": "application/merge-patch+json"}
-        path = f"{self._secrets}/{name}"
-        self.server.call("PATCH", path, json=patch, headers=headers).raise_for_status()
+        options = {"json": patch, "headers": headers, "params": {"fieldManager": manager}}
+        return self.server.call("PATCH", path, **options).raise_for_status().json()
 
     def delete(self, name):
         self.server.call("DELETE", f"{self._secrets}/{name}").raise_for_status()
@@ -233,6 +269,16 @@ class Inside:
         """How often its pod template has changed."""
         found = self.server.call("GET", f"{self._workloads(kind)}/{name}").raise_for_status()
         return found.json()["metadata"]["generation"] - 1
+
+    def edit_workload(self, spec, name="web", kind="Deployment"):
+        return self._patch(f"{self._workloads(kind)}/{name}", {"spec": spec})
+
+    def report(self, name="web", kind="Deployment", **status):
+        """As its controller, which this server lacks. By default its one pod is new and ready."""
+        seen = {"observedGeneration": self.restarts(name, kind) + 1}
+        counts = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas")
+        status = seen | dict.fromkeys(counts, 1) | status
+        self._patch(f"{self._workloads(kind)}/{name}/status", {"status": status})
 
     def _workloads(self, kind):
         return f"/apis/{_group(kind)}/v1/namespaces/{self.name}/{kind.lower()}s"

@@ -15,7 +15,6 @@ from moorings.engine.plan import Change, ItemPlan
 from moorings.engine.state import StackState
 from moorings.engine.steps import plan_items
 from moorings.integrations.aws_resources import types
-from moorings.integrations.aws_resources.integration import AwsResources
 from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.passwords import new_password
 from moorings.redaction import scrub
@@ -487,7 +486,10 @@ def test_a_listed_key_is_superseded_if_the_user_has_room_for_another(desk):
 def test_a_key_is_deactivated_only_beside_a_live_successor(desk, listed, live, deactivated):
     desk.apply(Shop().add("aws-iam-service-account", "robot"))
     keys(desk, **live)
-    AwsResources().after_publishing(desk.context(Shop(deleteKeys=listed)), desk.state)
+    shop = Shop(deleteKeys=listed).add("aws-iam-service-account", "robot")
+    for old in desk.desire(shop, light=True).old_credentials(desk.state):
+        if old.replaced_at:
+            old.deactivate()
     changes = [asked for method, _, asked in desk.aws.calls if method == "update_access_key"]
     assert [change["AccessKeyId"] for change in changes] == deactivated
 

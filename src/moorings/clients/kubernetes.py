@@ -1,10 +1,11 @@
 """Secrets and workloads of one cluster. Importing this takes seconds, so do it only when needed."""
 
+import copy
 import json
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import urllib3
 from kubernetes import client
@@ -14,9 +15,11 @@ from moorings.clients.kubernetes_objects import (
     FIELD_MANAGER,
     Conflict,
     LiveSecret,
+    Pod,
     Workload,
     encoded,
 )
+from moorings.clients.kubernetes_rollouts import RESTARTED_AT
 from moorings.clients.retries import is_transient_status, with_retries
 from moorings.problems import Failure
 from moorings.redaction import scrub
@@ -45,10 +48,17 @@ class Kubernetes:
         self._settings = settings
         self._core = client.CoreV1Api(api)
         self._objects = client.CustomObjectsApi(api)
+        self._write_options: dict[str, Any] = {"field_manager": FIELD_MANAGER}
         # Listing a kind that is not served would answer 403, not 404, to a narrow role.
         discover = partial(self._objects.get_api_resources, _OPENSHIFT_APPS, "v1")
         is_openshift = self._call("the first request", discover, may_lack=True) is not None
         self._kinds = [k for k, group in _GROUPS.items() if is_openshift or group == "apps"]
+
+    def rehearsing(self) -> Self:
+        """The same cluster, whose server checks each create and patch in full and stores none."""
+        twin = copy.copy(self)
+        twin._write_options = self._write_options | {"dry_run": "All"}
+        return twin
 
     def lacks_namespace(self, name: str) -> bool:
         """Only a definite answer counts, and one that is being deleted is as good as gone."""
@@ -81,7 +91,7 @@ class Kubernetes:
             "data": {key: encoded(value) for key, value in data.items()},
         }
         create = partial(
-            self._core.create_namespaced_secret, namespace, body, field_manager=FIELD_MANAGER
+            self._core.create_namespaced_secret, namespace, body, **self._write_options
         )
         what = f"creating Secret {namespace}/{name}"
         return LiveSecret.parse(self._call(what, create, hiding=data.values()))
@@ -100,7 +110,7 @@ class Kubernetes:
         patch = partial(
             self._core.patch_namespaced_secret,
             *(seen.name, seen.namespace, body),
-            field_manager=FIELD_MANAGER,
+            **self._write_options,
         )
         what = f"updating Secret {seen.namespace}/{seen.name}"
         found = self._call(what, patch, may_lack=True, hiding=[*filter(None, data.values())])
@@ -124,15 +134,26 @@ class Kubernetes:
             )
         ]
 
+    def running_pods(self, namespace: str) -> list[Pod]:
+        """None at all if the token may not list them, which is an optional right."""
+        running = "status.phase!=Succeeded,status.phase!=Failed"
+        request = partial(self._core.list_namespaced_pod, namespace, field_selector=running)
+        try:
+            return [*map(Pod.parse, self._pages(f"listing pods in {namespace}", request))]
+        except Failure as failure:
+            if failure.problems[0].code == DENIED:
+                return []
+            raise
+
     def restart(self, workload: Workload, stamp: str) -> None:
         """As `kubectl rollout restart`. A second call with the same stamp changes nothing."""
-        annotations = {"kubectl.kubernetes.io/restartedAt": stamp}
+        annotations = {RESTARTED_AT: stamp}
         patch = partial(
             self._objects.patch_namespaced_custom_object,
             *_address(workload.kind, workload.namespace),
             workload.name,
             {"spec": {"template": {"metadata": {"annotations": annotations}}}},
-            field_manager=FIELD_MANAGER,
+            **self._write_options,
         )
         self._call(f"restarting {workload} in {workload.namespace}", patch, may_lack=True)
 
@@ -202,6 +223,9 @@ def _refusal(what: str, error: Any, hiding: Collection[str]) -> Failure:
         remedy = "If a private authority signed its certificate, add that to SSL_CERT_FILE."
         return Failure.of("cluster_unreachable", message, remedy)
     if error.status in (401, 403):
-        remedy = "Check that the token is valid and has the rights in docs/outputs.md."
+        remedy = (
+            "Check that the token is valid and has the rights in docs/outputs.md, "
+            "and that no quota or policy of the cluster forbids this."
+        )
         return Failure.of(DENIED, message, remedy)
     return Failure.of("cluster_failed", message, "Mend the cause, then run again.")

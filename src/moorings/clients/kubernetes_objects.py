@@ -3,13 +3,13 @@
 import base64
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Self
+
+from moorings.clients.kubernetes_rollouts import Rollout, moment
 
 DENIED = "cluster_denied"
 FIELD_MANAGER = "moorings"
-
-# qontract-reconcile writes with `oc apply`.
-_OUR_MANAGERS = (FIELD_MANAGER, "kubectl-client-side-apply")
 
 
 class Conflict(Exception):
@@ -30,6 +30,7 @@ class LiveSecret:
     our_annotations: frozenset[str]
     """Those that the server recorded as set by us, and not by a controller or a person."""
     has_owner: bool
+    is_immutable: bool
 
     @classmethod
     def parse(cls, raw: Mapping[str, Any]) -> Self:
@@ -37,19 +38,24 @@ class LiveSecret:
         ours = (
             key.removeprefix("f:")
             for entry in metadata.get("managedFields") or []
-            if entry.get("manager") in _OUR_MANAGERS
+            if entry.get("manager") == FIELD_MANAGER
             for key in entry.get("fieldsV1", {}).get("f:metadata", {}).get("f:annotations", {})
             if key.startswith("f:")
         )
         return cls(
             metadata["namespace"],
             metadata["name"],
-            metadata["resourceVersion"],
+            # The answer to a dry run of a create has none.
+            metadata.get("resourceVersion", ""),
             metadata.get("annotations") or {},
             {key: value or "" for key, value in (raw.get("data") or {}).items()},
             frozenset(ours),
             bool(metadata.get("ownerReferences")),
+            bool(raw.get("immutable")),
         )
+
+    def holds(self, text: str) -> bool:
+        return any(text.encode() in base64.b64decode(value) for value in self.encoded_data.values())
 
 
 @dataclass(frozen=True)
@@ -59,24 +65,31 @@ class Workload:
     name: str
     secrets: frozenset[str]
     """The names of those that its pods read."""
-    rolls_by_itself: bool = True
-    """Whether a change of its template replaces its pods."""
+    rollout: Rollout
 
     @classmethod
     def parse(cls, kind: str, raw: Mapping[str, Any]) -> Self:
         pod = (raw["spec"].get("template") or {}).get("spec") or {}
-        names = frozenset(filter(None, _secrets_of(pod)))
-        spec, metadata = raw["spec"], raw["metadata"]
-        triggers = {trigger.get("type") for trigger in spec.get("triggers") or ()}
-        waits = (
-            spec.get("paused")
-            or (spec.get("updateStrategy") or {}).get("type") == "OnDelete"
-            or ("triggers" in spec and "ConfigChange" not in triggers)
-        )
-        return cls(kind, metadata["namespace"], metadata["name"], names, not waits)
+        names, metadata = frozenset(filter(None, _secrets_of(pod))), raw["metadata"]
+        return cls(kind, metadata["namespace"], metadata["name"], names, Rollout.parse(kind, raw))
 
     def __str__(self) -> str:
         return f"{self.kind}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Pod:
+    name: str
+    secrets: frozenset[str]
+    made_at: datetime
+
+    @classmethod
+    def parse(cls, raw: Mapping[str, Any]) -> Self:
+        names, metadata = frozenset(filter(None, _secrets_of(raw["spec"]))), raw["metadata"]
+        return cls(metadata["name"], names, moment(metadata["creationTimestamp"]))
+
+    def __str__(self) -> str:
+        return f"Pod/{self.name}"
 
 
 def _secrets_of(pod: Mapping[str, Any]) -> Iterator[str | None]:

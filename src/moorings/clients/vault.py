@@ -1,5 +1,6 @@
 """Vault's key-value engines, versions 1 and 2."""
 
+import contextlib
 import os
 import threading
 from collections.abc import Callable, Mapping
@@ -115,6 +116,26 @@ class Vault:
                 raise
 
         self._call(f"write of {path}", post)
+
+    def require_writable(self, path: str, stored: Stored) -> None:
+        """Fails as a write would, and changes nothing."""
+        mount = self._mount_of(path)
+        if mount.version == 2:
+            # Vault checks the policy first, and then refuses a version that no secret reaches.
+            with contextlib.suppress(VersionConflict):
+                self.write(path, stored.data or {}, 2**31 - 1)
+            return
+
+        def ask() -> None:
+            try:
+                rights = self._client.sys.get_capabilities([path])["capabilities"]
+            except exceptions.Forbidden:
+                # A token without the default policy may not ask.
+                return
+            if not {"root", "create" if stored.data is None else "update"} & {*rights}:
+                raise exceptions.Forbidden("permission denied")
+
+        self._call(f"write of {path}", ask)
 
     def delete(self, path: str) -> None:
         """On version 2 the delete is soft: `vault kv undelete` brings the secret back."""

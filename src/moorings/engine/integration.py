@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pulumi
 
     from moorings.context import Context
+    from moorings.engine.credentials import OldCredential, Rotation
     from moorings.engine.neighbours import Neighbours
     from moorings.engine.plan import StackPlan
     from moorings.engine.prepare import Prepared
@@ -273,6 +274,9 @@ class Desired:
     loss_of: Callable[[Proposal], Loss | None] = lambda proposal: None
     held: list[Problem] = field(default_factory=list)
     """Errors about items that were held back. They fail the run, and the rest is applied."""
+    rotations: list[Rotation] = field(default_factory=list)
+    old_credentials: Callable[[StackState], list[OldCredential]] = lambda state: []
+    """Asks the cloud for those that are meant to end and still work."""
 
 
 @dataclass(frozen=True)
@@ -364,9 +368,6 @@ class Integration(Protocol):
         self, context: Context, state: StackState, others: Sequence[StackState]
     ) -> list[Drift]:
         """How the cloud differs from `state`. What `others` hold is not unmanaged."""
-
-    def after_publishing(self, context: Context, state: StackState) -> list[str]:
-        """Work that is safe only once every Secret is current. Returns what it did, in words."""
 
     def census(self, inventory: Inventory) -> Mapping[tuple[str, str, str], int]:
         """Declared resources by cloud, account and kind, for the inventory gauge."""

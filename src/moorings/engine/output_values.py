@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from moorings.engine.integration import Item, ResourceKey
 from moorings.engine.stack_run import StackRun
-from moorings.engine.state import Ledger, Resource
+from moorings.engine.state import Ledger, Resource, StackState
 from moorings.problems import Origin
 from moorings.publish.namespace import WantedSecret
 from moorings.publish.vault import Values
@@ -40,7 +40,7 @@ def outputs_of(
             outputs.by_path[item.output_path] = values
         if target and values:
             is_reader = settings.is_read_only
-            untrusted = _unapplied_templates(run, item) if is_reader else frozenset()
+            untrusted = unapplied_templates(run.state, item) if is_reader else frozenset()
             outputs.secrets.append(WantedSecret(target, values, Origin(item.file), untrusted))
         elif is_spared:
             outputs.withheld.append(f"the Secret of {item.name} is left alone")
@@ -73,13 +73,13 @@ def _places(item: Item) -> tuple[object, ...]:
     return item.output_path, item.secret and item.secret.place
 
 
-def _unapplied_templates(run: StackRun, item: Item) -> frozenset[str]:
+def unapplied_templates(state: StackState, item: Item) -> frozenset[str]:
     """Read-only credentials mean a merge request, whose new templates nobody has reviewed."""
 
     def templates(of: Item | None) -> set[tuple[str, str]]:
         return {*of.secret.template.items()} if of and of.secret and of.secret.template else set()
 
-    return frozenset(key for key, _ in templates(item) - templates(run.state.items.get(item.key)))
+    return frozenset(key for key, _ in templates(item) - templates(state.items.get(item.key)))
 
 
 def foreseen_resources(run: StackRun) -> dict[ResourceKey, Resource]:

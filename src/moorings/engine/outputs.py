@@ -1,24 +1,27 @@
 """Compares stacks' outputs with Kubernetes and Vault, and writes those that differ."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from moorings.concurrency import attempt_each
 from moorings.context import Context
-from moorings.engine.edits import with_ledger, without
+from moorings.engine.edits import with_ledger
 from moorings.engine.integration import Claim
-from moorings.engine.names import ITEM_TYPE
 from moorings.engine.output_values import Outputs, foreseen_resources, outputs_of
+from moorings.engine.owners import account_kind
 from moorings.engine.plan import OutputChange
+from moorings.engine.retiring import Retiring, has_old_credentials
+from moorings.engine.stack import Stack
 from moorings.engine.stack_run import StackRun
-from moorings.engine.state import Ledger, StackState
+from moorings.engine.state import Ledger
 from moorings.problems import Failure, Problem, errors_in
 from moorings.publish.kubernetes import Delivery, KubernetesPublisher, Receipt
 from moorings.publish.vault import VaultPublisher
 
 # Read-only credentials may have no right to the outputs; the plan stands without them.
-_EXCUSED_IN_PREVIEW = ("cluster_denied", "vault_failed", "vault_login_failed")
+EXCUSED_IN_PREVIEW = ("cluster_denied", "vault_failed", "vault_login_failed")
+SKIPPED = "secrets_skipped"
 
 
 class Publishing:
@@ -36,7 +39,8 @@ class Publishing:
             items += [item for run in runs for item in run.state.items.values()]
         absent = [*_claims_of_others(context, runs)]
         self._claimed_paths = {item.output_path for item in items if item.publishes}
-        self._claimed_paths |= {claim.path for claim in absent}
+        self._claimed_paths |= {claim.path for claim in (*absent, *_spared_claims(context, runs))}
+        self._accounts = {run.stack.account_name for run in runs}
         self._kept_secrets = {
             *(claim.secret for claim in absent if claim.secret),
             *(item.secret.place for item in items if item.secret),
@@ -46,19 +50,23 @@ class Publishing:
 
     def preview(self, run: StackRun, *, to_apply: bool = True) -> None:
         """Before an apply every fault is a warning, or one cluster would hold up all else."""
-        outputs = outputs_of(run, foreseen_resources(run))
-        receipt = self._kubernetes.compare(self._delivery(run, outputs))
-        run.plan = replace(run.plan, outputs=tuple(receipt.changes))
+        outputs, retiring = outputs_of(run, foreseen_resources(run)), Retiring(run)
+        delivery = self._delivery(run, outputs, retiring)
+        receipt = self._kubernetes.compare(delivery)
+        run.plan = replace(
+            run.plan, outputs=tuple(receipt.changes), unseen_secrets=_unseen(delivery, receipt)
+        )
         in_vault = self._in_vault(run, outputs, may_write=False)
         run.fail(
             *(
-                problem.as_warning() if to_apply or problem.code in _EXCUSED_IN_PREVIEW else problem
+                problem.as_warning() if to_apply or problem.code in EXCUSED_IN_PREVIEW else problem
                 for problem in receipt.problems
             ),
-            *(problem.as_warning() for problem in in_vault),
+            *(problem.as_warning() for problem in _first_of(in_vault)),
             *_left_alone(receipt, outputs),
             *_going_stale(run, outputs, receipt),
         )
+        retiring.foretell(receipt, in_vault)
 
     @contextlib.contextmanager
     def salvaging(self, run: StackRun) -> Iterator[None]:
@@ -66,7 +74,10 @@ class Publishing:
         try:
             yield
         except Failure as failure:
-            if not (run.plan.changes and any(item.secret for item in run.prepared.program.items)):
+            has_changed = run.plan.changes and any(i.secret for i in run.prepared.program.items)
+            # A resource that fails in every run must not keep another entry's old key active.
+            has_run = all(problem.code == "engine_failed" for problem in failure.problems)
+            if not (has_changed or (has_run and has_old_credentials(run))):
                 raise
             try:
                 problems = self._publish_what_is_whole(run)
@@ -78,35 +89,40 @@ class Publishing:
         run.state = run.stack.read_again()
         unsure = {operation.resource.key for operation in run.state.pending}
         whole = {k: r for k, r in run.state.cloud.items() if not (r.is_unfinished or k in unsure)}
-        outputs = outputs_of(run, whole, as_applied=True)
+        outputs, retiring = outputs_of(run, whole, as_applied=True), Retiring(run)
+        delivery = self._delivery(run, outputs, retiring)
+        # The retired Secrets are only looked at, for who still reads an old key there.
+        retired = delivery.retired if delivery.outgoing else ()
+        kept = {*delivery.kept, *(target.place for target in retired)}
         outputs.ledger = Ledger()
-        receipt = self._kubernetes.publish(replace(self._delivery(run, outputs), sweeps=False))
-        run.plan = replace(run.plan, outputs=tuple(receipt.changes))
-        return [*receipt.problems, *self._in_vault(run, outputs, may_write=True)]
-
-    def publish(self, run: StackRun) -> None:
-        outputs = outputs_of(run, run.state.cloud)
-        receipt = self._kubernetes.publish(self._delivery(run, outputs))
+        receipt = self._kubernetes.publish(
+            replace(delivery, retired=retired, kept=kept, sweeps=False)
+        )
         run.plan = replace(run.plan, outputs=tuple(receipt.changes))
         in_vault = self._in_vault(run, outputs, may_write=True)
-        problems = (*receipt.problems, *in_vault, *_left_alone(receipt, outputs))
+        retiring.finish(receipt, in_vault)
+        return [*receipt.problems, *_first_of(in_vault)]
+
+    def publish(self, run: StackRun) -> None:
+        outputs, retiring = outputs_of(run, run.state.cloud), Retiring(run)
+        receipt = self._kubernetes.publish(self._delivery(run, outputs, retiring))
+        run.plan = replace(run.plan, outputs=tuple(receipt.changes))
+        in_vault = self._in_vault(run, outputs, may_write=True)
+        problems = (*receipt.problems, *_first_of(in_vault), *_left_alone(receipt, outputs))
         foreseen = {problem.as_warning() for problem in problems}
         others = (problem for problem in run.plan.problems if problem not in foreseen)
         warnings = (problem for problem in problems if not problem.is_error)
         run.plan = replace(run.plan, problems=(*others, *warnings))
-        errors = [self._with_outlook(problem) for problem in errors_in(problems)]
+        retiring.finish(receipt, in_vault)
+        errors = [self._with_outlook(run, problem) for problem in errors_in(problems)]
         try:
             _strike_off(run, receipt, paths_too=bool(self._vault and not in_vault))
         except Failure as failure:
             errors += failure.problems
         if errors:
             raise Failure(*errors)
-        if not self._is_light:
-            checked = _without_unchecked(run, receipt)
-            done = run.stack.integration.after_publishing(self._context, checked)
-            run.fail(*(Problem("after_publishing", text, severity="warning") for text in done))
 
-    def _delivery(self, run: StackRun, outputs: Outputs) -> Delivery:
+    def _delivery(self, run: StackRun, outputs: Outputs, retiring: Retiring) -> Delivery:
         integration, frozen = run.stack.integration, run.desired.frozen
         is_all_frozen = bool(frozen) and all(item.key in frozen for item in run.desired.items)
         return Delivery(
@@ -118,11 +134,14 @@ class Publishing:
             outputs.check_fresh,
             # A run that looks at no declaration, such as `forget`, knows nothing of spared Secrets.
             sweeps=not (self._is_light or is_all_frozen),
+            known_accounts=self._accounts | known_accounts(run.stack),
+            outgoing=retiring.outgoing,
         )
 
-    def _in_vault(self, run: StackRun, outputs: Outputs, *, may_write: bool) -> list[Problem]:
+    def _in_vault(self, run: StackRun, outputs: Outputs, *, may_write: bool) -> dict[str, Failure]:
+        """Returns the failures, by path."""
         if not (vault := self._vault):
-            return []
+            return {}
         # Worth a read of the state only where applications depend on the values.
         check_fresh = outputs.check_fresh if outputs.secrets else None
 
@@ -134,18 +153,33 @@ class Publishing:
 
         retired = {*outputs.ledger.retired_outputs} - self._claimed_paths
         paths = sorted({*outputs.by_path, *retired})
-        outcomes = attempt_each(bring_up_to_date, paths).values()
-        changes = (outcome for outcome in outcomes if isinstance(outcome, OutputChange))
+        outcomes = attempt_each(bring_up_to_date, paths)
+        changes = (outcome for outcome in outcomes.values() if isinstance(outcome, OutputChange))
         run.plan = replace(run.plan, outputs=(*run.plan.outputs, *changes))
-        failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
-        # When Vault is down, one message says as much as a hundred.
-        return list(failures[0].problems) if failures else []
+        return {path: found for path, found in outcomes.items() if isinstance(found, Failure)}
 
-    def _with_outlook(self, problem: Problem) -> Problem:
-        if self._is_light:
+    def _with_outlook(self, run: StackRun, problem: Problem) -> Problem:
+        if self._is_light or run.plan.held:
             return problem
         outlook = "The cloud is up to date; the next apply publishes the outputs."
         return replace(problem, remedy=f"{problem.remedy} {outlook}")
+
+
+def known_accounts(stack: Stack) -> set[str]:
+    """The names of the inventory's accounts in this stack's cloud."""
+    documents = stack.context.inventory.of_kind(account_kind(stack.integration))
+    return {document.name for document in documents if document.name}
+
+
+def _first_of(failures: Mapping[str, Failure]) -> Sequence[Problem]:
+    """When Vault is down, one message says as much as a hundred."""
+    return next((failure.problems for failure in failures.values()), ())
+
+
+def _unseen(delivery: Delivery, receipt: Receipt) -> tuple[str, ...]:
+    wanted = {secret.target.place for secret in delivery.wanted} - receipt.current
+    retired = {target.place for target in delivery.retired} - receipt.settled
+    return tuple(sorted(map(str, wanted | retired)))
 
 
 def _claims_of_others(context: Context, runs: Sequence[StackRun]) -> Iterator[Claim]:
@@ -154,18 +188,12 @@ def _claims_of_others(context: Context, runs: Sequence[StackRun]) -> Iterator[Cl
         yield from (c for c in integration.claims(context.inventory) if c.account not in present)
 
 
-def _without_unchecked(run: StackRun, receipt: Receipt) -> StackState:
-    """The state, less the items whose Secrets may still hold old values."""
-    unchecked = {
-        key
-        for key, item in run.state.items.items()
-        if item.secret
-        and (
-            item.secret.cluster in receipt.skipped
-            or item.secret.place in run.desired.spared_secrets
-        )
-    }
-    return without(run.state, [r.urn for r in run.state.of_type(ITEM_TYPE) if r.name in unchecked])
+def _spared_claims(context: Context, runs: Sequence[StackRun]) -> Iterator[Claim]:
+    """Another system writes these paths, though a removed entry may have named one too."""
+    for run in runs:
+        if run.desired.spared_secrets and run.prepared.program.ledger.retired_outputs:
+            claims = run.stack.integration.claims(context.inventory)
+            yield from (claim for claim in claims if claim.secret in run.desired.spared_secrets)
 
 
 def _going_stale(run: StackRun, outputs: Outputs, receipt: Receipt) -> Iterator[Problem]:
@@ -176,7 +204,7 @@ def _going_stale(run: StackRun, outputs: Outputs, receipt: Receipt) -> Iterator[
             yield Problem(
                 "secret_goes_stale",
                 f"this changes values of Secret {secret.target.place}, which this run cannot write",
-                "Its users keep the old ones, a dead password included, until a run reaches it.",
+                "Its users keep the old ones until a run reaches it.",
                 secret.origin,
                 "warning",
             )
@@ -190,8 +218,7 @@ def _left_alone(receipt: Receipt, outputs: Outputs) -> list[Problem]:
         ),
         *outputs.withheld,
     ]
-    remedy = "An access key in deleteKeys stays active until a run has checked its Secret."
-    return [Problem("secrets_skipped", text, remedy, severity="warning") for text in messages]
+    return [Problem(SKIPPED, text, severity="warning") for text in messages]
 
 
 def _strike_off(run: StackRun, receipt: Receipt, *, paths_too: bool) -> None:

@@ -12,6 +12,7 @@ from moorings.engine.applied_commit import AppliedCommits
 from moorings.engine.capacity import Capacity
 from moorings.engine.consent import Consents
 from moorings.engine.finder import Finder, Found, declared_stacks, is_selected, select
+from moorings.engine.holding import hold_back_undeliverable
 from moorings.engine.inputs import compare_inputs
 from moorings.engine.integration import Desires, Integration
 from moorings.engine.locks import lock_problem, locks_on
@@ -24,6 +25,7 @@ from moorings.engine.progress import Progress
 from moorings.engine.provenance import Provenance
 from moorings.engine.pulumi_cli import PulumiCli
 from moorings.engine.review import review
+from moorings.engine.retiring import has_old_credentials
 from moorings.engine.saved_plan import SavedPlan, plan_digest
 from moorings.engine.scratch import scratch_folder
 from moorings.engine.stack import Stack
@@ -213,7 +215,10 @@ class Pipeline:
         if self._refused:
             return self.plan
         refuse_writing(self._context.settings)
-        has_work = any(r.may_proceed and (r.has_work or r.plan.outputs) for r in self._runs)
+        has_work = any(
+            r.may_proceed and (r.has_work or r.plan.outputs or has_old_credentials(r))
+            for r in self._runs
+        )
         if has_work and not confirm(self.plan):
             raise Failure.of("declined", "not confirmed, so nothing was changed")
 
@@ -278,6 +283,7 @@ class Pipeline:
 
 def _begin(stack: Stack, desires: Desires, to_apply: bool) -> StackRun:
     desired = desires.stacks[stack.unit]
+    hold_back_undeliverable(stack, desired, to_apply=to_apply)
     problems = [*desired.problems, *_orphaned(stack)]
     if errors_in(problems):
         # What another run is making just now looks like someone else's link.

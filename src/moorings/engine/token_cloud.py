@@ -64,8 +64,5 @@ class TokenIntegration(ABC):
     def locate(self, context: Context, resource: Resource, scope: Scope) -> str | None:
         return None
 
-    def after_publishing(self, context: Context, state: StackState) -> list[str]:
-        return []
-
     def moves(self, inventory: Inventory, state: StackState, account: str) -> list[Move]:
         return []

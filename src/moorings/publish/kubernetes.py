@@ -1,8 +1,9 @@
 """Outputs in Kubernetes: one stack's Secrets on all its clusters."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import TYPE_CHECKING
 
 from moorings.clients.kubernetes_objects import DENIED, LiveSecret
@@ -11,11 +12,14 @@ from moorings.engine.plan import OutputChange
 from moorings.problems import Failure, Problem, errors_in
 from moorings.publish import ownership, templates
 from moorings.publish.clusters import ClusterApi, Clusters, find_cluster
-from moorings.publish.namespace import Namespace, WantedSecret
+from moorings.publish.namespace import Mode, Namespace, WantedSecret
+from moorings.publish.readers import Outgoing, Wait
 from moorings.publish.target import SecretPlace, SecretTarget
 
 if TYPE_CHECKING:
     from moorings.context import Context
+
+NO_NAMESPACE = "namespace_missing"
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,9 @@ class Delivery:
     check_fresh: Callable[[], None]
     sweeps: bool
     """Whether this account's Secrets that are neither wanted nor retired are pruned too."""
+    known_accounts: Collection[str]
+    """Those whose Secrets may pass to this one."""
+    outgoing: Sequence[Outgoing] = ()
 
 
 @dataclass
@@ -44,6 +51,10 @@ class Receipt:
     """Retired Secrets that need no further thought."""
     unreached: set[SecretPlace] = field(default_factory=set)
     """Wanted Secrets whose namespace was not read."""
+    current: set[SecretPlace] = field(default_factory=set)
+    """Wanted Secrets that were compared, and written if need be, without a fault."""
+    waits: dict[str, list[Wait]] = field(default_factory=dict)
+    """What may still need each outgoing credential, by its id."""
 
 
 @dataclass
@@ -74,12 +85,16 @@ class KubernetesPublisher:
 
     def compare(self, delivery: Delivery) -> Receipt:
         """What `publish` would do."""
-        return self._deliver(delivery, may_write=False)
+        return self._deliver(delivery, "compare")
+
+    def rehearse(self, delivery: Delivery) -> Receipt:
+        """As `compare`, and the servers say whether they would take each write."""
+        return self._deliver(delivery, "rehearse")
 
     def publish(self, delivery: Delivery) -> Receipt:
-        return self._deliver(delivery, may_write=True)
+        return self._deliver(delivery, "write")
 
-    def _deliver(self, delivery: Delivery, *, may_write: bool) -> Receipt:
+    def _deliver(self, delivery: Delivery, mode: Mode) -> Receipt:
         visits: dict[tuple[str, str], _Visit] = defaultdict(_Visit)
         for secret in delivery.wanted:
             visits[secret.target.place[:2]].wanted.append(secret)
@@ -88,9 +103,11 @@ class KubernetesPublisher:
 
         def update(key: tuple[str, str]) -> None:
             try:
-                self._update(delivery, visits[key], may_write=may_write)
+                self._update(delivery, visits[key], mode)
             except Failure as failure:
                 visits[key].receipt.problems += failure.problems
+            for old, wait in _users_of(delivery.outgoing, visits[key]):
+                visits[key].receipt.waits.setdefault(old, []).append(wait)
 
         attempt_each(update, visits)
         # What an old Secret makes way for may be what could not be written.
@@ -103,7 +120,7 @@ class KubernetesPublisher:
                 unwrap(outcome)
         return _total(visits)
 
-    def _update(self, delivery: Delivery, visit: _Visit, *, may_write: bool) -> None:
+    def _update(self, delivery: Delivery, visit: _Visit, mode: Mode) -> None:
         first = visit.targets[0]
         visit.cluster = cluster = find_cluster(self._context.inventory, first.cluster)
         if cluster is None:
@@ -111,7 +128,7 @@ class KubernetesPublisher:
         elif reason := self._clusters.why_skipped(cluster, delivery.integration_names):
             visit.receipt.skipped = {cluster.name: reason} if visit.wanted else {}
         else:
-            rendered = self._rendered(visit, is_final=may_write)
+            rendered = self._rendered(visit, is_final=mode == "write")
             # A retired Secret's admin token may have been withdrawn since.
             as_admin = first.as_admin and bool(visit.wanted or cluster.token(as_admin=True))
             api = self._clusters.api(cluster, as_admin=as_admin)
@@ -121,7 +138,8 @@ class KubernetesPublisher:
                 first.namespace,
                 delivery.account,
                 delivery.check_fresh,
-                may_write=may_write,
+                mode=mode,
+                known_accounts=delivery.known_accounts,
             )
             if _can_enter(visit, namespace):
                 visit.namespace = namespace
@@ -155,6 +173,7 @@ class KubernetesPublisher:
     def _prune(self, delivery: Delivery, visit: _Visit, waiting: Collection[str]) -> None:
         if visit.namespace is None or visit.cluster is None:
             return
+        waiting = {*waiting, *visit.namespace.in_use}
         visit.retired = [target for target in visit.retired if target.name not in waiting]
         clusters = self._clusters.names_of(visit.cluster)
         retired = {target.name for target in visit.retired}
@@ -170,6 +189,17 @@ class KubernetesPublisher:
         visit.namespace.prune(is_obsolete)
         if not errors_in(visit.namespace.problems):
             visit.settle()
+
+
+def _users_of(outgoing: Sequence[Outgoing], visit: _Visit) -> Iterator[tuple[str, Wait]]:
+    if visit.namespace:
+        yield from visit.namespace.users_of(outgoing)
+        return
+    unread = [target for target in visit.retired if target.place not in visit.receipt.settled]
+    for old, target in product(outgoing, unread):
+        if target.name == old.place.name:
+            reason = f"its earlier Secret {target.place} could not be looked at"
+            yield old.id, Wait(reason, "Let an apply reach that namespace.")
 
 
 def _give_up_on_cluster(visit: _Visit) -> None:
@@ -196,20 +226,19 @@ def _can_enter(visit: _Visit, namespace: Namespace) -> bool:
         return False
     if visit.wanted:
         message = f"there is no namespace {visit.targets[0].namespace}"
-        visit.warn(
-            "namespace_missing", message, "The first apply after it is made publishes there."
-        )
+        visit.warn(NO_NAMESPACE, message, "The first apply after it is made publishes there.")
     visit.settle()
     return False
 
 
 def _total(visits: dict[tuple[str, str], _Visit]) -> Receipt:
     total = Receipt()
-    for (cluster, _namespace), visit in sorted(visits.items()):
+    for (cluster, namespace), visit in sorted(visits.items()):
         problems = [*visit.receipt.problems]
         if visit.namespace:
             total.changes += (change for _, change in sorted(visit.namespace.changes.items()))
             problems += visit.namespace.problems
+            total.current |= {SecretPlace(cluster, namespace, n) for n in visit.namespace.current}
         else:
             total.unreached |= {secret.target.place for secret in visit.wanted}
         origin = visit.cluster.at("serverUrl") if visit.cluster else None
@@ -219,6 +248,8 @@ def _total(visits: dict[tuple[str, str], _Visit]) -> Receipt:
         )
         total.skipped |= visit.receipt.skipped
         total.settled |= visit.receipt.settled
+        for old, waits in visit.receipt.waits.items():
+            total.waits.setdefault(old, []).extend(waits)
     # A cluster that is down says so once, not for each namespace.
     total.problems = list(dict.fromkeys(total.problems))
     return total

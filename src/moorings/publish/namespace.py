@@ -1,22 +1,30 @@
 """One account's Secrets in one namespace: compared, written, and followed by restarts."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from moorings.clients.kubernetes_objects import DENIED, Conflict, LiveSecret, encoded
 from moorings.engine.plan import OutputChange
 from moorings.problems import Failure, Origin, Problem
 from moorings.publish import ownership
+from moorings.publish.readers import Outgoing, Readers, Wait
 from moorings.publish.target import SecretPlace, SecretTarget
 from moorings.publish.vault import Values
 
 if TYPE_CHECKING:
     from moorings.clients.kubernetes import Kubernetes
 
+Mode = Literal["compare", "rehearse", "write"]
+"""A rehearsal sends each write as a dry run."""
+
+FOREIGN = "foreign_secret"
+IMMUTABLE = "immutable_secret"
+
 _WRITE_ATTEMPTS = 3
+_STAND_IN = "unknown"
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,7 @@ class WantedSecret:
 
 
 class Namespace:
-    """Without `may_write`, `changes` says what would be done.
+    """In a mode that does not write, `changes` says what would be done.
 
     `check_fresh` fails if what is wanted has been overtaken. It is asked between reading a Secret
     and overwriting or deleting it, and the server refuses a write to what has changed since.
@@ -43,18 +51,25 @@ class Namespace:
         account: str,
         check_fresh: Callable[[], None],
         *,
-        may_write: bool,
+        mode: Mode,
+        known_accounts: Collection[str],
     ) -> None:
-        self._api = api
+        self._api = api.rehearsing() if mode == "rehearse" else api
         self._cluster = cluster
         self._name = name
         self._account = account
         self._check_fresh = check_fresh
         self._is_checked = False
-        self._may_write = may_write
+        self._may_write = mode == "write"
+        self._sends_writes = mode != "compare"
+        self._known_accounts = {"", account, *known_accounts}
         self._live: dict[str, LiveSecret] = {}
         self.changes: dict[str, OutputChange] = {}
         self.problems: list[Problem] = []
+        self.current: set[str] = set()
+        """The wanted Secrets that are, or would be, written and followed by their restarts."""
+        self.in_use: set[str] = set()
+        """The Secrets from which a workload reads an outgoing credential."""
 
     def read(self) -> bool:
         """False if the namespace does not exist."""
@@ -75,9 +90,38 @@ class Namespace:
             with self._noting_failure(secret.origin):
                 if since := self._update(secret, stamp):
                     due[secret.target.name] = since
+                else:
+                    self.current.add(secret.target.name)
         if due:
             with self._noting_failure():
                 self._restart_users(due)
+
+    def users_of(self, outgoing: Sequence[Outgoing]) -> Iterator[tuple[str, Wait]]:
+        """What here may still need these credentials, by their ids. Ask after `update`."""
+        readers = None
+        for old in outgoing:
+            own = old.place.name if old.place[:2] == (self._cluster, self._name) else None
+            copies = [name for name, s in self._live.items() if name != own and s.holds(old.id)]
+            if not (own or copies):
+                continue
+            try:
+                readers = readers or self._readers()
+            except Failure as failure:
+                self.in_use |= {*copies}
+                yield old.id, Wait(str(failure), failure.problems[0].remedy)
+                continue
+            if own:
+                change = self.changes.get(own)
+                is_pending = change is not None and bool(change.restarts) and not self._may_write
+                waits = readers.behind(old, is_delivered=own in self.current and not is_pending)
+                yield from ((old.id, wait) for wait in waits)
+            for name, wait in readers.of_copies(copies):
+                self.in_use.add(name)
+                yield old.id, wait
+
+    def _readers(self) -> Readers:
+        workloads, pods = self._api.workloads(self._name), self._api.running_pods(self._name)
+        return Readers(f"{self._cluster}/{self._name}", workloads, pods)
 
     def prune(self, is_obsolete: Callable[[LiveSecret], bool]) -> None:
         for name in sorted(self._live):
@@ -89,24 +133,44 @@ class Namespace:
         name = wanted.target.name
         # The listing leaves out other types, and one of those may have the name.
         for live in self._sightings(name, self._live.get(name) or self._read_again(name)):
-            if live and not ownership.is_of_integration(live, wanted.target):
-                raise Failure.of(
-                    "foreign_secret",
-                    f"Secret {self._name}/{name} exists, and this integration did not write it",
-                    "Choose another output_resource_name, or delete that Secret if it is obsolete.",
-                )
+            if live:
+                self._require_own(live, wanted.target)
             with contextlib.suppress(Conflict):
                 return self._write(wanted, live, stamp)
         raise self._contended(name)
 
+    def _require_own(self, live: LiveSecret, target: SecretTarget) -> None:
+        subject = f"Secret {self._name}/{live.name}"
+        if not ownership.is_of_integration(live, target):
+            raise Failure.of(
+                FOREIGN,
+                f"{subject} exists, and this integration did not write it",
+                "Choose another output_resource_name, or delete that Secret if it is obsolete.",
+            )
+        # Another inventory may publish to the same cluster.
+        if (account := ownership.account_of(live)) not in self._known_accounts:
+            raise Failure.of(
+                FOREIGN,
+                f"{subject} was written for account {account}, which this inventory does not have",
+                "Choose another output_resource_name, or take it over with `kubectl annotate "
+                f"--overwrite -n {self._name} secret {live.name} "
+                f"qontract.caller_name={self._account}`.",
+            )
+
     def _write(self, wanted: WantedSecret, live: LiveSecret | None, stamp: str) -> str | None:
         target, name = wanted.target, wanted.target.name
-        data = {key: value for key, value in wanted.values.items() if value is not None}
+        data = {key: _STAND_IN if value is None else value for key, value in wanted.values.items()}
         annotations = ownership.annotations_for(target, self._account, data)
         keys = _changed_keys(live.encoded_data if live else {}, wanted.values)
+        if live and live.is_immutable and keys:
+            raise Failure.of(
+                IMMUTABLE,
+                f"Secret {self._name}/{name} is immutable, so {', '.join(keys)} cannot change",
+                "Delete that Secret, and an apply makes it again.",
+            )
         due = stamp if keys or not live else live.annotations.get(ownership.RESTART_DUE)
         is_current = live and not keys and annotations.items() <= live.annotations.items()
-        if self._may_write and not is_current:
+        if self._sends_writes and not is_current:
             if live:
                 self._require_fresh()
             annotations[ownership.UPDATED] = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
@@ -114,7 +178,7 @@ class Namespace:
             self._live[name] = (
                 self._api.edit_secret(
                     live,
-                    {**dict.fromkeys(live.our_annotations), **annotations},
+                    {**dict.fromkeys(ownership.own_annotations(live, data)), **annotations},
                     {**dict.fromkeys(live.encoded_data), **data},
                 )
                 if live
@@ -132,7 +196,7 @@ class Namespace:
             if not (used := workload.secrets & due.keys()):
                 continue
             try:
-                if self._may_write:
+                if self._sends_writes:
                     self._api.restart(workload, max(due[name] for name in used))
             except Failure as failure:
                 self.problems += failure.problems
@@ -142,17 +206,19 @@ class Namespace:
                 self.problems.append(Problem("cluster_failed", message, "Run again."))
                 unfinished |= used
             else:
-                if not workload.rolls_by_itself:
-                    message = f"{workload} in {self._name} does not roll out by itself"
-                    remedy = "Its pods keep the Secret's old values until you restart them."
+                if (brake := workload.rollout.brake) and workload.rollout.has_pods:
+                    message = f"{workload} in {self._name} {brake.state}"
+                    remedy = f"Its pods keep the Secret's old values until you {brake.action}."
                     self.problems.append(
                         Problem("restart_by_hand", message, remedy, None, "warning")
                     )
                 for name in used:
                     change = self.changes[name]
                     self.changes[name] = replace(change, restarts=(*change.restarts, str(workload)))
-        for name in sorted(due.keys() - unfinished) if self._may_write else ():
-            self._clear_restart(name, due[name])
+        for name in sorted(due.keys() - unfinished):
+            if self._may_write:
+                self._clear_restart(name, due[name])
+            self.current.add(name)
 
     def _clear_restart(self, name: str, stamp: str) -> None:
         for live in self._sightings(name, self._live[name]):

@@ -28,6 +28,11 @@ class VaultPublisher:
         """What `publish` would do. `wanted` is None for a secret that should not exist."""
         return _difference(self.full_path(path), self.read(path), wanted)
 
+    def rehearse(self, path: str) -> None:
+        """Fails if `publish` would, and writes nothing."""
+        full_path = self.full_path(path)
+        self._vault.require_writable(full_path, self._vault.read(full_path))
+
     def publish(
         self, path: str, wanted: Values | None, check_fresh: Callable[[], None] | None = None
     ) -> OutputChange | None:

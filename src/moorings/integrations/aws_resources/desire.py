@@ -1,7 +1,8 @@
 """One account's desired state: its declared items, joined with its state and the live cloud."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from moorings.concurrency import attempt_each
@@ -13,11 +14,12 @@ from moorings.integrations.aws_resources.cloud import Cloud, cloud_name_of
 from moorings.integrations.aws_resources.collisions import collisions
 from moorings.integrations.aws_resources.declare import Declared
 from moorings.integrations.aws_resources.item import AwsItem, items_in
-from moorings.integrations.aws_resources.keys import with_key_retired
+from moorings.integrations.aws_resources.keys import active_listed_keys, with_key_retired
 from moorings.integrations.aws_resources.losses import Losses
 from moorings.integrations.aws_resources.namespaces import NAMESPACE, Provisioner
 from moorings.integrations.aws_resources.past import Past
 from moorings.integrations.aws_resources.restored import restored_store
+from moorings.integrations.aws_resources.rotations import Rotations
 from moorings.integrations.aws_resources.spec import Part, SpecWithUser
 from moorings.inventory import Inventory
 from moorings.inventory.base import kind_in_words
@@ -34,10 +36,14 @@ def desire(
     account: str,
     declared: Declared,
     state: StackState | None,
+    claimed: Collection[tuple[str, str, str]] = (),
     *,
     is_adopting: bool = False,
 ) -> Desired:
-    """`is_adopting`: what exists outside the stack is expected, and so no fault."""
+    """`claimed` are the Secrets that the entries of all accounts declare.
+
+    `is_adopting`: what exists outside the stack is expected, and so no fault.
+    """
     desired = Desired(
         list(declared.items),
         [*declared.problems, *_unmanaged_notes(declared)],
@@ -46,7 +52,9 @@ def desire(
     if state is not None and (declared.items or state.items):
         desired.problems += _lost_files(context.inventory, state, declared)
         if not errors_in(desired.problems):
-            _Stack(context, account, declared, state, desired, is_adopting).complete()
+            stack = _Stack(context, account, declared, state, desired, is_adopting)
+            stack.complete()
+            stack.name_outgoing_credentials(claimed)
     return desired
 
 
@@ -107,6 +115,16 @@ class _Stack:
             }
         desired.items = list(items)
         desired.loss_of = Losses(self._past, items).of
+
+    def name_outgoing_credentials(self, claimed: Collection[tuple[str, str, str]]) -> None:
+        desired, account = self._desired, self._account
+        if errors_in(desired.problems):
+            return
+        if not self._context.settings.light:
+            desired.rotations = Rotations(self._past, desired, self._origin).find(claimed)
+        if account and (listed := keys_to_retire(self._context.inventory, account)):
+            origin = account.at("deleteKeys")
+            desired.old_credentials = partial(active_listed_keys, self._past.cloud, listed, origin)
 
     def _require_same_account(self) -> None:
         """With another account's keys a refresh would find nothing, and forget every resource."""

@@ -78,9 +78,11 @@ class AwsResources(Adoptable):
             for account in states
         }
 
+        claimed = {listing.secret for listing in selection.listings}
+
         def for_account(account: str) -> Desired:
             declared[account].problems += doubts
-            return desire(context, account, declared[account], states[account])
+            return desire(context, account, declared[account], states[account], claimed)
 
         return Desires(
             {
@@ -115,16 +117,6 @@ class AwsResources(Adoptable):
         from moorings.integrations.aws_resources.inspection import missing
 
         return missing(context, state)
-
-    def after_publishing(self, context: "Context", state: StackState) -> list[str]:
-        from moorings.integrations.aws_resources.desire import cloud_of, keys_to_retire
-        from moorings.integrations.aws_resources.keys import deactivate_retired
-
-        account = split_stack_name(state.name)[1]
-        listed = keys_to_retire(context.inventory, context.inventory.account(account))
-        return (
-            deactivate_retired(state, cloud_of(context, account, state), listed) if listed else []
-        )
 
     def census(self, inventory: Inventory) -> Mapping[tuple[str, str, str], int]:
         listings = self._selection(inventory).listings

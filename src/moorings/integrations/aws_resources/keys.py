@@ -1,21 +1,25 @@
 """Replaces the access keys in an account's `deleteKeys`, so that no Secret ever holds a dead one.
 
-The old key leaves the state and stays active. The engine makes a new one. Only when every Secret
-has that is the old key deactivated. Each step follows from the cloud and the state alone, so a run
-that is cut short anywhere is finished by the next.
+The old key leaves the state and stays active. The engine makes a new one. Only when every workload
+has that is the old key deactivated. Each step follows from the cloud, the state and the clusters
+alone, so a run that is cut short anywhere is finished by the next.
 """
 
 from collections.abc import Collection
+from functools import partial
 from typing import TypeVar
 
+from moorings.clients.kubernetes_rollouts import moment
 from moorings.concurrency import attempt_each, unwrap
+from moorings.engine.credentials import OldCredential
 from moorings.engine.integration import ResourceKey
 from moorings.engine.state import StackState
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.cloud import Cloud
+from moorings.integrations.aws_resources.item import items_in
 from moorings.integrations.aws_resources.past import Past
 from moorings.integrations.aws_resources.spec import SpecWithUser
-from moorings.problems import Failure
+from moorings.problems import Failure, Origin
 
 S = TypeVar("S", bound=SpecWithUser)
 
@@ -23,7 +27,7 @@ S = TypeVar("S", bound=SpecWithUser)
 def with_key_retired(spec: S, past: Past, listed: Collection[str]) -> S:
     name = spec.identifier
     key = past.state.cloud.get(ResourceKey(types.ACCESS_KEY, name))
-    if key is None or key.id not in listed:
+    if key is None or not _is_listed(key.id, listed):
         return spec
     if others := sorted(past.cloud.access_keys(name).keys() - {key.id}):
         raise Failure.of(
@@ -35,17 +39,36 @@ def with_key_retired(spec: S, past: Past, listed: Collection[str]) -> S:
     return spec.but(user=spec.user.but(retired_key=key.id))
 
 
-def deactivate_retired(state: StackState, cloud: Cloud, listed: Collection[str]) -> list[str]:
-    """Call it only when every Secret holds the key that is in state. Says what was done."""
-    current = {key.name: key.id for key in state.of_type(types.ACCESS_KEY) if key.id not in listed}
+def active_listed_keys(
+    cloud: Cloud, listed: Collection[str], origin: Origin, state: StackState
+) -> list[OldCredential]:
+    """The keys of the stack's users that are in `deleteKeys` and still work."""
+    owners = {
+        part.name: item.key
+        for item in items_in(state)
+        for part in item.parts
+        if part.type == types.USER and part in state.cloud
+    }
 
-    def retire(user: str) -> list[str]:
+    def of_user(user: str) -> list[OldCredential]:
         keys = cloud.access_keys(user)
-        if not keys.get(current[user]):
-            return []
-        retired = [key for key, is_active in keys.items() if is_active and key in listed]
-        for key in retired:
-            cloud.deactivate(user, key)
-        return [f"deactivated access key {key} of user {user}" for key in retired]
+        held = state.cloud.get(ResourceKey(types.ACCESS_KEY, user))
+        successor = held if held and keys.get(held.id) and not _is_listed(held.id, listed) else None
+        return [
+            OldCredential(
+                key,
+                f"access key {key} of user {user}",
+                origin,
+                owners[user],
+                moment(successor.output("createDate")) if successor else None,
+                partial(cloud.deactivate, user, key),
+            )
+            for key, is_active in keys.items()
+            if is_active and _is_listed(key, listed)
+        ]
 
-    return [done for outcome in attempt_each(retire, current).values() for done in unwrap(outcome)]
+    return [old for outcome in attempt_each(of_user, owners).values() for old in unwrap(outcome)]
+
+
+def _is_listed(key: str, listed: Collection[str]) -> bool:
+    return key.upper() in (entry.strip().upper() for entry in listed)

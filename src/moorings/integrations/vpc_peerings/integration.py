@@ -98,9 +98,6 @@ class VpcPeerings(AdoptableLive, Foreseeing):
 
         return stack_drift(context, state, others)
 
-    def after_publishing(self, context: "Context", state: StackState) -> list[str]:
-        return []
-
     def census(self, inventory: Inventory) -> Mapping[tuple[str, str, str], int]:
         return {}
 
