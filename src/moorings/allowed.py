@@ -1,55 +1,186 @@
 """Where an inventory may send Moorings. On a merge request, anyone may have written it."""
 
+import os
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from ipaddress import ip_address
+from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
+from moorings.inventory.access import Organization
 from moorings.problems import Failure, Origin
 from moorings.settings import Settings
 
 NOT_ALLOWED = "not_allowed"
 
+URL_FIELDS = ("server", "url", "token_url")
+"""The fields in which a secret names the hosts that may get it."""
+
+LISTING_IS_WHOLE = (
+    "Once set, that list must hold every OCM host, cluster, forge and state bucket in use; "
+    "`moorings validate` names those that it lacks."
+)
+
 _DEFAULT_PORTS = {"https": 443, "http": 80}
+_BUCKET = re.compile(r"[a-z0-9][a-z0-9._-]{1,254}", re.ASCII | re.IGNORECASE)
+
+# Whole URLs: these hosts serve much else, and the inventory must not choose which part of it.
+_RED_HAT = {
+    "token_url": re.compile(
+        r"https://sso(\.stage)?\.(redhat|openshiftusgov)\.com(:443)?"
+        r"(/auth)?/realms/[\w-]+/protocol/openid-connect/token/?",
+        re.ASCII | re.IGNORECASE,
+    ),
+    "url": re.compile(
+        r"https://api((\.stage|\.integration)?\.openshift|(\.stage)?\.openshiftusgov)\.com(:443)?/?",
+        re.ASCII | re.IGNORECASE,
+    ),
+}
+
+
+class Host(NamedTuple):
+    scheme: str
+    name: str
+    port: int | None
+
+    def __str__(self) -> str:
+        """As an entry of `allowed_hosts`."""
+        name = f"[{self.name}]" if ":" in self.name else self.name
+        port = "" if self.port == _DEFAULT_PORTS.get(self.scheme) else f":{self.port}"
+        return f"{self.scheme}://{name}{port}".removeprefix("https://")
+
+    @property
+    def is_private_in_transit(self) -> bool:
+        if self.scheme != "http":
+            return self.scheme == "https"
+        try:
+            return ip_address(self.name).is_loopback
+        except ValueError:
+            return self.name == "localhost"
+
+
+def host_of(url: str) -> Host | None:
+    """None unless every parser would read the same host in it."""
+    try:
+        parts = urlsplit(url.strip())
+        port = parts.port or _DEFAULT_PORTS.get(parts.scheme)
+    except ValueError:
+        return None
+    is_plain = all(c.isascii() and (c.isalnum() or c in ".-_:[]") for c in parts.netloc)
+    return Host(parts.scheme, parts.hostname, port) if is_plain and parts.hostname else None
+
+
+@dataclass(frozen=True)
+class Destination:
+    """A URL from the inventory that is to get a secret."""
+
+    service: Literal["cluster", "gitlab", "ocm"]
+    url: str
+    field: str
+    """The one of `URL_FIELDS` that would vouch for it."""
+    origin: Origin | None = None
+
+    def require_possible(self, settings: Settings) -> None:
+        """Fails for what no URL beside the secret could mend. Call it before that is read."""
+        host = host_of(self.url)
+        if host is None:
+            message = "the URL has a user or an odd character in its host"
+            raise Failure.of(NOT_ALLOWED, message, "Write the plain host.", self.origin)
+        require_allowed_url(settings, self.url, self.origin)
+        if not (host.is_private_in_transit or self._is_in(settings)):
+            raise Failure.of(
+                NOT_ALLOWED,
+                f"{self.url} would get a secret over plain HTTP",
+                f"Use https://, or add {host} to allowed_hosts. {LISTING_IS_WHOLE}",
+                self.origin,
+            )
+
+    def is_trusted(self, settings: Settings) -> bool:
+        """Whether it may get its service's secret although that does not name it."""
+        is_red_hat = self.service == "ocm" and _RED_HAT[self.field].fullmatch(self.url)
+        return bool(is_red_hat) or self._is_in(settings)
+
+    def is_among(self, urls: Collection[str]) -> bool:
+        host = host_of(self.url)
+        return host is not None and host in map(host_of, urls)
+
+    def _is_in(self, settings: Settings) -> bool:
+        is_own_gitlab = self.service == "gitlab" and self.is_among([gitlab_server(settings)])
+        return is_own_gitlab or is_listed(settings, self.url)
+
+
+def destinations_of(organization: Organization) -> tuple[Destination, Destination]:
+    """The one that gets its secret, and the one that gets the token issued for that."""
+    at = organization.origins.get
+    return (
+        Destination("ocm", organization.token_url, "token_url", at("accessTokenUrl")),
+        Destination("ocm", organization.url, "url", at("url")),
+    )
+
+
+def gitlab_server(settings: Settings) -> str:
+    return settings.gitlab_url or os.environ.get("CI_SERVER_URL", "").strip()
+
+
+def is_listed(settings: Settings, url: str) -> bool:
+    host = host_of(url)
+    return host is not None and any(_matches(p, host) for p in settings.allowed_hosts or ())
 
 
 def require_allowed_url(settings: Settings, url: str, origin: Origin | None = None) -> None:
-    """Call it before any secret for `url` is read."""
-    patterns = settings.allowed_hosts
-    if patterns is not None and not any(_matches(pattern, url) for pattern in patterns):
-        message = f"the inventory names {url}, which allowed_hosts does not list"
-        remedy = "Correct the URL, or have the host added to MOORINGS_ALLOWED_HOSTS."
-        raise Failure.of(NOT_ALLOWED, message, remedy, origin)
+    """Fails if `allowed_hosts` is set and lacks it. By itself this lets no secret go there."""
+    if settings.allowed_hosts is not None and not is_listed(settings, url):
+        raise Failure.of(
+            NOT_ALLOWED,
+            f"the inventory names {url}, which allowed_hosts does not list",
+            f"Correct the URL, or have {host_of(url) or 'its host'} added to allowed_hosts "
+            f"(MOORINGS_ALLOWED_HOSTS). {LISTING_IS_WHOLE}",
+            origin,
+        )
+
+
+def require_allowed_bucket(settings: Settings, bucket: str, origin: Origin | None = None) -> None:
+    # The name goes into a backend's URL, where more could name an endpoint.
+    if not _BUCKET.fullmatch(bucket):
+        message = f"`{bucket[:120]}` is not a bucket's name"
+        raise Failure.of(NOT_ALLOWED, message, "Write the name alone.", origin)
+    require_allowed_url(settings, f"s3://{bucket}", origin)
 
 
 def require_allowed_secret(settings: Settings, path: str) -> None:
     prefixes = settings.allowed_vault_paths
-    if prefixes is None:
-        return
     segments = path.strip("/").split("/")
-    # HTTP clients resolve dots before Vault sees the path.
-    if {"", ".", ".."} & {*segments} or not any(_is_below(segments, p) for p in prefixes):
+    if prefixes is not None and not any(_is_below(segments, p) for p in prefixes):
         message = f"the inventory names the secret {path}, which allowed_vault_paths does not cover"
         remedy = "Correct the path, or have it added to MOORINGS_ALLOWED_VAULT_PATHS."
         raise Failure.of(NOT_ALLOWED, message, remedy)
+    # HTTP clients resolve dots, and Vault redirects doubled slashes.
+    if {"", ".", ".."} & {*segments}:
+        message = f"`{path}` is not a secret's path"
+        raise Failure.of(NOT_ALLOWED, message, "Write it without `.`, `..` and doubled slashes.")
 
 
-def _matches(pattern: str, url: str) -> bool:
+def outside_key_value(path: str) -> Failure:
+    message = f"{path} is not in a key-value engine of Vault"
+    return Failure.of(NOT_ALLOWED, message, "Name a secret that is stored in one, mount first.")
+
+
+def _matches(pattern: str, given: Host) -> bool:
     """A pattern means HTTPS unless it says otherwise, and any port unless it names one."""
     try:
         wanted = urlsplit(pattern if "://" in pattern else f"https://{pattern}")
-        given = urlsplit(url)
-        ports = wanted.port, given.port or _DEFAULT_PORTS.get(given.scheme)
+        port = wanted.port
     except ValueError:
         return False
-    labels, patterns = ((parts.hostname or "").split(".") for parts in (given, wanted))
-    # Parsers disagree on which host a URL means if it holds anything else.
-    is_plain = all(c.isascii() and (c.isalnum() or c in ".-_:[]") for c in given.netloc)
+    labels, patterns = given.name.split("."), (wanted.hostname or "").split(".")
     return (
-        is_plain
-        and given.scheme == wanted.scheme
+        given.scheme == wanted.scheme
         # Label by label: below a cluster's *.apps, any tenant can have a host.
         and len(labels) == len(patterns)
         and all(map(fnmatchcase, labels, patterns))
-        and ports[0] in (None, ports[1])
+        and port in (None, given.port)
     )
 
 

@@ -40,6 +40,16 @@ def merge_request() -> MergeRequest | None:
     return None
 
 
+def is_for_request() -> bool:
+    """Whether the checkout holds a request's files, also one that cannot be commented on."""
+    return bool(merge_request() or _first("CI_EXTERNAL_PULL_REQUEST_IID", "GITHUB_HEAD_REF"))
+
+
+def workspace() -> Path | None:
+    """The folder that the job's repository is checked out in."""
+    return Path(folder) if (folder := _first("CI_PROJECT_DIR", "GITHUB_WORKSPACE")) else None
+
+
 def merged_by(commit_message: str) -> str | None:
     """The URL of the request that a commit merged. A job after the merge has no variable for it."""
     if (server := _first("CI_SERVER_URL")) and (found := _GITLAB_MERGE.search(commit_message)):

@@ -22,6 +22,8 @@ class Context:
         self.aws = Aws(settings, self._account_secrets())
         self.ec2 = Ec2(self.aws)
         self.ocm = Ocm(settings, self.secrets)
+        self.distrusts_templates = settings.is_read_only
+        """Whether a template that has not been applied yet sees only stand-ins."""
 
     def _account_secrets(self) -> Secrets:
         """Read-only keys are named by the settings, so the inventory's allow-list need not be."""

@@ -114,7 +114,7 @@ def _plugin(package: str = "aws") -> str:
 
 def _inventory(settings: Settings) -> str:
     inventory = open_inventory(settings)
-    if errors := errors_in(validate(inventory)):
+    if errors := errors_in(validate(inventory, settings=settings)):
         message = f"the inventory has {count(len(errors), 'error')}"
         raise Failure.of("invalid_inventory", message, "Run `moorings validate`.")
     if left_in := tuple(placeholders_in(inventory)):

@@ -5,10 +5,15 @@ from moorings.inventory import Inventory
 from moorings.inventory.checks import check_files
 from moorings.inventory.models import TERRAFORM_REPO
 from moorings.problems import Problem, in_reading_order
+from moorings.secret_checks import check_secrets
+from moorings.settings import Settings
 
 
-def validate(inventory: Inventory, only: tuple[str, ...] = ()) -> tuple[Problem, ...]:
-    found = [*check_files(inventory)]
+def validate(
+    inventory: Inventory, only: tuple[str, ...] = (), settings: Settings | None = None
+) -> tuple[Problem, ...]:
+    settings = settings or Settings.model_construct()
+    found = [*check_files(inventory), *settings.ignored, *check_secrets(inventory, settings)]
     if not only and inventory.of_kind(TERRAFORM_REPO):
         from moorings.terraform_repos.declared import declared_repos
 

@@ -546,12 +546,16 @@ def test_a_redirect_is_not_followed(site, front):
 
 
 @pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
-def test_an_unknown_authority_is_refused_unless_the_file_says_otherwise(site, monkeypatch):
+def test_an_unknown_authority_is_refused_unless_the_file_and_the_secret_agree(site, monkeypatch):
     monkeypatch.delenv("SSL_CERT_FILE")
     site.shop.declare("db", FIRST)
     [problem] = site.shop.apply().problems
     assert ("SSL_CERT_FILE" in problem.remedy, site.alder.secrets()) == (True, {})
     site.point("alder", insecureSkipTLSVerify=True)
+    [problem] = site.shop.apply().problems
+    assert ("the secret kv/alder holds" in problem.remedy, site.alder.secrets()) == (True, {})
+    server = site.alder.server
+    site.store("kv/alder", server=server.url, token=server.token, insecureSkipTLSVerify="true")
     assert (site.shop.apply().problems, site.alder.data("db")) == ((), FIRST)
 
 

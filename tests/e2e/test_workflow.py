@@ -156,10 +156,10 @@ def test_a_changed_token_url_or_secret_path_gets_no_secret():
         for path in rig.sandbox.inventory.rglob("*.yml"):
             path.write_text(path.read_text().replace(f"{ocm}/token", f"{elsewhere}/token"))
         assert elsewhere in rig.preview(env=hosts, expect=1).said("not_allowed")
+        assert "as `token_url`" in rig.preview(expect=1).said("not_allowed")
         assert received == []
 
-        # Without the list, the same inventory does send it.
-        rig.preview(expect=1)
+        rig.preview(env={"MOORINGS_ALLOWED_HOSTS": f"{ocm},{elsewhere}"}, expect=1)
         assert "client_secret=" in received[0]
 
 

@@ -1,18 +1,19 @@
 """The OCM client, over HTTP against the stand-in."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from moorings.clients.ocm import Ocm
-from moorings.inventory import load_inventory
+from moorings.clients.secrets import Secrets
+from moorings.inventory import Inventory, load_inventory
 from moorings.inventory.access import Organization, SecretRef
+from moorings.inventory.inventory import Document
 from moorings.inventory.models import OCM, OCM_ENVIRONMENT, OcmOrganization
+from moorings.inventory.parser import parse
 from moorings.problems import Failure
 from moorings.sandbox import world
 from moorings.sandbox.emulator.ocm import ocm_app
 from moorings.settings import Settings
-from tests.support.fleet import Fleet, ref
+from tests.support.fleet import SETTINGS, Fleet, ref
 from tests.support.servers import proxy_to, serving
 
 USER = "arn:aws-us-gov:iam::111111111111:user/terraform"
@@ -45,9 +46,11 @@ def ask(service, cluster, org_id="first", *, offline=False):
         service.url, f"{service.url}/token", "client", SecretRef("a/b", "c"), offline, org_id
     )
     service.requests.clear()
-    return Ocm(Settings(), SimpleNamespace(value=lambda _: "s3cret")).network_role(
-        organization, cluster, USER
-    )
+    settings = Settings()
+    settings.secret_tables["a"] = {"b": {"c": "s3cret", "url": service.url}}
+    without_vault = Document.of("/settings.yml", parse(f"$schema: {SETTINGS}", "settings.yml"))
+    secrets = Secrets(settings, Inventory([without_vault]), vault=None)
+    return Ocm(settings, secrets).network_role(organization, cluster, USER)
 
 
 def test_the_ready_grant_is_found_on_the_last_page_in_the_users_partition(service):

@@ -8,7 +8,7 @@ from moorings.clients.secrets import Secrets
 from moorings.inventory import load_inventory
 from moorings.problems import Failure, Origin
 from moorings.publish.target import SecretTarget
-from moorings.publish.templates import check, foresee, render
+from moorings.publish.templates import check, foresee, paths_read, render
 from moorings.settings import load_settings
 
 PASSWORD = 'p@ss "word"\\\nline two'
@@ -106,6 +106,26 @@ def test_vault_lookups_keep_to_the_allowed_paths(secrets):
 )
 def test_no_fault_quotes_a_value(secrets, text):
     assert "p@ss" not in repr(fault(text, secrets))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("{{ db.host }} is no vault_token", set()),
+        ("{{ vault('/kv/a/', 'key') }}{{ vault(key='k', path='kv/b') }}", {"kv/a", "kv/b"}),
+        ("{% if db.password == 'x' %}{{ vault('kv/' ~ 'a', 'key') }}{% endif %}", {"kv/a"}),
+        ("{{ vault('kv/a' if db.password == 'x' else 'kv/b', 'key') }}", {"kv/a", "kv/b"}),
+        ("{{ vault('kv/{{ region }}', 'key') }}", {"kv/eu"}),
+        ("{{ vault('kv/' + db.name | upper, 'key') }}", {"kv/SHOP"}),
+        ("{{ vault('kv/' ~ db.password, 'key') }}", {"kv/…"}),
+        ("{{ vault('kv/' ~ vault('kv/a', 'name'), 'key') }}", {"kv/a", "kv/…"}),
+        ("{{ vault('a/vk' | reverse, 'key') }}", {"kv/a"}),
+        ("{% set region = 'us' %}{{ vault('kv/' ~ region, 'key') }}", {"kv/us", "kv/…"}),
+        ("{% set v = vault %}{% if db.password == 'x' %}{{ v('kv/a', 'k') }}{% endif %}", {"…"}),
+    ],
+)
+def test_the_paths_that_a_template_may_read_are_found_in_every_branch(text, expected):
+    assert paths_read(text, {"region": "eu", "db.name": "shop", "db.password": None}) == expected
 
 
 def test_a_name_cannot_be_both_a_value_and_a_group(secrets):

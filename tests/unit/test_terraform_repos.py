@@ -266,7 +266,9 @@ def test_a_server_that_the_inventory_names_gets_only_its_own_token_if_allowed(be
         config.write_text(f'[secrets.gitlab]\ntoken = "{other.token}"\n')
         guarded = {"MOORINGS_ALLOWED_HOSTS": bench.gitlab.url}
         bench.rejected("not_allowed", "--config", config, env=guarded)
+        assert "as `url`" in bench.rejected("not_allowed", "--config", config)
         assert other.requests == []
+        config.write_text(f'{config.read_text()}url = "{other.url}"\n')
         assert bench.listed("--config", config) == [("network", False)]
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from moorings.adoption.matching import adoptable
 from moorings.adoption.old_state import OldState
-from moorings.allowed import require_allowed_url
 from moorings.clients.store import BucketStore, BucketUrl
 from moorings.context import Context
 from moorings.engine.integration import Integration
@@ -42,8 +41,9 @@ class StateObject:
 
     def read(self, context: Context) -> OldState:
         url = f"s3://{self.bucket}/{self.key}"
-        require_allowed_url(context.settings, f"s3://{self.bucket}", self.origin)
-        keys = context.aws.keys(Identity(login=Login.of(self.keeper)))
+        login = Login.of(self.keeper)
+        context.aws.require_state_bucket(login, self.bucket, self.region, self.origin)
+        keys = context.aws.keys(Identity(login=login))
         place = BucketUrl(self.bucket, "", {"region": self.region})
         content = BucketStore(context.aws, place, keys, f"account {self.keeper.name}").get(self.key)
         if content is None:
@@ -100,7 +100,7 @@ def _in_the_secret(context: Context, old_name: str, keeper: Account) -> StateObj
     if (token := keeper.automation_token) is None or context.settings.is_read_only:
         return None
     bucket, region, key = (
-        context.secrets.optional(SecretRef(token.path.strip("/"), name, token.version))
+        context.secrets.of_login("aws", SecretRef(token.path.strip("/"), name, token.version))
         for name in ("bucket", "region", f"{old_name.replace('-', '_')}_key")
     )
     if not (bucket and key):

@@ -39,7 +39,7 @@ def validate(
 
     with session(context) as current:
         loaded = open_inventory(current.settings)
-        problems = validation.validate(loaded, current.settings.only)
+        problems = validation.validate(loaded, current.settings.only, current.settings)
         files, errors = len(loaded.documents), len(errors_in(problems))
         if current.wants_json:
             current.print_json({"files": files, **problems_json(problems)})

@@ -21,11 +21,12 @@ from botocore.exceptions import BotoCoreError, ClientError, ProfileNotFound
 from botocore.loaders import Loader, create_loader
 
 from moorings import read_only
+from moorings.allowed import LISTING_IS_WHOLE, NOT_ALLOWED, is_listed, require_allowed_bucket
 from moorings.clients.secrets import Secrets
 from moorings.concurrency import LOOKUP_THREADS, Once
 from moorings.identity import Identity, Login, session_name, uses_fips
 from moorings.inventory.access import SecretRef
-from moorings.problems import Failure
+from moorings.problems import Failure, Origin
 from moorings.redaction import conceal, scrub
 from moorings.settings import AwsLogin, ReadOnlyLogin, Settings
 
@@ -42,6 +43,16 @@ class Keys:
 
     def __post_init__(self) -> None:
         conceal(self.key_id, self.secret, self.token)
+
+
+def stored_keys(secrets: Secrets, path: str, version: int | None) -> Keys:
+    key_id, secret, token = (
+        SecretRef(path.strip("/"), name, version)
+        for name in ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
+    )
+    return Keys(
+        secrets.login("aws", key_id), secrets.login("aws", secret), secrets.of_login("aws", token)
+    )
 
 
 @contextlib.contextmanager
@@ -106,10 +117,54 @@ class Aws:
         self._lock = threading.Lock()
         self._keys: Once[Identity, Keys] = Once(self._verified_keys)
         self._client: Once[tuple[str, str, str | None], Any] = Once(self._connect)
+        self._is_foreign: Once[tuple[Login, str, str], bool] = Once(self._ask_owner)
 
     def keys(self, identity: Identity) -> Keys:
         """Working keys of the right account, or a Failure."""
         return self._keys(identity)
+
+    def require_state_bucket(
+        self, login: Login, bucket: str, region: str, origin: Origin | None = None
+    ) -> None:
+        """Fails unless the account owns it, or the settings or the account's secret name it.
+
+        A state gets secrets, and decides which plugins run and where they call.
+        """
+        require_allowed_bucket(self._settings, bucket, origin)
+        if is_listed(self._settings, f"s3://{bucket}"):
+            return
+        if not self._is_foreign((login, bucket, region)):
+            return
+        _, path, version = self._source(login)
+        remedy = "Correct its name, or let the account's keys list it. If it is another account's, "
+        if path:
+            if (
+                self._secrets.of_login("aws", SecretRef(path.strip("/"), "bucket", version))
+                == bucket
+            ):
+                return
+            remedy += f"store its name as `bucket` in the secret {path}, or "
+        raise Failure.of(
+            NOT_ALLOWED,
+            f"S3 does not confirm that the state bucket {bucket} is account {login.account}'s own",
+            f"{remedy}add s3://{bucket} to allowed_hosts. {LISTING_IS_WHOLE}",
+            origin,
+        )
+
+    def _ask_owner(self, wanted: tuple[Login, str, str]) -> bool:
+        """One that does not exist is nobody's, and `state-buckets` may be about to make it."""
+        login, bucket, region = wanted
+        identity = Identity(login=login)
+        keys = self.keys(identity)
+        with calling("s3:ListBucket", identity, region), self.acting(keys, "s3", region) as s3:
+            try:
+                s3.head_bucket(Bucket=bucket, ExpectedBucketOwner=login.uid)
+            except ClientError as error:
+                status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+                if status not in (403, 404):
+                    raise
+                return status == 403
+        return False
 
     def ambient_keys(self, profile: str | None = None) -> Keys:
         """From the standard AWS chain, or from a profile of the user's."""
@@ -192,25 +247,23 @@ class Aws:
             return f"the profile or role under {table}"
         return f"name a profile under {table}: these keys are from the standard AWS chain"
 
-    def _own_keys(self, login: Login) -> Keys:
-        named: AwsLogin | ReadOnlyLogin = AwsLogin()
-        path, version = login.secret_path, login.secret_version
+    def _source(self, login: Login) -> tuple[AwsLogin | ReadOnlyLogin, str | None, int | None]:
+        """The profile and the role, and the path and version of the secret."""
         if self._settings.is_read_only:
             named = read_only.login_for(self._settings, login)
-            path, version = named.secret, None
-        elif path is None:
-            named = self._settings.aws_accounts.get(login.account, named)
+            return named, named.secret, None
+        if login.secret_path is None:
+            return self._settings.aws_accounts.get(login.account, AwsLogin()), None, None
+        return AwsLogin(), login.secret_path, login.secret_version
+
+    def _own_keys(self, login: Login) -> Keys:
+        named, path, version = self._source(login)
         keys = self._stored_keys(login, path, version) if path else self.ambient_keys(named.profile)
         return self._assume(named.role, keys, login) if named.role else keys
 
     def _stored_keys(self, login: Login, path: str, version: int | None) -> Keys:
-        key_id, secret, token = (
-            SecretRef(path.strip("/"), name, version)
-            for name in ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
-        )
-        read = self._secrets
         try:
-            return Keys(read.value(key_id), read.value(secret), read.optional(token))
+            return stored_keys(self._secrets, path, version)
         except Failure as failure:
             raise failure.while_(f"reading the keys of account {login.account}") from failure
 

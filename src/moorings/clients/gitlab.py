@@ -2,17 +2,39 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import gitlab
 import requests
 
+from moorings.allowed import host_of
 from moorings.ci import MergeRequest
 from moorings.clients.forge import ForgeError
 from moorings.settings import Settings
 
 
+class _OneHost(requests.Session):
+    """On a redirect to another host, requests drops `Authorization` but not GitLab's header."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        self._host = host_of(url)
+
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        if (host := host_of(request.url or "")) != self._host:
+            raise ForgeError(302, f"it points to {host or 'another host'}, which gets no token")
+        return super().send(request, **options)
+
+
 def connect(url: str, token: str, settings: Settings) -> gitlab.Gitlab:
-    return gitlab.Gitlab(url, token, timeout=settings.timeout, per_page=100, keep_base_url=True)
+    return gitlab.Gitlab(
+        url,
+        token,
+        timeout=settings.timeout,
+        per_page=100,
+        keep_base_url=True,
+        session=_OneHost(url),
+    )
 
 
 class GitLabThread:

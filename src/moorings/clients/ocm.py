@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import httpx
 
-from moorings.allowed import require_allowed_url
+from moorings.allowed import destinations_of
 from moorings.clients.retries import is_transient_status, with_retries
 from moorings.clients.secrets import Secrets
 from moorings.concurrency import Once
@@ -50,6 +50,7 @@ class Ocm:
     def _grants_to(
         self, organization: Organization, cluster: str, user_arn: str, access_level: str
     ) -> list[Any]:
+        self._secrets.used_for[cluster] = ("ocm", organization.secret.path)
         ids = self._cluster_ids(organization).get(cluster, [])
         if not ids:
             message = f"OCM at {organization.url} lists no cluster {cluster}"
@@ -66,12 +67,14 @@ class Ocm:
 
     @cached_property
     def _http(self) -> httpx.Client:
-        return httpx.Client(timeout=self._settings.timeout)
+        # A redirect would carry the secret to a host that nobody has vouched for.
+        return httpx.Client(timeout=self._settings.timeout, follow_redirects=False)
 
     def _log_in(self, organization: Organization) -> str:
-        for url in (organization.token_url, organization.url):
-            require_allowed_url(self._settings, url)
-        secret = self._secrets.value(organization.secret)
+        origin = organization.origins.get("secret")
+        secret = self._secrets.login(
+            "ocm", organization.secret, *destinations_of(organization), origin=origin
+        )
         form = {"client_id": organization.client_id}
         if organization.is_offline_token:
             form |= {"grant_type": "refresh_token", "refresh_token": secret}

@@ -1,18 +1,19 @@
 """Finds the API and the token for a repository's URL.
 
 A token from the environment goes only to a server that the environment or the settings name.
-The inventory can name a server too, but then it must name that server's token.
+The inventory can name a server too, but then it must name a token that may go there.
 """
 
 import os
 from typing import TYPE_CHECKING, Annotated
 
-from moorings.allowed import require_allowed_url
+from moorings.allowed import Destination, gitlab_server
 from moorings.clients.forge import token_in_environment
 from moorings.clients.repository import Project
 from moorings.concurrency import unwrap
 from moorings.inventory.access import SecretRef
 from moorings.inventory.base import File
+from moorings.inventory.logins import GITLAB_INSTANCE
 from moorings.inventory.models import SecretField
 from moorings.inventory.values import Url, matching
 from moorings.problems import Failure, Origin
@@ -31,7 +32,7 @@ RepositoryUrl = Annotated[
 
 
 class GitLabInstance(File):
-    KIND = "/dependencies/gitlab-instance-1.yml"
+    KIND = GITLAB_INSTANCE
 
     url: Url
     token: SecretField
@@ -55,13 +56,14 @@ def find_project(context: "Context", url: str, origin: Origin | None = None) -> 
 
 
 def gitlab_project(context: "Context", url: str, origin: Origin | None = None) -> Project:
-    server = context.settings.gitlab_url or os.environ.get("CI_SERVER_URL", "").strip()
+    server = gitlab_server(context.settings)
     if (path := _path_below(server, url)) and (token := token_in_environment("gitlab")):
         return Project("gitlab", server.rstrip("/"), path, token)
     for instance in map(unwrap, context.inventory.each(GitLabInstance).values()):
         if path := _path_below(instance.url, url):
-            require_allowed_url(context.settings, instance.url, instance.at("url"))
-            token = context.secrets.value(SecretRef.of(instance.token))
+            to = Destination("gitlab", instance.url, "url", instance.at("url"))
+            ref, named_at = SecretRef.of(instance.token), instance.token.at("path")
+            token = context.secrets.login("gitlab", ref, to, origin=named_at)
             return Project("gitlab", instance.url.rstrip("/"), path, token)
     raise Failure.of(
         "no_forge_token",

@@ -1,16 +1,31 @@
-"""Reads the secrets that an inventory refers to, each when first needed and only once."""
+"""Reads the secrets that an inventory refers to, each when first needed and only once.
+
+`value`, `exact`, `whole` and `optional` give what may be copied for a team, and so refuse every
+login. A login comes from `login`, which must be told where it will go.
+"""
 
 import base64
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
-from moorings.allowed import require_allowed_secret
+from moorings.allowed import (
+    LISTING_IS_WHOLE,
+    NOT_ALLOWED,
+    URL_FIELDS,
+    Destination,
+    host_of,
+    require_allowed_secret,
+)
 from moorings.clients.vault import Vault
 from moorings.concurrency import Once
 from moorings.inventory import Inventory
 from moorings.inventory.access import SecretRef
+from moorings.inventory.logins import Service
 from moorings.inventory.models import InventorySettings
-from moorings.problems import Failure
+from moorings.logins import Logins
+from moorings.problems import Failure, Origin
 from moorings.redaction import conceal
 from moorings.settings import FILE_NAME, Settings
 
@@ -21,6 +36,12 @@ class Secrets:
         self._inventory = inventory
         self._vault = vault
         self._whole: Once[tuple[str, int | None], Mapping[str, Any]] = Once(self._read)
+        self.used_for: dict[str, tuple[Service, str]] = {}
+        """By cluster or item, the service and path of a login that no record names."""
+
+    @cached_property
+    def logins(self) -> Logins:
+        return Logins(self._settings, self._inventory)
 
     @property
     def in_vault(self) -> bool:
@@ -28,39 +49,80 @@ class Secrets:
         return settings is None or settings.vault
 
     def value(self, ref: SecretRef) -> str:
-        value = self.optional(ref)
-        if value is None:
-            message = f"the secret {ref.path} has no `{ref.field}`"
-            raise Failure.of("secret_not_found", message, "Add that key to the secret.")
-        return value
+        return self.exact(ref).strip()
 
     def exact(self, ref: SecretRef) -> str:
         """As `value`, with the white space around it, such as a certificate's last newline."""
-        self.value(ref)
-        return self._field(ref)
+        return _required(ref, _field(ref, self._to_copy(ref.path, ref.version)))
 
     def whole(self, path: str, version: int | None = None) -> Mapping[str, Any]:
         """Every field, exactly as it is stored."""
-        data = self._whole((path, version))
+        data = self._to_copy(path, version)
         conceal(*(value for value in data.values() if isinstance(value, str)))
         return data
 
     def optional(self, ref: SecretRef) -> str | None:
         """None if the secret exists but lacks the field."""
-        return self._field(ref).strip() or None
+        return _field(ref, self._to_copy(ref.path, ref.version)).strip() or None
 
-    def _field(self, ref: SecretRef) -> str:
-        value = str(self._whole((ref.path, ref.version)).get(ref.field) or "")
-        conceal(value.strip())
-        if ref.is_base64:
-            try:
-                value = base64.b64decode("".join(value.split()), validate=True).decode()
-            except ValueError:
-                message = f"`{ref.field}` of the secret {ref.path} is not base64 text"
-                remedy = "Store it encoded, or remove `format: base64`."
-                raise Failure.of("invalid_secret", message, remedy) from None
-            conceal(value.strip())
-        return value
+    def require_copyable(self, path: str) -> None:
+        """Reads the newest version, since only its fields may tell that it is a login."""
+        self._to_copy(path, None)
+
+    def login(
+        self, service: Service, ref: SecretRef, *to: Destination, origin: Origin | None = None
+    ) -> str:
+        """A secret for this service. `to` is each URL from the inventory that it opens.
+
+        The first gets the secret itself, and the others a token that is issued for it.
+        """
+        for destination in to:
+            destination.require_possible(self._settings)
+        with _placed(origin):
+            data = self._to_log_in(service, ref)
+            self._require_destined(ref, data, to)
+            return _required(ref, _field(ref, data)).strip()
+
+    def of_login(self, service: Service, ref: SecretRef) -> str | None:
+        """A field of a login that goes to no URL from the inventory. None if it is absent."""
+        return _field(ref, self._to_log_in(service, ref)).strip() or None
+
+    def _to_copy(self, path: str, version: int | None) -> Mapping[str, Any]:
+        self.logins.require_copyable(path)
+        data = self._whole((path, version))
+        self._require_no_login_in(path, data)
+        return data
+
+    def _require_no_login_in(self, path: str, data: Mapping[str, Any]) -> None:
+        self.logins.require_copyable_content(path, data)
+        # A table of the settings file holds the secrets below it too.
+        for name, inner in () if self.in_vault else data.items():
+            if isinstance(inner, dict):
+                self.logins.require_copyable(f"{path}/{name}")
+                self._require_no_login_in(f"{path}/{name}", inner)
+
+    def _to_log_in(self, service: Service, ref: SecretRef) -> Mapping[str, Any]:
+        self.logins.require_for(service, ref.path, ref.field)
+        whole = self._whole((ref.path, ref.version))
+        data = {name: value for name, value in whole.items() if not isinstance(value, dict | list)}
+        self.logins.require_content_for(service, ref.path, ref.field, data)
+        return data
+
+    def _require_destined(
+        self, ref: SecretRef, data: Mapping[str, Any], to: tuple[Destination, ...]
+    ) -> None:
+        stored = {name: str(data[name]) for name in URL_FIELDS if host_of(str(data.get(name)))}
+        # So a cluster's token goes nowhere else, whatever the files call it and the settings list.
+        is_bound = "server" in stored
+        for destination in to:
+            if destination.service == "cluster":
+                # With its path: behind a proxy such as Rancher's, only that tells clusters apart.
+                if stored.get("server", "").strip().rstrip("/") != destination.url.rstrip("/"):
+                    raise _astray(ref, destination, may_list=False)
+            elif not destination.is_among(stored.values()):
+                may_list = not (is_bound and destination is to[0])
+                if not (may_list and destination.is_trusted(self._settings)):
+                    raise _astray(ref, destination, may_list=may_list)
 
     def _read(self, wanted: tuple[str, int | None]) -> Mapping[str, Any]:
         path, version = wanted
@@ -85,3 +147,44 @@ class Secrets:
                 "Add it, or set `vault: true` in the inventory's settings file to read Vault.",
             )
         return table
+
+
+def _field(ref: SecretRef, data: Mapping[str, Any]) -> str:
+    value = str(data.get(ref.field) or "")
+    conceal(value.strip())
+    if ref.is_base64:
+        try:
+            value = base64.b64decode("".join(value.split()), validate=True).decode()
+        except ValueError:
+            message = f"`{ref.field}` of the secret {ref.path} is not base64 text"
+            remedy = "Store it encoded, or remove `format: base64`."
+            raise Failure.of("invalid_secret", message, remedy) from None
+        conceal(value.strip())
+    return value
+
+
+def _required(ref: SecretRef, value: str) -> str:
+    if not value.strip():
+        message = f"the secret {ref.path} has no `{ref.field}`"
+        raise Failure.of("secret_not_found", message, "Add that key to the secret.")
+    return value
+
+
+def _astray(ref: SecretRef, destination: Destination, *, may_list: bool) -> Failure:
+    pinned = ", and name that new `version` of it" if ref.version else ""
+    remedy = f"Correct the URL, or store it as `{destination.field}` in that secret{pinned}."
+    if destination.service == "cluster":
+        message = f"`serverUrl` is not the `server` that the secret {ref.path} holds"
+        return Failure.of("server_mismatch", message, remedy, destination.origin)
+    if may_list:
+        remedy += f" Or add {host_of(destination.url)} to allowed_hosts. {LISTING_IS_WHOLE}"
+    message = f"the secret {ref.path} is not used for {destination.url}, which it does not name"
+    return Failure.of(NOT_ALLOWED, message, remedy, destination.origin)
+
+
+@contextlib.contextmanager
+def _placed(origin: Origin | None) -> Iterator[None]:
+    try:
+        yield
+    except Failure as failure:
+        raise Failure(*(problem.or_at(origin) for problem in failure.problems)) from None

@@ -13,6 +13,7 @@ import hvac
 import requests
 from hvac import exceptions
 
+from moorings.allowed import outside_key_value
 from moorings.clients.retries import with_retries
 from moorings.clients.vault_login import describe_login, log_in
 from moorings.problems import Failure
@@ -176,6 +177,10 @@ class Vault:
             f"lookup of the mount of {path}",
             lambda: self._client.adapter.get(quote(f"/v1/sys/internal/ui/mounts/{path}"))["data"],
         )
+        # Reading from another engine can hand out a token, or make a credential.
+        is_key_value = {"kv", "generic"} & {*found.get("type", "kv").split("-")}
+        if not (is_key_value and path.startswith(found["path"])):
+            raise outside_key_value(path)
         mount = _Mount(found["path"], int((found.get("options") or {}).get("version") or 1))
         self._mounts.append(mount)
         return mount

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
-from moorings.allowed import require_allowed_url
 from moorings.clients.aws import Keys
 from moorings.clients.store import BucketStore, BucketUrl, FolderStore, Store, folder_of
 from moorings.context import Context
@@ -100,10 +99,9 @@ def account_backend(context: Context, account: Account) -> Backend | None:
     state = context.inventory.get(account.terraform_state, TerraformState)
     if state.bucket is None:
         return None
-    # A state decides which plugins run and where they call, so a stranger's must not be read.
-    require_allowed_url(context.settings, f"s3://{state.bucket}", state.at("bucket"))
-    region = state.region or account.resources_default_region
-    return bucket_backend(context, Login.of(account), state.bucket, region)
+    login, region = Login.of(account), state.region or account.resources_default_region
+    context.aws.require_state_bucket(login, state.bucket, region, state.at("bucket"))
+    return bucket_backend(context, login, state.bucket, region)
 
 
 def bucket_backend(context: Context, login: Login, bucket: str, region: str) -> Backend:

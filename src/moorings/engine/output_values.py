@@ -39,7 +39,7 @@ def outputs_of(
         if values:
             outputs.by_path[item.output_path] = values
         if target and values:
-            is_reader = settings.is_read_only
+            is_reader = run.stack.context.distrusts_templates
             untrusted = unapplied_templates(run.state, item) if is_reader else frozenset()
             outputs.secrets.append(WantedSecret(target, values, Origin(item.file), untrusted))
         elif is_spared:
@@ -74,7 +74,7 @@ def _places(item: Item) -> tuple[object, ...]:
 
 
 def unapplied_templates(state: StackState, item: Item) -> frozenset[str]:
-    """Read-only credentials mean a merge request, whose new templates nobody has reviewed."""
+    """Nobody has reviewed a merge request's new templates."""
 
     def templates(of: Item | None) -> set[tuple[str, str]]:
         return {*of.secret.template.items()} if of and of.secret and of.secret.template else set()

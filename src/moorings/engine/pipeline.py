@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from moorings import ci
 from moorings.concurrency import LOOKUP_THREADS, attempt_each
 from moorings.context import Context
 from moorings.engine.applied_commit import AppliedCommits
@@ -31,6 +32,7 @@ from moorings.engine.scratch import scratch_folder
 from moorings.engine.stack import Stack
 from moorings.engine.stack_run import StackRun
 from moorings.engine.toggles import Toggles
+from moorings.engine.vault_reads import recorded_logins
 from moorings.engine.workers import INTERRUPTED, Workers
 from moorings.engine.workspace import Run
 from moorings.inventory.checks import doubts_about_everything, unreadable_files
@@ -58,7 +60,7 @@ class Pipeline:
         self._workers = Workers(Capacity(run.context.settings.parallel))
         self._runs: list[StackRun] = []
         self._failed: dict[str, tuple[Problem, ...]] = {}
-        self._problems: list[Problem] = []
+        self._problems: list[Problem] = [*run.context.settings.ignored]
         self._skipped: dict[str, str] = {}
         self._declared: dict[tuple[str, str, str, str], int] = {}
         self._among: set[str] | None = None
@@ -86,6 +88,8 @@ class Pipeline:
         if to_apply:
             refuse_writing(settings)
             self._provenance = Provenance.of_run(settings, self._context.inventory)
+        elif ci.is_for_request():
+            self._context.distrusts_templates = True
         self._narrow(saved)
         if to_apply:
             self._commits = AppliedCommits(self._context)
@@ -99,6 +103,7 @@ class Pipeline:
         return self._plan(stacks, to_apply=True)
 
     def _plan(self, stacks: Sequence[Stack], *, to_apply: bool) -> Plan:
+        self._context.secrets.logins.add(recorded_logins(stack.state for stack in stacks))
         for integration in self._integrations:
             states = {s.unit: s.state for s in stacks if s.integration is integration}
             desires = integration.desire(self._context, states)

@@ -25,6 +25,7 @@ from moorings.engine.stack import Stack
 from moorings.engine.steps import is_cloud_change, plan_items
 from moorings.engine.token_cloud import TokenIntegration
 from moorings.engine.values import drifted_resources, replaced_records, values_behind
+from moorings.engine.vault_reads import new_vault_reads
 from moorings.engine.workers import Workers
 from moorings.problems import Failure, Problem
 
@@ -84,6 +85,8 @@ class StackRun:
         may_replay: bool = True,
     ) -> None:
         """Plan and gate. Writes nothing to the cloud or to the stack."""
+        reads = new_vault_reads(self._context, self.prepared, self.desired.frozen)
+        self.plan = replace(self.plan, vault_reads=reads)
         if self._context.settings.light:
             return
         self._plan(workers, progress, consent, to_apply, may_replay)

@@ -1,11 +1,12 @@
 """How the inventory says to reach a secret or an OCM organization, as plain values."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from moorings.inventory.inventory import Inventory
 from moorings.inventory.models import OcmEnvironment, OcmLogin, OcmOrganization, SecretField
-from moorings.problems import Failure
+from moorings.problems import Failure, Origin
 
 NO_ROLE = "assume_role_not_found"
 
@@ -30,6 +31,8 @@ class Organization:
     secret: SecretRef
     is_offline_token: bool
     org_id: str | None
+    origins: Mapping[str, Origin] = field(default_factory=dict, compare=False)
+    """By the key in the file that gives each URL, and `secret` for the secret."""
 
     @classmethod
     def of(cls, file: OcmOrganization, inventory: Inventory) -> Self:
@@ -53,6 +56,9 @@ class Organization:
             raise Failure.of("missing_field", message, remedy, file.at())
         url, token_url, client_id, secret = needed.values()
         is_offline = client_secret is None
-        return cls(
-            url.rstrip("/"), token_url, client_id, SecretRef.of(secret), is_offline, file.org_id
-        )
+        origins = {
+            key: next(layer for layer in layers if layer.place.get(key)).at(key)
+            for key in ("url", "accessTokenUrl")
+        } | {"secret": secret.at("path")}
+        ref = SecretRef.of(secret)
+        return cls(url.rstrip("/"), token_url, client_id, ref, is_offline, file.org_id, origins)

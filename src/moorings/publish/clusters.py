@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from moorings.allowed import require_allowed_url
+from moorings.allowed import Destination
 from moorings.concurrency import Once
 from moorings.inventory import Inventory
 from moorings.inventory.access import SecretRef
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _URL = re.compile(r"https?://[\w.:\[\]-]+(/[\w./-]*)?", re.ASCII)
 _TOKEN = re.compile(r"[!-~]+")
+_SKIP_VERIFICATION = "insecureSkipTLSVerify"
 
 
 class TokenEntry(Model):
@@ -37,6 +38,10 @@ class ClusterApi(Cluster):
     automation_tokens: tuple[TokenEntry, ...] = ()
     cluster_admin_automation_token: SecretField | None = None
     cluster_admin_automation_tokens: tuple[TokenEntry, ...] = ()
+
+    @property
+    def destination(self) -> Destination:
+        return Destination("cluster", self.server_url, "server", self.at("serverUrl"))
 
     def token(self, *, as_admin: bool) -> SecretField | None:
         entries = self.cluster_admin_automation_tokens if as_admin else self.automation_tokens
@@ -117,32 +122,28 @@ class Clusters:
         name, as_admin = wanted
         cluster = find_cluster(self._context.inventory, name)
         assert cluster is not None
-        settings, login = self._context.settings, cluster.login(as_admin=as_admin)
-        require_allowed_url(settings, cluster.server_url, cluster.at("serverUrl"))
-        try:
-            token = self._token(cluster, SecretRef.of(login))
-        except Failure as failure:
-            raise Failure(*(problem.or_at(login.at()) for problem in failure.problems)) from None
+        login = cluster.login(as_admin=as_admin)
+        secrets, ref = self._context.secrets, SecretRef.of(login)
+        token = secrets.login("cluster", ref, cluster.destination, origin=login.at())
+        if not _TOKEN.fullmatch(token):
+            message = f"`{ref.field}` of the secret {ref.path} is not a token"
+            remedy = "Store the bare token, on one line."
+            raise Failure.of("invalid_secret", message, remedy, login.at())
+        # Unchecked, anyone on the way can pose as the server. That is not for the file to decide.
+        consent = secrets.of_login("cluster", SecretRef(ref.path, _SKIP_VERIFICATION, ref.version))
+        verify = not (cluster.skips_verification and str(consent).lower() == "true")
 
         from moorings.clients.kubernetes import Kubernetes
 
-        return Kubernetes(
-            settings, cluster.server_url, token, verify=not cluster.skips_verification
-        )
-
-    def _token(self, cluster: ClusterApi, ref: SecretRef) -> str:
-        """A token goes only to the server that is stored with it, whatever the file says."""
-        secrets = self._context.secrets
-        server = secrets.optional(replace(ref, field="server", is_base64=False)) or ""
-        if server.rstrip("/") != cluster.server_url.rstrip("/"):
-            raise Failure.of(
-                "server_mismatch",
-                f"`serverUrl` is not the `server` that the secret {ref.path} holds",
-                "Correct the URL, or store it as `server` beside the token.",
-                cluster.at("serverUrl"),
+        try:
+            return Kubernetes(self._context.settings, cluster.server_url, token, verify=verify)
+        except Failure as failure:
+            problem = failure.problems[0]
+            if not (cluster.skips_verification and verify and "SSL" in problem.message):
+                raise
+            remedy = (
+                f"{problem.remedy} `{_SKIP_VERIFICATION}` counts only if the secret {ref.path} "
+                f"holds `{_SKIP_VERIFICATION}` with the value true as well."
             )
-        token = secrets.value(ref)
-        if not _TOKEN.fullmatch(token):
-            message = f"`{ref.field}` of the secret {ref.path} is not a token"
-            raise Failure.of("invalid_secret", message, "Store the bare token, on one line.")
-        return token
+            origin = cluster.at(_SKIP_VERIFICATION)
+            raise Failure(replace(problem, remedy=remedy, origin=origin)) from failure

@@ -7,13 +7,14 @@ to both. Run as a file, with no imports from the package, to keep its start shor
 import base64
 import contextlib
 import hashlib
+import itertools
 import json
 import resource
 import signal
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, cast
 from urllib.parse import quote, unquote
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, UndefinedError, nodes
@@ -26,6 +27,7 @@ from jinja2.utils import missing
 _CPU_SECONDS = 2
 _MEMORY_BYTES = 512 * 2**20
 _LONGEST_RESULT = 2**20
+_MOST_PATHS = 200
 
 
 class _Group(dict[str, Any]):
@@ -138,6 +140,82 @@ def _render(environment: _Environment, request: Mapping[str, Any]) -> str:
     return text
 
 
+class _Paths:
+    """Reads off a template's text what it may pass to `vault()`, whichever branches it takes."""
+
+    def __init__(self, environment: _Environment, request: Mapping[str, Any]) -> None:
+        self._environment = environment
+        self._tree = environment.parse(request["source"])
+        self._unknown: str = request["unknown"]
+        assigned = {name.name for name in self._tree.find_all(nodes.Name) if name.ctx != "load"}
+        self._values = {k: v for k, v in _nested(request["values"]).items() if k not in assigned}
+
+    def find(self) -> list[str]:
+        calls = [call for call in self._tree.find_all(nodes.Call) if _is_vault(call.node)]
+        paths = set()
+        for call in calls:
+            named = [*call.args, *(kw.value for kw in call.kwargs if kw.key == "path")]
+            for text in self._texts(named[0]) if named else [self._unknown]:
+                paths.update(self._inner(text))
+        # Under another name, its calls cannot be told from others.
+        if sum(map(_is_vault, self._tree.find_all(nodes.Name))) > len(calls):
+            paths.add(self._unknown)
+        return sorted(paths)
+
+    def _inner(self, text: str) -> list[str]:
+        """A path is a template itself."""
+        try:
+            body = self._environment.parse(text).body
+        except TemplateSyntaxError:
+            return [text]
+        if len(body) == 1 and isinstance(body[0], nodes.Output):
+            return self._joined(body[0].nodes)
+        return [self._unknown]
+
+    def _joined(self, parts: Iterable[nodes.Expr]) -> list[str]:
+        every = itertools.product(*map(self._texts, parts))
+        texts = ["".join(one) for one in itertools.islice(every, _MOST_PATHS + 1)]
+        if len(texts) > _MOST_PATHS:
+            raise OverflowError
+        return texts
+
+    def _texts(self, node: nodes.Expr) -> list[str]:
+        if isinstance(node, nodes.TemplateData):
+            return [node.data]
+        if isinstance(node, nodes.Concat):
+            return self._joined(node.nodes)
+        if isinstance(node, nodes.Add):
+            return self._joined([node.left, node.right])
+        if isinstance(node, nodes.CondExpr):
+            return [*self._texts(node.expr1), *(self._texts(node.expr2) if node.expr2 else [""])]
+        if any(self._unknown in str(self._value(part)) for part in _variables_in(node)):
+            return [self._unknown]
+        return [str(self._value(node))]
+
+    def _value(self, node: nodes.Expr) -> str:
+        tree = nodes.Template([nodes.Output([node])]).set_lineno(1)
+        tree.set_environment(self._environment)
+        try:
+            return self._environment.from_string(cast(nodes.Template, tree)).render(self._values)
+        except Exception:  # noqa: BLE001
+            return self._unknown
+
+
+def _is_vault(node: nodes.Node) -> bool:
+    return isinstance(node, nodes.Name) and node.name == "vault"
+
+
+def _variables_in(node: nodes.Node) -> Iterator[nodes.Expr]:
+    """Each name that it uses, with its dotted parts."""
+    if isinstance(node, nodes.Name) or (
+        isinstance(node, nodes.Getattr) and isinstance(node.node, nodes.Name)
+    ):
+        yield node
+    else:
+        for child in node.iter_child_nodes():
+            yield from _variables_in(child)
+
+
 def _answer(environment: _Environment, request: Mapping[str, Any]) -> dict[str, Any]:
     """An exception's own words may quote a value, so only those about the source are passed on."""
     try:
@@ -147,6 +225,8 @@ def _answer(environment: _Environment, request: Mapping[str, Any]) -> dict[str, 
     except (RecursionError, MemoryError, SyntaxError, ValueError):
         return {"fault": "limit"}
     try:
+        if "unknown" in request:
+            return {"paths": _Paths(environment, request).find()}
         return {"text": _render(environment, request)}
     except _NeedsSecret as need:
         return {"needs": need.args}

@@ -15,6 +15,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from moorings.allowed import NOT_ALLOWED
 from moorings.inventory.access import SecretRef
 from moorings.problems import Failure, Origin, Problem
 
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     from moorings.clients.secrets import Secrets
 
 INVALID_TEMPLATE = "invalid_template"
+
+COMPUTED = "…"
+"""In a path from `paths_read`, a part that is known only when the template is rendered."""
 
 _STAND_IN = "1"
 _MOST_LOOKUPS = 20
@@ -94,6 +98,25 @@ def check(
     return problems
 
 
+def paths_read(source: str, values: Mapping[str, str | None]) -> set[str]:
+    """The paths that a template may give to `vault()`, in any branch. Nothing is looked up.
+
+    The result may be shown, so `values` must hold no secret.
+    """
+    if "vault" not in source:
+        return set()
+    filled = {name: COMPUTED if value is None else value for name, value in values.items()}
+    request = {"source": source, "values": filled}
+    paths = {*_RENDERER.ask({**request, "unknown": COMPUTED}).get("paths", [COMPUTED])}
+    # A trial finds what the text alone does not show, such as a path kept in a variable.
+    found: list[tuple[list[Any], str]] = []
+    while len(found) <= _MOST_LOOKUPS:
+        if not (lookup := _RENDERER.ask({**request, "secrets": found}).get("needs")):
+            break
+        found.append((lookup, COMPUTED))
+    return {path.strip("/") for path in (*paths, *(lookup[0] for lookup, _ in found))}
+
+
 def _require_nestable(names: Collection[str], origin: Origin | None) -> None:
     for name in sorted(names):
         parts = name.split(".")
@@ -151,7 +174,8 @@ class _Entry:
             problem = failure.problems[0]
         if is_optional and problem.code == "secret_not_found":
             return None
-        cause = problem.message if self._spells_out(ref) else "a secret that it names is unreadable"
+        unnamed = "may not be copied" if problem.code == NOT_ALLOWED else "is unreadable"
+        cause = problem.message if self._spells_out(ref) else f"a secret that it names {unnamed}"
         message = f"the template for `{self._key}`: {cause}"
         raise Failure.of(problem.code, message, problem.remedy, self._origin)
 

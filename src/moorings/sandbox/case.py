@@ -97,6 +97,11 @@ class Case:
                 for reference in _references_in(fields):
                     _store(stored, reference, value)
                     stored[_path_of(reference)] |= {"server": server.url, "username": "moorings"}
+        for file in (*self._nodes(models.OCM), *self._nodes(models.OCM_ENVIRONMENT)):
+            logins = [file.get("accessTokenClientSecret"), file.get("offlineToken")]
+            for reference in _references_in(logins):
+                urls = {"url": built.ocm_url, "token_url": f"{built.ocm_url}/token"}
+                stored[_path_of(reference)] |= urls
         for account in self._nodes(models.ACCOUNT):
             token, keys = account.get("automationToken"), built.keys.get(str(account.get("name")))
             if isinstance(token, Node) and keys and "/" in _path_of(token):

@@ -20,6 +20,7 @@ from pydantic_settings import (
 
 from moorings.inventory.base import Fault
 from moorings.inventory.values import RoleArn, Url, matching
+from moorings.problems import Problem
 from moorings.shards import Shard, parse_shard
 from moorings.times import seconds_in
 
@@ -161,6 +162,7 @@ class Settings(BaseSettings):
     _file: Path | None = PrivateAttr(default=None)
     _is_deletion_in_file: bool = PrivateAttr(default=False)
     _is_unattended: bool = PrivateAttr(default=False)
+    _ignored: tuple[Problem, ...] = PrivateAttr(default=())
 
     @property
     def is_deletion_standing(self) -> bool:
@@ -174,6 +176,11 @@ class Settings(BaseSettings):
     @property
     def file(self) -> Path | None:
         return self._file
+
+    @property
+    def ignored(self) -> tuple[Problem, ...]:
+        """Warnings about what the file sets, and this run does not take from it."""
+        return self._ignored
 
     @property
     def is_read_only(self) -> bool:

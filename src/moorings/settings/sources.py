@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,11 @@ from pydantic_settings import (
     SettingsError,
 )
 
+from moorings import ci
 from moorings.inventory.base import Fault
 from moorings.inventory.encoding import decode
 from moorings.problems import Failure, Origin, Problem
+from moorings.settings.checkout import is_in_checkout, is_within, may_be_committed
 from moorings.settings.model import FILE_NAME, FOR_ONE_RUN, PREFIX, Settings, is_url
 from moorings.words import did_you_mean
 
@@ -35,7 +37,12 @@ _GUARDS = {"allowed_hosts", "allowed_vault_paths", "read_only_logins", "read_onl
 # These neither send a credential anywhere nor keep a change from the reviewer.
 _HARMLESS = {
     *("attempts", "timeout", "quotas", "strict", "full", "parallel", "format", "log_format"),
-    *("enable_deletion", "early_exit_ttl", "interval", "listen"),
+    *("early_exit_ttl", "interval", "listen"),
+}
+# These choose what a run looks at, but not where a secret goes or which may be read.
+_SELECTING = {
+    *("only", "account", "exclude_account", "owns", "unmanaged_kinds", "light", "internal"),
+    *("base", "shard", "merge_request_url"),
 }
 
 
@@ -65,8 +72,8 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     named = config or os.environ.get(f"{PREFIX}CONFIG")
     path = Path(named) if named else _find_file((environment | given).get("inventory"))
     file = _SettingsFile(path) if path else None
-    if file and not named and _GUARDS & (environment | given).keys():
-        file.distrust(overridden=(environment | given).keys())
+    if file:
+        _limit(file, environment | given, is_named=bool(named))
     try:
         settings = _Merged(**((file.values if file else {}) | environment | given))
     except ValidationError as error:
@@ -90,6 +97,7 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         if file.problems:
             raise Failure(*file.problems)
         settings._file = path
+        settings._ignored = tuple(file.ignored)
         settings.secret_tables.update(file.secret_tables)
         is_given = "enable_deletion" in environment | given
         settings._is_deletion_in_file = settings.enable_deletion and not is_given
@@ -102,6 +110,29 @@ def settings_without_file(**flags: Any) -> Settings:
     return load_settings(Path(os.devnull), **known)
 
 
+def _limit(file: "_SettingsFile", given: dict[str, Any], *, is_named: bool) -> None:
+    """Holds a file that a merge request can edit to what is harmless in its hands."""
+    is_guarded, is_request = bool(_GUARDS & given.keys()), ci.is_for_request()
+    if not (is_guarded or is_request):
+        return
+    inventory = given.get("inventory") or file.values.get("inventory") or Path()
+    if is_named and not is_in_checkout(file.path, inventory):
+        return
+    if "enable_deletion" not in given:
+        file.ignore_consent()
+    if is_guarded and not is_named:
+        file.distrust(but={*_HARMLESS, *given})
+    elif is_request:
+        kept = {*_HARMLESS, *_SELECTING, *given}
+        if isinstance(own := file.values.get("inventory"), Path) and is_within(
+            own, file.path.parent
+        ):
+            kept.add("inventory")
+        if is_named and file.secret_tables and not may_be_committed(file.path):
+            kept.update(file.secret_tables)
+        file.distrust(but=kept)
+
+
 def _find_file(inventory: str | Path | None) -> Path | None:
     candidates = (Path(FILE_NAME), Path(inventory or ".") / FILE_NAME)
     return next((path for path in candidates if path.exists()), None)
@@ -109,10 +140,11 @@ def _find_file(inventory: str | Path | None) -> Path | None:
 
 class _SettingsFile:
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self.values: dict[str, Any] = {}
         self.secret_tables: dict[str, Any] = {}
         self.problems: list[Problem] = []
+        self.ignored: list[Problem] = []
         for key, value in self._parse().items():
             name = key.replace("-", "_")
             if name in _PATHS and isinstance(value, str) and not is_url(value):
@@ -130,9 +162,22 @@ class _SettingsFile:
                 message = f"unknown setting `{key}`"
                 self.problems.append(Problem("invalid_setting", message, remedy, self.origin(name)))
 
-    def distrust(self, overridden: Iterable[str]) -> None:
-        """The environment guards against the checkout, and this file is part of it."""
-        for name in sorted({*self.values, *self.secret_tables} - _HARMLESS - {*overridden}):
+    def ignore_consent(self) -> None:
+        """Without it the gate refuses, so a run that deletes nothing can go on."""
+        if self.values.pop("enable_deletion", False):
+            self.ignored.append(
+                Problem(
+                    "untrusted_setting",
+                    "`enable_deletion` does not count in a file that a merge request can edit",
+                    "Set `enableDeletion` on each account that it is meant for, "
+                    f"or name a file outside the checkout in {PREFIX}CONFIG.",
+                    self.origin("enable_deletion"),
+                    "warning",
+                )
+            )
+
+    def distrust(self, but: Collection[str]) -> None:
+        for name in sorted({*self.values, *self.secret_tables} - {*but}):
             move = f"Set {PREFIX}{name.upper()}" if name in self.values else "Use Vault"
             self.problems.append(
                 Problem(
@@ -147,12 +192,12 @@ class _SettingsFile:
         spelled = re.escape(name).replace("_", "[_-]")
         found = re.search(rf"^[ \t\[\"']*{spelled}\b", self._text, re.MULTILINE)
         line = self._text.count("\n", 0, found.start()) + 1 if found else None
-        return Origin(str(self._path), line)
+        return Origin(str(self.path), line)
 
     def _parse(self) -> dict[str, Any]:
-        file = str(self._path)
+        file = str(self.path)
         try:
-            self._text = decode(self._path.read_bytes(), file)
+            self._text = decode(self.path.read_bytes(), file)
             return tomllib.loads(self._text)
         except OSError as error:
             message = f"cannot read the file: {error.strerror}"

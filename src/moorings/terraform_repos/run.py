@@ -13,6 +13,7 @@ from moorings.inventory.checks import doubts_about_everything
 from moorings.problems import Failure, errors_in
 from moorings.read_only import refuse_writing
 from moorings.report.files import write_text
+from moorings.secret_checks import check_repo_variables
 from moorings.settings import Settings
 from moorings.terraform_repos.comment import DiffComment
 from moorings.terraform_repos.compare import Comparison, compare
@@ -80,6 +81,7 @@ def reconcile(settings: Settings, options: Options, deliver: Callable[[str], Non
 
 def _checked(context: Context, store: RecordStore, options: Options) -> Comparison:
     repos, faults = declared_repos(context.inventory)
+    faults += check_repo_variables(context.inventory, context.secrets.logins)
     if faults := [*doubts_about_everything(context.inventory), *faults]:
         raise Failure(*faults)
     comparison = compare(repos, store.read())

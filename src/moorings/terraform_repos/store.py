@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import ValidationError
 
-from moorings.allowed import require_allowed_url
-from moorings.clients.aws import Keys
+from moorings.allowed import require_allowed_bucket
+from moorings.clients.aws import stored_keys
 from moorings.clients.store import BucketStore, BucketUrl, Store, open_store
 from moorings.concurrency import attempt_each
-from moorings.inventory.access import SecretRef
 from moorings.inventory.base import File, Model
 from moorings.inventory.models import SETTINGS, SecretField
 from moorings.inventory.values import Region, Text
@@ -93,12 +92,8 @@ def _inventory_store(context: "Context") -> Store:
     if context.settings.is_read_only:
         message = "a run with read-only credentials does not use the inventory's keys for records"
         raise Failure.of("no_read_only_access", message, _SET_STATE_URL, state.at("credentials"))
-    require_allowed_url(context.settings, f"s3://{state.bucket}", state.at("bucket"))
+    require_allowed_bucket(context.settings, state.bucket, state.at("bucket"))
     path, version = state.credentials.path.strip("/"), state.credentials.version
-    keys = Keys(
-        context.secrets.value(SecretRef(path, "aws_access_key_id", version)),
-        context.secrets.value(SecretRef(path, "aws_secret_access_key", version)),
-        context.secrets.optional(SecretRef(path, "aws_session_token", version)),
-    )
+    keys = stored_keys(context.secrets, path, version)
     url = BucketUrl(state.bucket, "", {"region": state.region})
     return BucketStore(context.aws, url, keys, f"the keys in {path}")

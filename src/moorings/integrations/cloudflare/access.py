@@ -95,7 +95,8 @@ def _read(
         secrets = Secrets(own_paths, context.inventory, context.vault)
     path = credentials.path
     try:
-        values = {key: secrets.optional(SecretRef(path, key, credentials.version)) for key in _KEYS}
+        refs = (SecretRef(path, key, credentials.version) for key in _KEYS)
+        values = {ref.field: secrets.of_login("cloudflare", ref) for ref in refs}
     except Failure as failure:
         raise Failure(*(problem.or_at(origin) for problem in failure.problems)) from failure
     for key, value in values.items():

@@ -1,9 +1,10 @@
 """Fetches a worker script from its commit."""
 
+import os
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from moorings.allowed import require_allowed_url
+from moorings.allowed import NOT_ALLOWED, require_allowed_url
 from moorings.integrations.cloudflare import GITHUB_ORG
 from moorings.integrations.cloudflare.models import GitHubOrg
 from moorings.integrations.cloudflare.specs import ScriptSpec, Unstored
@@ -20,22 +21,31 @@ _FALLBACK_ORGANIZATION = "https://github.com/app-sre"
 
 def content_of(context: "Context", spec: ScriptSpec) -> Unstored:
     require_allowed_url(context.settings, spec.repo)
+    url = urlsplit(spec.repo)
+    # Else another server's token would go to github.com, for a namesake's script.
+    if url.hostname not in ("github.com", "www.github.com") and not os.environ.get("GITHUB_API"):
+        remedy = "Correct `repo`, or set GITHUB_API to that server's API."
+        raise Failure.of(NOT_ALLOWED, f"{spec.repo} is not on github.com", remedy)
     from moorings.clients.github_files import read_text
 
-    repository, token = urlsplit(spec.repo).path.strip("/"), _token(context, spec.repo)
+    repository, token = url.path.strip("/"), _token(context, spec)
     text = read_text(context.settings, repository, spec.path, spec.ref, token)
     if not text.strip():
         raise Failure.of("invalid_script", f"{spec.path} is empty", "Name a script.")
     return Unstored.of(text)
 
 
-def _token(context: "Context", repo: str) -> str | None:
+def _token(context: "Context", spec: ScriptSpec) -> str | None:
     """That of the file for the repository's owner. A public repository needs none."""
     by_url = {
         str(document.node.get("url")).rstrip("/").lower(): Ref(document.identity)
         for document in context.inventory.of_kind(GITHUB_ORG)
         if document.node
     }
-    file = by_url.get(repo.rpartition("/")[0].lower()) or by_url.get(_FALLBACK_ORGANIZATION)
+    file = by_url.get(spec.repo.rpartition("/")[0].lower()) or by_url.get(_FALLBACK_ORGANIZATION)
     secret = context.inventory.get(file, GitHubOrg).token if file else None
-    return context.secrets.value(SecretRef.of(secret)) if secret else None
+    if secret is None:
+        return None
+    ref = SecretRef.of(secret)
+    context.secrets.used_for[f"{spec.kind}/{spec.name}"] = ("github", ref.path)
+    return context.secrets.login("github", ref, origin=secret.at("path"))

@@ -13,6 +13,7 @@ os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
 
+from moorings.sandbox.emulator.bucket_owners import check_bucket_owners
 from moorings.sandbox.emulator.buckets import complete_buckets
 from moorings.sandbox.emulator.build import Builder
 from moorings.sandbox.emulator.caches import complete_caches
@@ -36,6 +37,7 @@ def main(world_file: Path, report: Path) -> None:
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     world = read_world(world_file)
     correct_moto({vpc.region for vpc in world.vpcs.values()})
+    check_bucket_owners()
     complete_buckets()
     complete_caches()
     complete_databases()

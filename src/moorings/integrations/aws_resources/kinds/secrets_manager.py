@@ -52,7 +52,7 @@ class SecretSpec(Spec):
         assert self.source is not None
         secrets = past.context.secrets
         data = secrets.whole(self.source.path, self.source.version)
-        if self.template and past.context.settings.is_read_only and self._is_unapplied(past):
+        if self.template and past.context.distrusts_templates and self._is_unapplied(past):
             # Whether a merge request's template fails could give a value away bit by bit.
             data = {"unknown until applied": ""}
         elif self.template:
