@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from moorings import integrations
 from moorings.context import Context
 from moorings.engine import recovery
-from moorings.engine.finder import Finder, selection_in_words
+from moorings.engine.finder import Finder, selection_in_words, skipped_in_words
 from moorings.engine.forget import plan_forgetting
 from moorings.engine.history import History, Query, read_history
 from moorings.engine.move import carry_over
@@ -85,7 +85,7 @@ def adopt(
             adoption.from_live()
         else:
             adoption.from_own_states()
-        adoption.rehearse()
+        adoption.rehearse(to_store=confirm is not None)
         if confirm:
             adoption.store(confirm)
         return adoption.result
@@ -128,7 +128,7 @@ def repair(settings: Settings, name: str) -> list[str]:
 def move(settings: Settings, names: Collection[str]) -> list[str]:
     """Carries these connections to the stacks that the inventory now gives them to."""
     with _finder(settings) as finder:
-        found = finder.find()
+        found = finder.find_switched_on()
         if failed := [problem for problems in found.failed.values() for problem in problems]:
             raise Failure(*failed)
         moves = [
@@ -141,9 +141,8 @@ def move(settings: Settings, names: Collection[str]) -> list[str]:
         ]
         if unknown := sorted({*names}.difference(*(found_move.names for _, found_move in moves))):
             message = f"no stack holds {unknown[0]} in place of the stack that should"
-            raise Failure.of(
-                "not_found", message, "Edit the inventory first; `preview` names the move."
-            )
+            remedy = "Edit the inventory first; `preview` names the move."
+            raise Failure.of("not_found", message, remedy + skipped_in_words(found.skipped))
         done = []
         for source, found_move in moves:
             target = _enabled(found.stacks, stack_name(source.integration.name, found_move.target))

@@ -5,8 +5,10 @@ import time
 import pytest
 from werkzeug import Response
 
+from tests.support.adoption import adopt
 from tests.support.fleet import account_file, cluster_file, pair, ref
 from tests.support.servers import proxy_to
+from tests.support.unleash import unleash
 
 ONLY_NETOPS_FAILS = {"netops": "failed", "shop": "unchanged"}
 SHORT_TIMEOUT = {"MOORINGS_TIMEOUT": "4"}
@@ -239,6 +241,22 @@ def test_exposure_rules_warn_unless_strict(standing):
     assert standing.run("desired", "--format=json").warnings == {"public_peering"}
     result = standing.apply("--strict", expect=1)
     assert (result.codes, result.statuses) == ({"public_peering"}, ONLY_NETOPS_FAILS)
+
+
+def test_no_new_link_joins_an_internal_and_a_public_cluster_and_the_rest_is_applied(rig_for):
+    fleet = pair(api=False).vpc("db", "netops", "10.50.0.0/16").link("alder", "db")
+    fleet["alder"]["internal"], fleet["birch"]["spec"]["private"] = True, False
+    rig = rig_for(fleet)
+    with unleash() as service:
+        service.is_up = False
+        assert rig.apply(expect=1, env=service.env).codes == {"unleash_failed"}
+        assert adopt(rig, "--live", expect=1, env=service.env).codes == {"unleash_failed"}
+    assert rig.cloud.links() == {}
+    assert rig.apply(expect=1).codes == {"internal_public_peering"}
+    network = rig.cloud.network()
+    assert network["peerings"] == [("alder-to-db", "alder", "db")]
+    assert {route[2] for route in network["routes"]} == {"alder-to-db"}
+    assert rig.published() == ["alder/alder-to-db"]
 
 
 def test_a_failure_in_mid_apply_stops_no_other_stack_and_the_next_apply_finishes(rig_for):

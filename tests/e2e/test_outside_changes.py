@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.adoption import adopt
+from tests.support.cloud import tags_of
 from tests.support.fleet import Fleet, pair
 
 
@@ -25,6 +27,51 @@ def test_a_deleted_link_comes_back_with_its_routes_and_needs_no_consent(rig_for)
         rig.secret("alder/alder-to-birch")["data"]["vpc_peering_connection_id"] == new_id != old_id
     )
     rig.run("drift", "--detailed-exitcode")
+
+
+def test_what_no_file_declared_outlives_adoption_and_applies_and_a_dropped_tag_goes(rig_for):
+    rig = rig_for(fleet := pair())
+    fleet["netops"]["organization"] = {"tags": {"team": "net"}}
+    cloud, link_id = rig.save().cloud, rig.cloud.make_link("alder", "birch")
+    group = cloud.ids["security_group:birch-default-sg"]
+    source = {"CidrIp": "10.1.0.0/16", "Description": "NET-12"}
+    rule = {"IpProtocol": "tcp", "FromPort": 443, "ToPort": 443, "IpRanges": [source]}
+    cloud.ec2("birch").authorize_security_group_ingress(GroupId=group, IpPermissions=[rule])
+    dns = {"AllowDnsResolutionFromRemoteVpc": True}
+    cloud.ec2("alder").modify_vpc_peering_connection_options(
+        VpcPeeringConnectionId=link_id, RequesterPeeringConnectionOptions=dns
+    )
+
+    def tag(vpc, **tags):
+        listed = [{"Key": key, "Value": value} for key, value in tags.items()]
+        cloud.ec2(vpc).create_tags(Resources=[link_id], Tags=listed)
+
+    def tags(vpc):
+        found = cloud.ec2(vpc).describe_vpc_peering_connections(VpcPeeringConnectionIds=[link_id])
+        return tags_of(found["VpcPeeringConnections"][0])
+
+    tag("alder", CostCenter="4711", app="payments")
+    cloud.forget_calls()
+    adopt(rig, "--live")
+    rig.apply()
+    tag("birch", Ticket="NET-13")
+    assert rig.assert_converged().stack("netops")["engine"] == "none"
+    rig.run("drift", "--detailed-exitcode")
+    assert tags("alder")["team"] == tags("birch")["team"] == "net"
+
+    # The first attempt stores the record without the tag, and fails to remove it.
+    del fleet["netops"]["organization"]
+    cloud.inject({"action": "DeleteTags", "status": 403, "code": "UnauthorizedOperation"})
+    rig.save().apply(expect=1)
+    cloud.inject()
+    rig.apply()
+    ours = {"Name": "alder-to-birch", "managed_by_integration": "terraform_vpc_peerings"}
+    assert tags("alder") == ours | {"CostCenter": "4711", "app": "payments"}
+    assert tags("birch") == ours | {"Ticket": "NET-13", "app": "app-sre-infra"}
+    assert set(cloud.writes()) == {"CreateTags", "DeleteTags", "CreateRoute"}
+    [found] = cloud.ec2("birch").describe_security_groups(GroupIds=[group])["SecurityGroups"]
+    assert found["IpPermissions"][0]["IpRanges"] == [source]
+    assert rig.assert_converged().stack("netops")["engine"] == "none"
 
 
 def test_an_expired_request_is_made_again(rig_for):

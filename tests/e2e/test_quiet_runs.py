@@ -121,10 +121,10 @@ def disturb(rig, number, kind):
         case "rule":
             cloud.ec2("alder").revoke_security_group_ingress(**group)
         case "description":
-            rule["IpRanges"][0]["Description"] = "by hand"
+            rule["IpRanges"][0]["Description"] = "HCP API access from peering connection old"
             cloud.ec2("alder").update_security_group_rule_descriptions_ingress(**group)
-        case "extra tag":
-            cloud.ec2(vpc).create_tags(Resources=[link_id], Tags=[{"Key": "by", "Value": "hand"}])
+        case "changed tag":
+            cloud.ec2(vpc).create_tags(Resources=[link_id], Tags=[{"Key": "app", "Value": "hand"}])
         case "lost tag":
             cloud.ec2("alder").delete_tags(Resources=[link_id], Tags=[{"Key": "app"}])
         case "table":
@@ -134,7 +134,17 @@ def disturb(rig, number, kind):
             rig.save()
 
 
-KINDS = ["link", "route", "target", "rule", "description", "extra tag", "lost tag", "table", "edit"]
+KINDS = [
+    "link",
+    "route",
+    "target",
+    "rule",
+    "description",
+    "changed tag",
+    "lost tag",
+    "table",
+    "edit",
+]
 
 
 @pytest.mark.xdist_group("hub")

@@ -33,3 +33,25 @@ def test_a_new_account_gets_a_bucket_that_then_holds_its_stack(rig_for):
     actions = {call["action"] for call in rig.cloud.calls()}
     assert (actions, files()) == ({"GetCallerIdentity", "DescribeStacks", "GetTemplate"}, before)
     rig.assert_converged()
+
+
+def test_an_update_keeps_the_key_and_the_tags_that_a_bucket_got_by_hand(rig_for):
+    fleet = Fleet().account("netops")
+    del fleet["netops"]["terraformState"], fleet.files["/aws/netops-state.yml"]
+    rig = rig_for(fleet)
+    rig.run("state-buckets", "--write")
+    s3, by_key = (
+        rig.cloud.client("s3", "netops"),
+        {"SSEAlgorithm": "aws:kms", "KMSMasterKeyID": "k"},
+    )
+    rules = {"Rules": [{"ApplyServerSideEncryptionByDefault": by_key}]}
+    s3.put_bucket_encryption(Bucket=BUCKET, ServerSideEncryptionConfiguration=rules)
+    s3.put_bucket_tagging(Bucket=BUCKET, Tagging={"TagSet": [{"Key": "by", "Value": "hand"}]})
+
+    with rig.file("/aws/netops.yml").open("a") as file:
+        file.write("organization: {tags: {team: net}}\n")
+    assert "updated (tags)" in rig.run("state-buckets").out
+    [rule] = s3.get_bucket_encryption(Bucket=BUCKET)["ServerSideEncryptionConfiguration"]["Rules"]
+    assert rule["ApplyServerSideEncryptionByDefault"] == by_key
+    assert {"Key": "by", "Value": "hand"} in s3.get_bucket_tagging(Bucket=BUCKET)["TagSet"]
+    rig.run("state-buckets", "--detailed-exitcode")

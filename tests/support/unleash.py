@@ -3,8 +3,9 @@
 import contextlib
 from types import SimpleNamespace
 
-from werkzeug import Request
+from werkzeug import Request, Response
 
+from moorings.clients import unleash as client
 from tests.support.forges import reply
 from tests.support.servers import serving
 
@@ -13,7 +14,7 @@ TOKEN = "*:production.of-the-stand-in"
 
 @contextlib.contextmanager
 def unleash():
-    service = SimpleNamespace(toggles={}, is_up=True)
+    service = SimpleNamespace(toggles={}, is_up=True, body=None)
 
     @Request.application
     def app(request):
@@ -23,12 +24,16 @@ def unleash():
             return reply({}, 401)
         if request.path != "/api/client/features":
             return reply({}, 404)
+        if service.body is not None:
+            return Response(service.body, content_type="application/json")
         features = [
             {"name": name, "enabled": is_on, "strategies": [{"name": "default"}]}
             for name, is_on in service.toggles.items()
         ]
         return reply({"version": 2, "features": features})
 
+    # An earlier stand-in may have had this port.
+    client._last_answers.clear()
     with serving(app) as url:
         service.env = {"UNLEASH_API_URL": f"{url}/api", "UNLEASH_CLIENT_ACCESS_TOKEN": TOKEN}
         yield service

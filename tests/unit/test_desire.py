@@ -1,17 +1,21 @@
 """Desired state, from an inventory and a snapshot."""
 
 from itertools import combinations
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moorings.clients.ec2 import Endpoint
+from moorings.integrations.vpc_peerings.integration import VpcPeerings
 from moorings.integrations.vpc_peerings.observe import api_group_id
+from moorings.inventory import load_inventory
 from moorings.problems import Failure
-from moorings.settings import Quotas
+from moorings.settings import Quotas, Settings
 from tests.support.fleet import Fleet, account_file, offline_id, pair, ref, two_stacks
 from tests.support.offline import desires_of
+from tests.support.topology import Estate
 
 CLUSTERS, VPCS = ("c0", "c1", "c2", "c3"), ("v0", "v1")
 PROPERTY = settings(derandomize=True, deadline=None, max_examples=30)
@@ -209,6 +213,87 @@ def test_quotas_count_over_all_stacks(tmp_path):
     messages = {problem.message for problem in stacks["netops"].problems}
     assert f"{offline_id('alder')} would have 2 active peerings (0 now); the quota is 1" in messages
     assert "rtb-alder-1 would have 2 routes (0 now); the quota is 1" in messages
+
+
+def desired_in(estate, *, has_state=True, **settings):
+    inventory = load_inventory(estate.fleet.write_inventory(estate.folder))
+    context = SimpleNamespace(inventory=inventory, settings=Settings(**settings), ec2=estate)
+    state = estate.states().get("netops") if has_state else None
+    return VpcPeerings().desire(context, {"netops": state}).stacks["netops"]
+
+
+def outcome(desired):
+    return [link.name for link in desired.items], {p.code for p in desired.held}, codes(desired)
+
+
+def expose(fleet, inner="alder", outer="birch"):
+    fleet[inner]["internal"], fleet[outer]["spec"]["private"] = True, False
+    return fleet
+
+
+EXPOSED = {"internal_public_peering"}
+
+
+@pytest.mark.parametrize("ends", [("alder", "birch"), ("birch", "alder")])
+@pytest.mark.parametrize("status", [None, "pending-acceptance", "deleted"])
+def test_a_new_link_from_an_internal_to_a_public_cluster_is_held_back(tmp_path, ends, status):
+    fleet = pair().vpc("db", "netops", "10.50.0.0/16").link("alder", "db")
+    estate = Estate(expose(fleet, *ends), tmp_path)
+    if status:
+        estate.link_by_hand("asked", "alder", "birch", status)
+    assert outcome(desired_in(estate)) == (["alder-to-db"], EXPOSED, set())
+    assert [p.is_error for p in desired_in(estate, strict=True).problems] == [True]
+
+
+@pytest.mark.parametrize("has_state", [True, False])
+def test_an_exposed_link_that_exists_only_warns(tmp_path, has_state):
+    fleet = pair(api=False)
+    for entry in fleet.all_entries():
+        entry["manageRoutes"] = False
+    estate = Estate(fleet, tmp_path).apply()
+    expose(fleet)
+    desired = desired_in(estate, has_state=has_state)
+    assert outcome(desired) == (["alder-to-birch"], set(), EXPOSED)
+    assert not desired.problems[0].is_error
+
+
+@pytest.mark.parametrize("is_routed", [True, False])
+def test_a_new_link_may_not_take_the_traffic_of_a_live_one(tmp_path, is_routed):
+    estate = Estate(pair(api=False), tmp_path).apply()
+    estate.fleet.vpc("db", "netops", "10.2.9.0/24").link("alder", "db", manageRoutes=is_routed)
+    made, held, _ = outcome(desired_in(estate))
+    assert ("alder-to-db" in made, bool(held)) == (not is_routed, is_routed)
+    assert "alder-to-birch" in made
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_mistyped_range_is_pending_at_its_line_and_fails_a_strict_run_alone(tmp_path, strict):
+    fleet = pair().vpc("db", "netops", "10.50.0.0/16").link("alder", "db")
+    fleet["birch"]["network"]["vpc"] = "10.22.0.0/16"
+    desired = desires_of(fleet, tmp_path, strict=strict)["netops"]
+    [problem] = desired.held if strict else desired.problems
+    line = (tmp_path / problem.origin.file).read_text().splitlines()[problem.origin.line - 1]
+    assert (problem.code, problem.is_error, line.strip()) == (
+        "pending",
+        strict,
+        "vpc: 10.22.0.0/16",
+    )
+    assert "mistyped" in problem.remedy
+    assert [link.name for link in desired.items] == ["alder-to-db"]
+    assert not any(problem.is_error for problem in desired.problems)
+
+
+@pytest.mark.parametrize(("declared", "app"), [({}, "payments"), ({"app": "ours"}, "ours")])
+def test_a_live_app_tag_yields_only_to_one_that_a_file_declares(tmp_path, declared, app):
+    estate = Estate(pair(api=False), tmp_path)
+    estate.fleet["netops"]["organization"] = {"tags": declared}
+    estate.link_by_hand("theirs", "alder", "birch")
+    estate.change("theirs", tags={"app": "payments", "aws:owner": "x"})
+    [link] = desired_in(estate).items
+    for side in link.sides:
+        given = {**link.undeclared.tags[side.vpc_id], **side.tags}
+        assert (given["app"], "aws:owner" in given) == (app, False)
+    assert "payments" not in link.model_dump_json()
 
 
 def endpoint(*groups):

@@ -6,8 +6,11 @@ from moorings import integrations
 from moorings.context import Context
 from moorings.engine.pipeline import Pipeline, open_run
 from moorings.engine.progress import Progress
+from moorings.inventory import load_inventory
+from moorings.inventory.switches import SWITCHES
 from moorings.settings import load_settings
 from moorings.state_buckets.buckets import why_skipped
+from moorings.validation import validate
 from tests.support.fleet import two_stacks
 from tests.support.offline import ListedWorld
 from tests.support.unleash import unleash
@@ -55,6 +58,36 @@ def test_only_owned_stacks_run_once_the_old_tool_is_off(
         stacks, plan = visited(fleet, *owns)
     assert stacks == expected
     assert {*plan.skipped} in ({NETOPS, SHOP} - expected, {"vpc-peerings"})
+
+
+@pytest.mark.parametrize(
+    "written", ["Terraform-VPC-Peerings", "terraform_vpc_peerings", "terraform vpc peerings"]
+)
+def test_a_switch_holds_in_any_case_and_with_any_separator(visited, written):
+    fleet = two_stacks()
+    fleet["shop"]["disable"] = {"integrations": [written, "terraform-vpc-resources"]}
+    assert visited(fleet)[0] == {NETOPS}
+
+
+@pytest.mark.parametrize(
+    "written", ["terraform-vpc-peering", "terrafrom-resources", "terraform-users, terraform-init"]
+)
+@pytest.mark.parametrize("owner", ["shop", "cedar"])
+def test_a_misspelt_switch_stops_the_stack_at_its_line(visited, tmp_path, owner, written):
+    fleet = two_stacks()
+    fleet[owner]["disable"] = {"integrations": [written]}
+    [stack] = [stack for stack in visited(fleet)[1].stacks if stack.name == SHOP] or [None]
+    [problem] = validate(load_inventory(tmp_path))
+    assert (problem.code, problem.origin.file[-len(owner) - 4 :]) == (
+        "misspelt_switch",
+        f"{owner}.yml",
+    )
+    assert problem.origin.line
+    assert stack is None or problem in stack.problems
+
+
+def test_every_integration_is_a_known_switch():
+    assert {name for e in integrations.selected() for name in (e.name, e.old_name)} <= {*SWITCHES}
 
 
 def test_a_slip_in_owns_is_named(visited):

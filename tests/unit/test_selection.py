@@ -182,3 +182,52 @@ def test_toggles_are_on_unless_unleash_says_otherwise(monkeypatch, tmp_path):
         assert api.apply(settings, None, plan_file=STORED_PLAN).exit_code() == 0
         service.is_up = False
         assert read() == (False, True, 1)
+
+
+@pytest.mark.parametrize(
+    ("fault", "variables"),
+    [
+        ({"is_up": False}, {}),
+        ({}, {"UNLEASH_CLIENT_ACCESS_TOKEN": "revoked"}),
+        ({}, {"UNLEASH_CLIENT_ACCESS_TOKEN": " "}),
+        ({}, {"UNLEASH_API_URL": ""}),
+        ({}, {"UNLEASH_API_URL": "127.0.0.1/api"}),
+        ({"body": "<html>Sign in</html>"}, {}),
+        ({"body": '{"toggles": []}'}, {}),
+        ({"body": '{"features": {}}'}, {}),
+        ({"body": '{"features": [{"name": "terraform-vpc-peerings"}]}'}, {}),
+    ],
+    ids=str,
+)
+def test_nothing_is_written_while_the_toggles_cannot_be_told(
+    monkeypatch, tmp_path, fault, variables
+):
+    inventory, backend = two_stacks().write_inventory(tmp_path), f"file://{tmp_path}/state"
+    settings = Settings(inventory=inventory, backend=backend, only=PEERINGS, attempts=1)
+    with unleash() as service:
+        vars(service).update(fault)
+        for name, value in (service.env | variables).items():
+            monkeypatch.setenv(name, value)
+        for write in (
+            lambda: api.apply(settings, None),
+            lambda: api.forget(settings, ["alder"], None),
+            lambda: api.move(settings, ["alder-to-birch"]),
+        ):
+            with pytest.raises(Failure) as caught:
+                write()
+            assert [problem.code for problem in caught.value.problems] == ["unleash_failed"]
+        [warning] = Toggles.read(settings, integrations.selected(PEERINGS)).problems
+    assert (warning.is_error, (tmp_path / "state").exists()) == (False, False)
+
+
+def test_a_toggle_is_off_even_in_an_answer_that_the_client_cannot_evaluate(monkeypatch, tmp_path):
+    settings = Settings(inventory=two_stacks().write_inventory(tmp_path), only=PEERINGS, attempts=1)
+    with unleash() as service:
+        feature = '{"name": "terraform-vpc-peerings", "enabled": false, "strategies": 7}'
+        service.body = f'{{"features": [{feature}]}}'
+        for name, value in service.env.items():
+            monkeypatch.setenv(name, value)
+        assert [*api.apply(settings, None).skipped] == ["vpc-peerings"]
+        with pytest.raises(Failure) as caught:
+            api.forget(settings, ["alder"], None)
+    assert "terraform-vpc-peerings is off" in caught.value.problems[0].remedy

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import jinja2
 import pytest
@@ -49,6 +50,24 @@ OWN_AS_JSON = {
     },
     "Parameters": {"BucketName": {"Type": "String"}},
 }
+UNSET = {
+    "GetBucketEncryption": "ServerSideEncryptionConfigurationNotFoundError",
+    "GetBucketLifecycleConfiguration": "NoSuchLifecycleConfiguration",
+    "GetBucketPolicy": "NoSuchBucketPolicy",
+    "GetPublicAccessBlock": "NoSuchPublicAccessBlockConfiguration",
+    "GetBucketTagging": "NoSuchTagSet",
+}
+KEY = "arn:aws:kms:us-east-1:100000000001:key/0123"
+BY_KEY = {"SSEAlgorithm": "aws:kms", "KMSMasterKeyID": KEY}
+KMS = {
+    "GetBucketEncryption": {
+        "ServerSideEncryptionConfiguration": {
+            "Rules": [{"ApplyServerSideEncryptionByDefault": BY_KEY, "BucketKeyEnabled": True}]
+        }
+    }
+}
+READERS = {"Sid": "Readers", "Effect": "Allow", "Principal": {"AWS": "1"}, "Action": "s3:GetObject"}
+POLICY = {"GetBucketPolicy": {"Policy": json.dumps({"Statement": [READERS]})}}
 
 
 class Calls:
@@ -98,6 +117,8 @@ class Bench:
     def __init__(self, folder):
         self.folder = folder
         self.bucket_status = 404
+        self.live = {"GetBucketVersioning": {}}
+        """The answers of S3, by action."""
         self.fleet = Fleet().account("known").account("fresh", "eu-west-1")
         del self.fleet["fresh"]["terraformState"], self.fleet.files["/aws/fresh-state.yml"]
         inventory = load_inventory(self.fleet.write_inventory(folder))
@@ -120,16 +141,8 @@ class Bench:
             for region in ("us-east-1", "eu-west-1"):
                 with context.aws.acting(keys, "cloudformation", region) as client:
                     stubs[region] = stack.enter_context(Stubber(client))
-            with context.aws.acting(keys, "s3", "eu-west-1") as client:
-                s3 = stack.enter_context(Stubber(client))
-            if self.bucket_status == 200:
-                owned = {
-                    "Bucket": "terraform-fresh",
-                    "ExpectedBucketOwner": self.fleet.uid("fresh"),
-                }
-                s3.add_response("head_bucket", {}, owned)
-            else:
-                s3.add_client_error("head_bucket", http_status_code=self.bucket_status)
+                with context.aws.acting(keys, "s3", region) as client:
+                    client.meta.events.register("before-call.s3", self._s3)
             for calls in stacks:
                 for method, wanted, answer in calls.expected:
                     if isinstance(answer, str):
@@ -142,6 +155,20 @@ class Bench:
             for stub in stubs.values():
                 stub.assert_no_pending_responses()
         return outcomes[0] if len(outcomes) == 1 else outcomes
+
+    def _s3(self, model, params, **_):
+        status, answer = 200, self.live.get(model.name)
+        if model.name == "HeadBucket":
+            assert params["headers"]["x-amz-expected-bucket-owner"] == self.fleet.uid("fresh")
+            status, answer = self.bucket_status, {}
+        elif answer is None:
+            status, answer = 404, {"Error": {"Code": UNSET[model.name]}}
+        elif "Error" in answer:
+            status = 403
+        return SimpleNamespace(status_code=status), {
+            **answer,
+            "ResponseMetadata": {"HTTPStatusCode": status},
+        }
 
     def announce(self, **options):
         """A run for the new account, whose stack an earlier run has made."""
@@ -241,7 +268,7 @@ def test_one_failing_account_stops_no_other_and_is_not_announced(bench):
     failing.change_set("create", bench.full, "FAILED")
     working = Calls("known-state", tags={"old": "tag"}).found(bench.full)
     working.update(bench.full, Tags=[]).status("UPDATE_COMPLETE")
-    fresh, known = bench.run(failing, working, only=(), write=True)
+    fresh, known = bench.run(failing, working, only=(), write=True, overwrite=True)
     assert "is FAILED: it is taken" in said(fresh)
     assert (known.status, known.differences) == ("changed", ("tags",))
     assert not (bench.folder / STATE_FILE).exists()
@@ -301,6 +328,137 @@ def test_an_update_deletes_nothing_else_of_the_stack(bench):
     assert "`Key`" in refused
     retained = Calls("known-state").found(with_key(", DeletionPolicy: Retain"))
     assert bench.run(retained.update(bench.full).status("UPDATE_COMPLETE")).status == "changed"
+
+
+class Caught:
+    """Equal to any argument, which it keeps."""
+
+    __hash__ = None
+
+    def __eq__(self, other):
+        self.value = other
+        return True
+
+
+def test_the_default_template_keeps_a_buckets_own_key_and_policy(bench):
+    bench.live |= KMS | POLICY
+    sent, calls = Caught(), Calls("known-state").absent()
+    calls.change_set("import", bench.for_import, "CREATE_COMPLETE").status("IMPORT_COMPLETE")
+    assert bench.run(calls.update(sent).status("UPDATE_COMPLETE")).status == "changed"
+    [bucket] = json.loads(sent.value)["Resources"].values()
+    assert bucket["Properties"]["BucketEncryption"]["ServerSideEncryptionConfiguration"] == [
+        {"ServerSideEncryptionByDefault": BY_KEY, "BucketKeyEnabled": "true"}
+    ]
+    assert bucket["Properties"]["VersioningConfiguration"] == {"Status": "Enabled"}
+    assert bench.run(Calls("known-state").found(sent.value)).status == "unchanged"
+
+
+def with_properties(**properties):
+    content = json.loads(json.dumps(OWN_AS_JSON))
+    content["Resources"]["Theirs"]["Properties"] |= properties
+    return json.dumps(content)
+
+
+def encrypted(**default):
+    rules = [{"ServerSideEncryptionByDefault": default}]
+    return {"BucketEncryption": {"ServerSideEncryptionConfiguration": rules}}
+
+
+def expiring(**rule):
+    return {"LifecycleConfiguration": {"Rules": [{"Id": "old", "Status": "Enabled", **rule}]}}
+
+
+def live_rule(**rule):
+    versions = {"NoncurrentVersionExpiration": {"NoncurrentDays": 90}}
+    rules = [{"ID": "old", "Status": "Enabled", "Filter": {}, **versions, **rule}]
+    return {"GetBucketLifecycleConfiguration": {"Rules": rules}}
+
+
+VERSIONED = {"GetBucketVersioning": {"Status": "Enabled"}}
+BLOCKED = {"GetPublicAccessBlock": {"PublicAccessBlockConfiguration": {"BlockPublicAcls": True}}}
+AFTER_90 = expiring(NoncurrentVersionExpiration={"NoncurrentDays": 90})
+OWN_KEY = {"Fn::Sub": "arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:key/0123"}
+
+
+@pytest.mark.parametrize(
+    ("live", "old", "new", "words"),
+    [
+        (KMS, {}, encrypted(SSEAlgorithm="AES256"), KEY),
+        (KMS, {}, encrypted(SSEAlgorithm="aws:kms"), KEY),
+        (KMS, {}, encrypted(SSEAlgorithm="aws:kms", KMSMasterKeyID={"Ref": "Key"}), KEY),
+        (KMS, encrypted(**BY_KEY), {}, KEY),
+        (KMS, {}, encrypted(SSEAlgorithm="aws:kms", KMSMasterKeyID=OWN_KEY), None),
+        (KMS | POLICY | VERSIONED | BLOCKED | live_rule(), {}, {}, None),
+        ({}, {}, AFTER_90, "old versions of its objects after 90 days"),
+        ({}, {}, expiring(ExpirationInDays=1), "its objects after 1 days"),
+        ({}, {}, expiring(ExpirationDate="2030-01-01T00:00:00Z"), "on 2030"),
+        ({}, {}, expiring(ExpirationInDays=1, Status="Disabled"), None),
+        (live_rule(), {}, AFTER_90, None),
+        (live_rule(), AFTER_90, expiring(NoncurrentVersionExpirationInDays=365), None),
+        (live_rule(), AFTER_90, expiring(NoncurrentVersionExpirationInDays=7), "after 7 days"),
+        (live_rule(), AFTER_90, {}, None),
+        (live_rule(Filter={"Prefix": "logs/"}), {}, AFTER_90, "after 90 days"),
+        (live_rule(Status="Disabled"), {}, AFTER_90, "after 90 days"),
+        (live_rule(ID="by-hand"), {}, AFTER_90, "lifecycle rules by-hand"),
+        (VERSIONED, {}, {"VersioningConfiguration": {"Status": "Suspended"}}, "versioning"),
+        (VERSIONED, {"VersioningConfiguration": {"Status": "Enabled"}}, {}, "versioning"),
+        (BLOCKED, {}, {"PublicAccessBlockConfiguration": {"IgnorePublicAcls": True}}, "BlockPub"),
+    ],
+)
+def test_an_own_template_takes_no_live_setting_without_consent(bench, live, old, new, words):
+    bench.live |= live
+    bench.own(templates.FULL, text := with_properties(**new))
+    calls = Calls("known-state").found(with_properties(**old, AccessControl="Private"))
+    if words:
+        refusal = said(bench.run(calls))
+        assert all(part in refusal for part in ("setting_at_risk resources/", words, "--overwrite"))
+    done = bench.run(calls.update(text).status("UPDATE_COMPLETE"), overwrite=bool(words))
+    assert (done.status, "overwritten" in said(done)) == ("changed", bool(words))
+
+
+def test_an_import_is_refused_before_it_makes_a_stack(bench):
+    bench.own(templates.FULL, bench.full)
+    for live, words in ((KMS, KEY), (POLICY, "policy that its stack did not make")):
+        bench.live |= live
+        assert words in said(bench.run(Calls("known-state").absent()))
+    bench.live["GetBucketEncryption"] = {"Error": {"Code": "AccessDenied"}}
+    assert "Allow s3:GetEncryptionConfiguration" in said(bench.run(Calls("known-state").absent()))
+
+
+@pytest.mark.parametrize("by_hand", [[], [READERS]])
+def test_a_changed_policy_drops_no_statement_that_no_template_had(bench, by_hand):
+    arn = "arn:aws:s3:::known-state"
+    ours = {"Sid": "TlsOnly", "Effect": "Deny", "Principal": "*", "Action": "s3:*"}
+    ours |= {"Resource": [f"{arn}/*", arn], "Condition": {"Bool": {"aws:SecureTransport": "false"}}}
+    bench.live["GetBucketPolicy"] = {"Policy": json.dumps({"Statement": [ours, *by_hand]})}
+    bench.own(templates.FULL, bench.full.replace("TlsOnly", "Renamed"))
+    outcome = bench.run(Calls("known-state").found(bench.full), dry_run=True)
+    assert outcome.status == ("failed" if by_hand else "changed")
+    assert ("statement Readers" in said(outcome)) == bool(by_hand)
+
+
+def test_a_stacks_undeclared_tags_stay(bench):
+    calls = Calls("known-state", tags={"by": "hand"}).found(bench.full)
+    outcome = bench.run(calls)
+    assert (outcome.status, outcome.kept_tags) == ("unchanged", ("by",))
+    bench.fleet["known"]["organization"] = {"tags": {"team": "net"}}
+    both = [*calls.tags, {"Key": "team", "Value": "net"}]
+    assert (
+        bench.run(calls.update(bench.full, Tags=both).status("UPDATE_COMPLETE")).action == "update"
+    )
+
+
+def test_the_toggle_skips_all_but_owned_accounts_and_no_answer_stops_a_real_run(bench, monkeypatch):
+    with unleash() as service:
+        for name, value in service.env.items():
+            monkeypatch.setenv(name, value)
+        service.is_up = False
+        with pytest.raises(Failure, match="Unleash"):
+            bench.run()
+        service.is_up, service.toggles = True, {"terraform-init": False}
+        assert bench.run().status == "skipped"
+        calls = Calls("known-state").found(bench.full)
+        assert bench.run(calls, settings={"owns": ("known",)}).status == "unchanged"
 
 
 def test_a_new_or_changed_condition_counts_as_a_removal(bench):

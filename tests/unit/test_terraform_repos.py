@@ -12,6 +12,7 @@ from tests.support import forges, repositories
 from tests.support.commands import moorings
 from tests.support.fleet import SETTINGS, Fleet, ref
 from tests.support.servers import serving
+from tests.support.unleash import unleash
 
 STATE = "/aws/prod-state.yml"
 
@@ -43,10 +44,12 @@ class Bench:
             **fields,
         }
 
-    def run(self, *arguments, expect=0, env=None, to_file=True):
+    def run(self, *arguments, expect=0, env=None, to_file=True, record=True):
         self.fleet.write_inventory(self.folder)
         output = ("-o", self.output, "--format=json") if to_file else ()
-        command = ("terraform-repos", "-i", self.folder, *output, *arguments)
+        is_recorded = record and not {"--dry-run", "--executor"} & {*arguments}
+        flags = (*output, *arguments, *(["--record"] if is_recorded else []))
+        command = ("terraform-repos", "-i", self.folder, *flags)
         return moorings(*command, expect=expect, env=self.env | (env or {}))
 
     def listed(self, *arguments, **options):
@@ -301,41 +304,130 @@ def test_one_comment_follows_the_changed_refs_and_goes_when_they_do(known, kind,
         assert forge.comments == [strangers]
 
 
-def test_the_inventorys_bucket_holds_the_records_and_must_exist(bench):
-    objects, signers = {"state/terraform-repo/network": json.dumps(bench.foreign_record())}, set()
+def test_a_list_that_nothing_has_run_is_listed_again(bench):
+    for _ in range(2):
+        assert "--record" in bench.run(record=False).said("not_stored")
+        assert ("network" in bench.output.read_text(), bench.stored()) == (True, {})
+    bench.run("--dry-run", "--record", expect=2)
+    bench.run("--record", record=False)
+    assert (list(bench.stored()), bench.listed(record=False)) == (["network"], [])
+
+
+def test_the_toggle_stops_the_run_and_so_does_an_unleash_that_never_answered(bench):
+    with unleash() as service:
+        bench.env |= service.env | {"MOORINGS_ATTEMPTS": "1"}
+        service.is_up = False
+        bench.rejected("unleash_failed")
+        assert bench.run("--dry-run").warnings == {"unleash_failed"}
+        service.is_up, service.toggles = True, {"terraform-repo": False}
+        assert (bench.listed(), bench.stored()) == ([], {})
+        assert bench.listed(env={"MOORINGS_OWNS": "terraform-repos"}) == [("network", False)]
+
+
+NETWORK = "state/terraform-repo/network"
+
+
+@pytest.fixture
+def shared(bench):
+    """The inventory names the bucket `shared`, and `state_url` is a folder."""
+    objects, signers = {}, set()
 
     @Request.application
     def s3(request):
         signers.add(request.headers["Authorization"].split("Credential=")[1].split("/")[0])
         bucket, _, key = request.path[1:].partition("/")
-        if bucket != "shared":
+        if bucket not in ("shared", "empty"):
             return Response("<Error><Code>NoSuchBucket</Code></Error>", 404)
+        held = objects if bucket == "shared" else {}
         if not key:
-            keys = "".join(f"<Contents><Key>{name}</Key></Contents>" for name in objects)
+            keys = "".join(f"<Contents><Key>{name}</Key></Contents>" for name in held)
             return Response(f"<ListBucketResult>{keys}</ListBucketResult>")
         if request.method == "PUT":
-            objects[key] = request.get_data()
+            held[key] = request.get_data()
+        elif key not in held:
+            return Response("<Error><Code>NoSuchKey</Code></Error>", 404)
         elif request.method == "DELETE":
-            del objects[key]
-        return Response(objects[key] if request.method == "GET" else "")
+            del held[key]
+        return Response(held[key] if request.method == "GET" else "")
 
-    state = {"provider": "s3", "bucket": "mistyped", "region": "us-east-1"}
+    state = {"provider": "s3", "bucket": "shared", "region": "us-east-1"}
     state["credentials"] = {"path": "secrets/state", "field": "all"}
     bench.fleet.files["/settings.yml"] = {"$schema": SETTINGS, "vault": False, "state": state}
     config = bench.folder / "secrets.toml"
     config.write_text('[secrets.state]\naws_access_key_id = "KEY"\naws_secret_access_key = "x"\n')
+    bench.objects, bench.signers, bench.state = objects, signers, state
     with serving(s3) as url:
-        bench.env |= {"MOORINGS_STATE_URL": "", "AWS_ENDPOINT_URL": url}
-        bench.env["MOORINGS_CONFIG"] = str(config)
-        assert "NoSuchBucket" in bench.rejected("aws_failed")
-        state["bucket"] = "shared"
-        bench.rejected("no_state", env={"APP_INTERFACE_STATE_BUCKET": "another"})
-        bench.rejected("not_allowed", env={"MOORINGS_ALLOWED_HOSTS": "none"})
-        read_only = {"MOORINGS_READ_ONLY_ROLES": '{"*": "viewer"}'}
-        bench.rejected("no_read_only_access", "--dry-run", env=read_only)
-        assert bench.listed() == []
-        bench.add("network", delete=True)
-        assert bench.listed() == [("network", True)]
-        del bench.fleet.files["/repos/network.yml"]
-        assert bench.listed() == []
-    assert (objects, signers) == ({}, {"KEY"})
+        bench.env |= {"AWS_ENDPOINT_URL": url, "MOORINGS_CONFIG": str(config)}
+        bench.env |= {"AWS_ACCESS_KEY_ID": "CHAIN", "AWS_SECRET_ACCESS_KEY": "x"}
+        yield bench
+
+
+@pytest.mark.parametrize("has_state_url", [False, True])
+def test_the_inventorys_bucket_holds_the_records_and_must_exist(shared, has_state_url):
+    shared.objects[NETWORK] = json.dumps(shared.foreign_record())
+    shared.env |= {} if has_state_url else {"MOORINGS_STATE_URL": ""}
+    shared.state["bucket"] = "mistyped"
+    assert "NoSuchBucket" in shared.rejected("aws_failed")
+    shared.state["bucket"] = "shared"
+    shared.rejected("no_state", env={"APP_INTERFACE_STATE_BUCKET": "another"})
+    shared.rejected("not_allowed", env={"MOORINGS_ALLOWED_HOSTS": "none"})
+    assert shared.listed() == []
+    shared.fleet["network"]["name"] = "backbone"
+    shared.rejected("repo_removed")
+    shared.add("network", delete=True)
+    assert shared.listed() == [("network", True)]
+    del shared.fleet.files["/repos/network.yml"]
+    assert shared.listed() == []
+    assert (shared.objects, shared.stored(), shared.signers) == ({}, {}, {"KEY"})
+
+
+def test_a_read_only_run_reads_the_bucket_with_the_standard_chain(shared):
+    shared.objects[NETWORK] = json.dumps(shared.foreign_record())
+    assert shared.listed("--dry-run", env={"MOORINGS_READ_ONLY_ROLES": '{"*": "viewer"}'}) == []
+    assert shared.signers == {"CHAIN"}
+
+
+def test_a_state_url_that_names_the_bucket_is_the_same_place(shared):
+    shared.env["MOORINGS_STATE_URL"] = "s3://shared/?region=us-east-1"
+    assert (shared.listed(), shared.listed()) == ([("network", False)], [])
+    assert list(shared.objects) == [NETWORK]
+
+
+@pytest.mark.parametrize(
+    ("is_in_bucket", "winner", "listed"),
+    [(False, "bucket", []), (True, "state-url", []), (True, "bucket", [("network", False)])],
+)
+def test_records_at_state_url_stop_the_run_until_they_are_merged(
+    shared, is_in_bucket, winner, listed
+):
+    stale = json.dumps(shared.foreign_record())
+    shared.objects |= {NETWORK: stale} if is_in_bucket else {}
+    shared.add("network", ref=shared.new)
+    shared.store(json.dumps(shared.foreign_record() | {"ref": shared.new}))
+    before, at_url = dict(shared.objects), shared.stored()
+    assert f"--merge-records {winner}" in shared.rejected("records_split")
+    assert shared.listed("--dry-run", "--merge-records", winner) == listed
+    assert shared.objects == before
+
+    assert shared.listed("--merge-records", winner, record=False) == listed
+    assert json.loads(shared.objects[NETWORK])["ref"] == (shared.old if listed else shared.new)
+    replaced = [path.read_text() for path in shared.folder.glob("records/*/replaced/*/network")]
+    assert (replaced, shared.stored()) == ([stale] if winner == "state-url" else [], at_url)
+    assert shared.listed() == listed
+    shared.add("network", delete=True)
+    assert (shared.listed(), shared.listed()) == ([("network", True)], [])
+
+    # As a job with an older release would.
+    shared.store(json.dumps(shared.foreign_record() | {"projectPath": "later"}))
+    shared.rejected("records_split")
+
+
+def test_records_that_were_in_a_bucket_are_not_looked_for_elsewhere(shared):
+    shared.run()
+    shared.state["bucket"] = "empty"
+    assert "s3://shared" in shared.rejected("records_moved")
+    del shared.fleet.files["/settings.yml"]["state"]
+    assert "terraform-repos/home.json" in shared.rejected("records_moved")
+    shared.store(shared.objects[NETWORK].decode())
+    (shared.folder / "records/terraform-repos/home.json").unlink()
+    assert shared.listed() == []

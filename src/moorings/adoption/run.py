@@ -93,9 +93,9 @@ class AdoptionRun:
             raise Failure(unmatched, *errors_in(self.result.all_problems))
         self._adopters, self._found.failed = matching, {}
 
-    def rehearse(self) -> None:
+    def rehearse(self, *, to_store: bool = False) -> None:
         """Reads the cloud and plans the first apply. Writes nothing."""
-        toggles = Toggles.read(self._settings, self._integrations)
+        toggles = Toggles.read(self._settings, self._integrations, to_write=to_store)
         self._problems += toggles.problems
         workers = Workers(Capacity(self._settings.parallel))
         rehearsals: dict[StackAdopter, Stack] = {}

@@ -18,6 +18,10 @@ def state_buckets(
     write: Annotated[
         bool, Option("--write", help="Edit the working tree, and open no merge request.")
     ] = False,
+    overwrite: Annotated[
+        bool,
+        Option("--overwrite", help="Let the template replace live settings; drop undeclared tags."),
+    ] = False,
     repository: Annotated[
         str | None, Option("--repository", metavar="URL", help="Where merge requests are opened.")
     ] = None,
@@ -66,6 +70,7 @@ def state_buckets(
         wanted = Options(
             dry_run=dry_run,
             write=write,
+            overwrite=overwrite,
             repository=repository,
             template=template,
             import_template=import_template,

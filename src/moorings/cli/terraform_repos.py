@@ -1,7 +1,7 @@
 """`terraform-repos`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
@@ -26,6 +26,16 @@ def terraform_repos(
         str | None,
         Option("--executor", metavar="COMMAND", help="Run it; store records only if it succeeds."),
     ] = None,
+    record: Annotated[
+        bool, Option("--record", help="Store the records, for a list that another step has run.")
+    ] = False,
+    merge_records: Annotated[
+        Literal["bucket", "state-url"] | None,
+        Option(
+            "--merge-records",
+            help="Copy records from state_url to the inventory's bucket. Names the side that wins.",
+        ),
+    ] = None,
     inventory: options.Inventory = None,
     format: options.Format = None,
     config: options.Config = None,
@@ -48,11 +58,11 @@ def terraform_repos(
             if is_list_on_stdout:
                 print(text, flush=True)
 
-        wanted = Options(dry_run, output_file, validate_git, comment, executor)
+        wanted = Options(
+            dry_run, output_file, validate_git, comment, executor, record, merge_records
+        )
         result = reconcile(current.settings, wanted, deliver)
         lines = list(repo_lines(result, dry_run=dry_run))
         if is_list_on_stdout:
             current.print(lines, to_stderr=True)
-        current.finish(
-            repos_json(result), () if is_list_on_stdout else lines, result.comparison.problems
-        )
+        current.finish(repos_json(result), () if is_list_on_stdout else lines, result.problems)

@@ -4,6 +4,7 @@ import json
 import logging
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from UnleashClient.cache import BaseCache
@@ -15,27 +16,34 @@ from moorings.settings import Settings
 
 _LONGEST_TIMEOUT = 10
 
-# By server. An outage of Unleash must not switch a stopped integration on again in `watch`.
-_last_answers: dict[str, str] = {}
+# By server and token. An outage must not switch a stopped integration on again in `watch`.
+_last_answers: dict[tuple[str, str], str] = {}
 
 
-class _Answer(BaseCache):
+@dataclass(frozen=True)
+class Answer:
+    off: frozenset[str]
+    is_fresh: bool
+    """False if it is the last that this process got."""
+
+
+class _Cache(BaseCache):
     """Keeps nothing on disk, and no ETag, so that each client gets a whole answer or none."""
 
-    def __init__(self, url: str) -> None:
-        self._url = url
+    def __init__(self, url: str, token: str) -> None:
+        self._asked = url, token
         self.is_fresh = False
 
     def set(self, key: str, value: Any) -> None:
-        if key == FEATURES_URL and _lists_features(value):
-            _last_answers[self._url], self.is_fresh = value, True
+        if key == FEATURES_URL and _flags_in(value) is not None:
+            _last_answers[self._asked], self.is_fresh = value, True
 
     def mset(self, data: dict[str, Any]) -> None:
         for key, value in data.items():
             self.set(key, value)
 
     def get(self, key: str, default: Any = None) -> Any:
-        return _last_answers.get(self._url, default) if key == FEATURES_URL else default
+        return _last_answers.get(self._asked, default) if key == FEATURES_URL else default
 
     def exists(self, key: str) -> bool:
         return self.get(key) is not None
@@ -44,13 +52,13 @@ class _Answer(BaseCache):
         pass
 
 
-def switched_off(
+def ask(
     url: str, token: str, names: Iterable[str], settings: Settings, *, default: bool = True
-) -> tuple[set[str], bool]:
-    """Those of `names` that are off, and whether Unleash answered. An unknown one is `default`."""
+) -> Answer | None:
+    """Which of `names` are off. An unknown one is `default`. None if Unleash has never answered."""
     # It would print tracebacks. The caller reports a failure in one line.
     logging.getLogger("UnleashClient").disabled = True
-    answer = _Answer(url)
+    cache = _Cache(url, token)
     client = UnleashClient(
         url,
         "moorings",
@@ -59,16 +67,27 @@ def switched_off(
         disable_registration=True,
         request_timeout=math.ceil(min(settings.timeout, _LONGEST_TIMEOUT)),
         request_retries=settings.attempts - 1,
-        cache=answer,
+        cache=cache,
         multiple_instance_mode=InstanceAllowType.SILENTLY_ALLOW,
     )
     with client:
-        off = {n for n in names if not client.is_enabled(n, fallback_function=lambda *_: default)}
-    return off, answer.is_fresh
+        if (flags := _flags_in(cache.get(FEATURES_URL))) is None:
+            return None
+
+        # The client takes every toggle for unknown if it cannot parse one part of the answer.
+        def as_listed(name: str, _: object) -> bool:
+            return flags.get(name, default)
+
+        off = frozenset(n for n in names if not client.is_enabled(n, fallback_function=as_listed))
+    return Answer(off, cache.is_fresh)
 
 
-def _lists_features(text: Any) -> bool:
+def _flags_in(text: Any) -> dict[str, bool] | None:
+    """Whether each toggle is enabled. None if the text is not a list of toggles."""
     try:
-        return isinstance(json.loads(text)["features"], list)
+        features = json.loads(text)["features"]
+        flags = {feature["name"]: feature["enabled"] for feature in features}
     except (ValueError, KeyError, TypeError):
-        return False
+        return None
+    is_sound = isinstance(features, list) and all(isinstance(on, bool) for on in flags.values())
+    return flags if is_sound else None

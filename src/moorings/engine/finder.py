@@ -1,6 +1,6 @@
 """Finds the stacks of a run, from the inventory and from state, and reads them."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from moorings.concurrency import Once, attempt_each
@@ -97,6 +97,11 @@ class Finder:
                 found.stacks[name] = stack
                 found.warnings += stack.workspace.warnings()
         return found
+
+    def find_switched_on(self) -> Found:
+        """As `find`, for a command that writes."""
+        integrations = list(self._integrations.values())
+        return self.find(toggles=Toggles.read(self._context.settings, integrations, to_write=True))
 
     def existing(self, name: str) -> Stack:
         is_ours = split_stack_name(name)[0] in self._integrations
@@ -245,6 +250,11 @@ def selection_in_words(settings: Settings) -> str:
     words += [f"--account {name}" for name in sorted(settings.account)]
     words += [f"--exclude-account {name}" for name in sorted(settings.exclude_account)]
     return " ".join(words + ([f"--shard {settings.shard}"] if settings.shard else []))
+
+
+def skipped_in_words(skipped: Mapping[str, str]) -> str:
+    """Sentences to add to a remedy, each with a leading space."""
+    return "".join(f" {name} was not looked at: {why}." for name, why in sorted(skipped.items()))
 
 
 def why_skipped(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from moorings.engine.finder import skipped_in_words
 from moorings.engine.integration import Desired, Item, Scope
 from moorings.engine.pipeline import Pipeline, check_free
 from moorings.engine.plan import Plan
@@ -17,6 +18,7 @@ from moorings.words import did_you_mean
 
 def plan_forgetting(pipeline: Pipeline, clusters: Collection[str]) -> Plan:
     """Plans nothing else: all other items stay as they are recorded."""
+    pipeline.obey_toggles(to_apply=True)
     stacks = pipeline.find_stacks()
     held = {
         stack.name: {c for item in stack.state.items.values() for c in _clusters(item)}
@@ -25,6 +27,7 @@ def plan_forgetting(pipeline: Pipeline, clusters: Collection[str]) -> Plan:
     known = set().union(*held.values())
     if (unknown := sorted({*clusters} - known)) and not pipeline.plan.exit_code():
         remedy = did_you_mean(unknown[0], known) + "`moorings outputs` lists what the stacks hold."
+        remedy += skipped_in_words(pipeline.plan.skipped)
         raise Failure.of("not_found", f"no stack holds anything of cluster {unknown[0]}", remedy)
     concerned = [stack for stack in stacks if held[stack.name] & {*clusters}]
     pipeline.adopt(concerned, lambda stack: _begin(stack, clusters))

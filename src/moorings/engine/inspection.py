@@ -65,7 +65,7 @@ def desired_state(context: Context, integrations: Sequence[Integration]) -> Desi
         desires = integration.desire(context, dict.fromkeys(enabled))
         result.problems += desires.problems
         for account, desired in desires.stacks.items():
-            result.problems += desired.problems
+            result.problems += (*desired.problems, *desired.held)
             if not errors_in(desired.problems):
                 items = sorted(desired.items, key=lambda item: item.name)
                 result.stacks[stack_name(integration.name, account)] = items

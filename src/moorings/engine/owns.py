@@ -11,6 +11,8 @@ from moorings.problems import Problem
 from moorings.settings import Settings
 from moorings.words import did_you_mean
 
+_COMMANDS = ("state-buckets", "terraform-repos")
+
 
 def is_owned(settings: Settings, stack: str) -> bool:
     """By its account's name, by `<integration>.<account>`, or by its own."""
@@ -33,7 +35,8 @@ def unknown_in_owns(context: Context) -> Iterator[Problem]:
         return
     accounts = {*context.inventory.account_names(), *token_accounts(context.inventory)}
     every = integrations.selected(())
-    known = accounts | {stack_name(each.name, name) for each in every for name in accounts}
+    known = {*accounts, *_COMMANDS}
+    known |= {stack_name(each.name, name) for each in every for name in accounts}
     known |= {stack_name(e.name, unit) for e in every for unit in e.accounts(context.inventory)}
     for entry in (entry for entry in context.settings.owns if entry not in known):
         yield Problem(

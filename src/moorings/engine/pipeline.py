@@ -90,7 +90,7 @@ class Pipeline:
             self._provenance = Provenance.of_run(settings, self._context.inventory)
         elif ci.is_for_request():
             self._context.distrusts_templates = True
-        self._narrow(saved)
+        self._narrow(saved, to_apply=to_apply)
         if to_apply:
             self._commits = AppliedCommits(self._context)
         plan = self._plan(self.find_stacks(), to_apply=to_apply)
@@ -113,7 +113,7 @@ class Pipeline:
             self.adopt(own, partial(_begin, desires=desires, to_apply=to_apply))
         return self.plan_adopted(to_apply=to_apply)
 
-    def _narrow(self, saved: SavedPlan | None) -> None:
+    def _narrow(self, saved: SavedPlan | None, *, to_apply: bool) -> None:
         """Leave out what a saved plan, `--base` and the toggles do."""
         context, settings = self._context, self._context.settings
         if saved:
@@ -134,7 +134,11 @@ class Pipeline:
         if self._among == set():
             self._integrations = []
             return
-        self._toggles = Toggles.read(settings, self._integrations)
+        self.obey_toggles(to_apply=to_apply)
+
+    def obey_toggles(self, *, to_apply: bool) -> None:
+        context = self._context
+        self._toggles = Toggles.read(context.settings, self._integrations, to_write=to_apply)
         self._problems += self._toggles.problems
         stopped = [
             each

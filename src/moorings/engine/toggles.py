@@ -6,16 +6,15 @@ from dataclasses import dataclass
 from typing import Self
 
 from moorings.engine.integration import Integration
-from moorings.problems import Problem
+from moorings.problems import Failure, Problem
 from moorings.redaction import conceal
 from moorings.settings import Settings
 
+_URL, _TOKEN = "UNLEASH_API_URL", "UNLEASH_CLIENT_ACCESS_TOKEN"
 _EARLY_EXIT = "-extended-early-exit"
-_NO_ANSWER = Problem(
-    "unleash_failed",
-    "Unleash gave no answer, so each toggle counts as it last did in this process, or as on",
-    "Check UNLEASH_API_URL and UNLEASH_CLIENT_ACCESS_TOKEN.",
-    severity="warning",
+_FAILED = "unleash_failed"
+_REMEDY = (
+    f"Check Unleash, {_URL} (which ends in /api) and {_TOKEN}. To run without toggles, unset both."
 )
 
 
@@ -25,17 +24,36 @@ class Toggles:
     problems: tuple[Problem, ...] = ()
 
     @classmethod
-    def read(cls, settings: Settings, integrations: Sequence[Integration]) -> Self:
-        url = os.environ.get("UNLEASH_API_URL", "").strip()
-        token = os.environ.get("UNLEASH_CLIENT_ACCESS_TOKEN", "").strip()
-        if not (url and token):
-            return cls()
-        from moorings.clients.unleash import switched_off
-
-        conceal(token)
+    def read(
+        cls, settings: Settings, integrations: Sequence[Integration], *, to_write: bool = False
+    ) -> Self:
         names = [each.old_name + suffix for each in integrations for suffix in ("", _EARLY_EXIT)]
-        off, has_answered = switched_off(url, token, names, settings)
-        return cls(frozenset(off), () if has_answered else (_NO_ANSWER,))
+        return cls.named(settings, names, to_write=to_write)
+
+    @classmethod
+    def named(
+        cls, settings: Settings, names: Sequence[str], *, to_write: bool, default: bool = True
+    ) -> Self:
+        """Fails a run that writes if the toggles cannot be told. An unknown one is `default`."""
+        url, token = (os.environ.get(name, "").strip() for name in (_URL, _TOKEN))
+        unasked = frozenset(() if default else names)
+        if not (url or token):
+            return cls(unasked)
+        if url and token:
+            from moorings.clients.unleash import ask
+
+            conceal(token)
+            if answer := ask(url, token, names, settings, default=default):
+                stale = "Unleash gave no list of toggles, so its last answer holds"
+                return cls(answer.off, () if answer.is_fresh else (_warning(stale),))
+            cause = "Unleash gave no list of toggles"
+        else:
+            cause = f"{_URL if url else _TOKEN} is set, but {_TOKEN if url else _URL} is not"
+        if to_write:
+            message = f"{cause}, so this run may be switched off, and has changed nothing"
+            raise Failure.of(_FAILED, message, _REMEDY)
+        message = f"{cause}, so each toggle is shown as on; a run that writes would stop"
+        return cls(unasked, (_warning(message),))
 
     def allows(self, integration: Integration) -> bool:
         return integration.old_name not in self.off
@@ -46,3 +64,7 @@ class Toggles:
 
     def allows_early_exit(self, integration: Integration) -> bool:
         return integration.old_name + _EARLY_EXIT not in self.off
+
+
+def _warning(message: str) -> Problem:
+    return Problem(_FAILED, message, _REMEDY, severity="warning")

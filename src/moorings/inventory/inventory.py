@@ -18,7 +18,7 @@ F = TypeVar("F", bound=File)
 M = TypeVar("M", bound=BaseModel)
 
 _UNIQUELY_NAMED = (models.ACCOUNT, models.CLUSTER)
-_FALLBACK_TAGS = {"app": "app-sre-infra"}
+FALLBACK_TAGS = {"app": "app-sre-infra"}
 
 
 def file_of(identity: str) -> str:
@@ -129,7 +129,7 @@ class Inventory:
         return sorted(name for kind, name in self._named if kind == models.ACCOUNT)
 
     def default_tags(
-        self, account: models.Account, fallback: Mapping[str, str] = _FALLBACK_TAGS
+        self, account: models.Account, fallback: Mapping[str, str] = FALLBACK_TAGS
     ) -> dict[str, str]:
         settings = self.only(models.ResourceSettings)
         tags = dict((settings.default_tags if settings else None) or fallback)

@@ -3,9 +3,10 @@
 from datetime import date
 from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import AfterValidator, Discriminator, Field, Tag
 
 from moorings.inventory.base import File, Model, Ref, to
+from moorings.inventory.switches import letters, no_near_misses
 from moorings.inventory.values import (
     AccountId,
     Cidr,
@@ -74,14 +75,14 @@ class Disabled(File):
 
     KIND = CLUSTER_INTEGRATIONS
 
-    integrations: tuple[str, ...] = ()
+    integrations: Annotated[tuple[str, ...], AfterValidator(no_near_misses)] = ()
 
     def covers(self, *names: str) -> bool:
         return bool(self.entries_for(*names))
 
     def entries_for(self, *names: str) -> list[str]:
-        """As they are written, which may be with underscores."""
-        return [listed for listed in self.integrations if listed.replace("_", "-") in names]
+        """As they are written, which may be with underscores or capitals."""
+        return [listed for listed in self.integrations if letters(listed) in map(letters, names)]
 
 
 class TerraformState(File):

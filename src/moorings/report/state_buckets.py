@@ -45,6 +45,8 @@ def _facts(outcome: Outcome, dry_run: bool) -> Iterator[str]:
         what = f" ({' and '.join(outcome.differences)})" if outcome.differences else ""
         action = _ACTIONS[outcome.action][not dry_run]
         yield f"bucket {outcome.bucket} in {outcome.region} {action}{what}"
+    if outcome.kept_tags:
+        yield f"undeclared tags stay unless you pass --overwrite: {', '.join(outcome.kept_tags)}"
     if outcome.settings:
         files = " and ".join(outcome.files)
         yield _SETTINGS[outcome.settings].format(files=files, url=outcome.merge_request)

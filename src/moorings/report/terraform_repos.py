@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from moorings.terraform_repos.run import Result
+from moorings.terraform_repos.run import NAME, Result
 from moorings.words import count
 
 
@@ -12,11 +12,19 @@ def repos_json(result: Result) -> dict[str, Any]:
         {"action": work.action, "name": work.repo.record.name, "fields": work.differences}
         for work in result.comparison.work
     ]
-    obsolete = result.comparison.obsolete
-    return {"changes": changes, "obsolete_records": obsolete, "work_list": result.work_list}
+    return {
+        "changes": changes,
+        "obsolete_records": result.comparison.obsolete,
+        "work_list": result.work_list,
+        "stored": result.is_stored,
+        "skipped": result.skipped,
+    }
 
 
 def repo_lines(result: Result, *, dry_run: bool) -> Iterator[str]:
+    if result.skipped:
+        yield f"Skipped: {result.skipped}. To run all the same, add {NAME} to `owns`."
+        return
     for work in result.comparison.work:
         fields = f" ({', '.join(work.differences)})" if work.differences else ""
         yield f"{work.action} {work.repo.record.name}{fields}"

@@ -1,7 +1,6 @@
 """One merge request for each new account, in the form that qontract-reconcile also recognises."""
 
 import contextlib
-import os
 import re
 import secrets
 from collections.abc import Iterator
@@ -12,11 +11,12 @@ from moorings import ci, git
 from moorings.clients.forge import ForgeError
 from moorings.clients.projects import find_project
 from moorings.clients.repository import OpenRequest, Repository, open_repository
+from moorings.engine.toggles import Toggles
 from moorings.inventory.base import File
 from moorings.inventory.models import SETTINGS
 from moorings.inventory.sources import checkout_of
 from moorings.problems import Failure
-from moorings.redaction import conceal, scrub
+from moorings.redaction import scrub
 from moorings.state_buckets import OLD_NAME
 from moorings.state_buckets.buckets import Bucket
 from moorings.state_buckets.change import Change
@@ -111,16 +111,9 @@ class MergeRequests:
 
     @cached_property
     def _labels(self) -> list[str]:
-        url = os.environ.get("UNLEASH_API_URL", "").strip()
-        token = os.environ.get("UNLEASH_CLIENT_ACCESS_TOKEN", "").strip()
-        if not (url and token):
-            return [OLD_NAME]
-        from moorings.clients.unleash import switched_off
-
-        conceal(token)
-        settings = self._context.settings
-        off, _ = switched_off(url, token, [_AUTO_MERGE_TOGGLE], settings, default=False)
-        return [OLD_NAME] if off else [OLD_NAME, "bot/automerge"]
+        names = [_AUTO_MERGE_TOGGLE]
+        toggles = Toggles.named(self._context.settings, names, to_write=False, default=False)
+        return [OLD_NAME] if toggles.off else [OLD_NAME, "bot/automerge"]
 
 
 def _is_ours(request: OpenRequest) -> bool:

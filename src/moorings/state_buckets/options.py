@@ -14,6 +14,8 @@ class Options:
     dry_run: bool = False
     write: bool = False
     """Change the working tree, in place of opening merge requests."""
+    overwrite: bool = False
+    """Consent, for this run, to replace live settings and to remove undeclared stack tags."""
     repository: str | None = None
     template: str | None = None
     import_template: str | None = None

@@ -4,18 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
+from moorings.clients.bucket_settings import LiveBucket
 from moorings.clients.cloudformation import CloudFormationStack
 from moorings.clients.store import owns_bucket
 from moorings.concurrency import attempt_each
 from moorings.context import Context
 from moorings.engine.finder import select
+from moorings.engine.toggles import Toggles
 from moorings.identity import Identity, Login
 from moorings.inventory.checks import doubts_about_everything
 from moorings.inventory.models import Account, TerraformState
 from moorings.inventory.sources import checkout_of
 from moorings.problems import Failure, Problem, errors_in
 from moorings.read_only import refuse_writing
-from moorings.state_buckets import templates
+from moorings.state_buckets import NAME, OLD_NAME, templates
 from moorings.state_buckets.buckets import Bucket, bucket_of, why_skipped
 from moorings.state_buckets.change import Change, change_for
 from moorings.state_buckets.merge_requests import MergeRequests
@@ -32,6 +34,8 @@ class Outcome:
     action: str = "none"
     """`create`, `import`, `update` or `none`. In a dry run, what would be done."""
     differences: tuple[str, ...] = ()
+    kept_tags: tuple[str, ...] = ()
+    """The keys of the stack's tags that no file declares."""
     settings: str | None = None
     """For a new account: `needed` in a dry run; else `written`, `opened`, `waiting` or `merged`."""
     files: tuple[str, ...] = ()
@@ -51,7 +55,7 @@ class Outcome:
 class Result:
     outcomes: tuple[Outcome, ...]
     unassigned: tuple[Problem, ...] = ()
-    """Faults of account files whose name cannot be read."""
+    """Faults of account files whose name cannot be read, and of Unleash."""
 
     @property
     def problems(self) -> tuple[Problem, ...]:
@@ -73,6 +77,7 @@ class _Run:
             raise Failure.of("usage", "--write needs a checkout", remedy)
         if doubts := tuple(doubts_about_everything(context.inventory)):
             raise Failure(*doubts)
+        self._toggles = Toggles.named(context.settings, [OLD_NAME], to_write=not options.dry_run)
         self._context = context
         self._options = options
         self._tree = WorkingTree(folder) if folder and options.write else None
@@ -92,7 +97,8 @@ class _Run:
             for name, found in attempt_each(self._provide, chosen).items()
         ]
         # One after the other: forges ask that of those who write.
-        return Result(tuple(map(self._announce, outcomes)), tuple(self._nameless()))
+        announced = tuple(map(self._announce, outcomes))
+        return Result(announced, (*self._nameless(), *self._toggles.problems))
 
     def _nameless(self) -> Iterator[Problem]:
         inventory = self._context.inventory
@@ -104,14 +110,20 @@ class _Run:
         context = self._context
         account = context.inventory.account(name)
         assert account is not None
-        if reason := why_skipped(account, is_owned=name in context.settings.owns):
+        owns = context.settings.owns
+        if self._toggles.off and name not in owns and NAME not in owns:
+            return Outcome(name, skipped=f"the toggle {OLD_NAME} is off")
+        if reason := why_skipped(account, is_owned=name in owns):
             return Outcome(name, skipped=reason)
         bucket = bucket_of(account, context.inventory)
         outcome = Outcome(name, bucket.name, bucket.region)
         identity = Identity(login=Login.of(account))
         live = CloudFormationStack(context.aws, identity, bucket.region, bucket.name)
         exists = partial(owns_bucket, context.aws, identity, bucket.region, bucket.name)
-        stack = BucketStack(bucket, live, self._full, self._for_import, exists)
+        in_s3 = LiveBucket(context.aws, identity, bucket.region, bucket.name)
+        stack = BucketStack(
+            bucket, live, self._full, self._for_import, exists, in_s3, self._options.overwrite
+        )
         try:
             change = change_for(bucket, context, self._options) if bucket.is_new else None
             step = stack.plan()
@@ -121,7 +133,13 @@ class _Run:
         if change:
             self._changes[name] = bucket, change
         problems = (*done.warnings, *self._unnamed(bucket))
-        return replace(outcome, action=done.action, differences=done.differences, problems=problems)
+        return replace(
+            outcome,
+            action=done.action,
+            differences=done.differences,
+            kept_tags=tuple(sorted(done.kept_stack_tags)),
+            problems=problems,
+        )
 
     def _unnamed(self, bucket: Bucket) -> tuple[Problem, ...]:
         named = bucket.account.terraform_state

@@ -1,12 +1,15 @@
 """Decides what a bucket's CloudFormation stack needs, and does it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from moorings.clients.bucket_settings import BucketSettings, LiveBucket
 from moorings.clients.cloudformation import COMPLETE, CloudFormationStack, LiveStack
 from moorings.problems import Failure, Origin, Problem
 from moorings.state_buckets.buckets import Bucket
+from moorings.state_buckets.fitting import fitted_like, fitted_to
+from moorings.state_buckets.losses import declared_tags, has_policy, losses
 from moorings.state_buckets.templates import Template
 
 Action = Literal["create", "import", "update", "none"]
@@ -25,6 +28,11 @@ class Step:
     action: Action
     differences: tuple[str, ...] = ()
     warnings: tuple[Problem, ...] = ()
+    template: str = ""
+    """For an import or an update: the text that the stack is updated to."""
+    kept_stack_tags: dict[str, str] = field(default_factory=dict)
+    """No file declares them, and the stack does not record whether one ever did."""
+    kept_bucket_tags: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,8 @@ class BucketStack:
     full: Template
     for_import: Template
     bucket_exists: Callable[[], bool]
+    live_bucket: LiveBucket
+    overwrite: bool = False
 
     def plan(self) -> Step:
         """Only reads."""
@@ -43,7 +53,7 @@ class BucketStack:
             return Step("create")
         if live is None:
             self._require_kept(self.for_import, self.bucket.name)
-            return Step("import")
+            return self._sparing(Step("import"), self.for_import, {})
         warnings = self._check_status(live)
         current = Template.parse(str(self.stack), self.stack.template())
         parameter = live.parameters.get("BucketName", "")
@@ -57,12 +67,15 @@ class BucketStack:
                 self.bucket.account.at("terraformState"),
             )
         self._require_no_deletion(current)
+        wanted = fitted_like(self.full, current) if self.full.is_default else self.full
+        kept = {k: v for k, v in live.tags.items() if not (self.overwrite or k in self.bucket.tags)}
         differing = {
-            "template": current.content != self.full.content,
-            "tags": live.tags != self.bucket.tags,
+            "template": current.content != wanted.content,
+            "tags": live.tags != self.bucket.tags | kept,
         }
         differences = tuple(name for name, differs in differing.items() if differs)
-        return Step("update" if differences else "none", differences, warnings)
+        step = Step("update" if differences else "none", differences, warnings, "", kept)
+        return self._sparing(step, current, live.tags) if differences else step
 
     def apply(self, step: Step) -> Step:
         """What was done."""
@@ -72,10 +85,50 @@ class BucketStack:
             change_set = f"{step.action}-{bucket.name}"
             self.stack.create(change_set, first.text, bucket.parameters, bucket.tags)
         if step.action in ("import", "update"):
-            has_changed = self.stack.update(self.full.text, bucket.parameters, bucket.tags)
+            tags = bucket.tags | step.kept_stack_tags
+            try:
+                has_changed = self.stack.update(step.template, bucket.parameters, tags)
+            finally:
+                # CloudFormation writes the bucket's tags as one set, also when it rolls back.
+                if step.kept_bucket_tags:
+                    self.live_bucket.restore_tags(step.kept_bucket_tags)
             if step.action == "update" and not has_changed:
-                return Step("none", warnings=step.warnings)
+                return replace(step, action="none", differences=())
         return step
+
+    def _sparing(self, step: Step, before: Template, stack_tags: dict[str, str]) -> Step:
+        """The step with a template that takes nothing from the live bucket, or a Failure."""
+        bucket, live = self.bucket, self.live_bucket.settings()
+        after = fitted_to(self.full, live, before) if self.full.is_default else self.full
+        self._require_room_for_policy(live, before, after)
+        warnings = step.warnings
+        if lost := losses(bucket, live, before, after):
+            what = "; ".join(dict.fromkeys(lost))
+            message = f"on bucket {bucket.name}, this template would {what}"
+            if not self.overwrite:
+                remedy = (
+                    "Give a template that has the bucket's live settings. If the change is meant, "
+                    f"run once with `--overwrite --account {bucket.account.name}`."
+                )
+                raise Failure.of("setting_at_risk", message, remedy, Origin(after.file))
+            message = f"on bucket {bucket.name}, --overwrite lets this template {what}"
+            warnings += (Problem("overwritten", message, "", Origin(after.file), "warning"),)
+        ours = {*stack_tags, *declared_tags(bucket, before)}
+        kept = {k: v for k, v in live.tags.items() if k not in ours and not k.startswith("aws:")}
+        return replace(step, warnings=warnings, template=after.text, kept_bucket_tags=kept)
+
+    def _require_room_for_policy(
+        self, live: BucketSettings, before: Template, after: Template
+    ) -> None:
+        if live.policy and has_policy(self.bucket, after) and not has_policy(self.bucket, before):
+            raise Failure.of(
+                "setting_at_risk",
+                f"bucket {self.bucket.name} has a policy that its stack did not make, and this "
+                "template brings another",
+                "To keep it, take the AWS::S3::BucketPolicy out of the template. To replace it, "
+                "first delete it from the bucket.",
+                Origin(after.file),
+            )
 
     def _check_status(self, live: LiveStack) -> tuple[Problem, ...]:
         if live.status in COMPLETE:

@@ -1,7 +1,7 @@
 """CloudFormation templates: the inventory's own or the shipped ones, compared by content."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from typing import Any, Self
 
@@ -24,6 +24,7 @@ class Template:
     text: str
     content: dict[str, Any]
     """The same for JSON and YAML: scalars are text, and short forms are spelled out."""
+    is_default: bool = False
 
     @classmethod
     def parse(cls, file: str, text: str) -> Self:
@@ -39,8 +40,11 @@ class Template:
     @property
     def resources(self) -> dict[str, dict[str, Any]]:
         """By logical id."""
-        listed = _block(self.content, "Resources")
-        return {logical_id: _block(listed, logical_id) for logical_id in listed}
+        listed = block(self.content, "Resources")
+        return {logical_id: block(listed, logical_id) for logical_id in listed}
+
+    def properties(self, logical_id: str) -> dict[str, Any]:
+        return block(self.resources.get(logical_id, {}), "Properties")
 
     def condition_of(self, logical_id: str) -> Any:
         """All that decides whether the resource exists. None if it always does."""
@@ -51,7 +55,7 @@ class Template:
     def buckets(self, parameter: str) -> dict[str, Any]:
         """Each bucket's name by its logical id, given the parameter `BucketName`."""
         names = {
-            logical_id: _block(resource, "Properties").get("BucketName")
+            logical_id: block(resource, "Properties").get("BucketName")
             for logical_id, resource in self.resources.items()
             if resource.get("Type") == _BUCKET
         }
@@ -60,7 +64,8 @@ class Template:
 
 
 def full_template(inventory: Inventory, options: Options) -> Template:
-    return _usable(own_template(inventory, options.template, FULL) or _shipped("bucket.yaml"))
+    own = own_template(inventory, options.template, FULL)
+    return replace(_usable(own or _shipped("bucket.yaml")), is_default=own is None)
 
 
 def import_template(inventory: Inventory, options: Options) -> Template:
@@ -79,7 +84,7 @@ def _usable(source: tuple[str, str]) -> Template:
         message = f"CloudFormation takes templates of up to {_LARGEST_BODY:,} bytes"
         raise Failure.of("too_large", message, "Shorten it.", Origin(file))
     template, probe = Template.parse(file, text), "\0"
-    has_parameter = "BucketName" in _block(template.content, "Parameters")
+    has_parameter = "BucketName" in block(template.content, "Parameters")
     if not (has_parameter and probe in template.buckets(probe).values()):
         message = f"the template has no {_BUCKET} that the parameter `BucketName` names"
         remedy = "Declare that parameter, and give the bucket `BucketName: !Ref BucketName`."
@@ -87,7 +92,7 @@ def _usable(source: tuple[str, str]) -> Template:
     return template
 
 
-def _block(mapping: dict[str, Any], key: str) -> dict[str, Any]:
+def block(mapping: dict[str, Any], key: str) -> dict[str, Any]:
     found = mapping.get(key)
     return found if isinstance(found, dict) else {}
 

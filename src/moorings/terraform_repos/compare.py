@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from moorings.problems import Problem
 from moorings.terraform_repos.declared import Repo
 from moorings.terraform_repos.records import Record
+from moorings.terraform_repos.store import PREFIX
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ def _abandoned(record: Record) -> Problem:
         "repo_removed",
         f"no file declares the repo {record.name} any more, and it was never deleted",
         "Restore the file under that name. To destroy its resources, merge `delete: true` first, "
-        "and remove the file after that has run.",
+        "and remove the file after that has run. If they are gone already, delete the record "
+        f"{PREFIX}{record.name}.",
     )
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from moorings.context import Context
+from moorings.engine.toggles import Toggles
 from moorings.inventory.checks import doubts_about_everything
-from moorings.problems import Failure, errors_in
+from moorings.problems import Failure, Problem, errors_in
 from moorings.read_only import refuse_writing
 from moorings.report.files import write_text
 from moorings.secret_checks import check_repo_variables
@@ -18,10 +19,20 @@ from moorings.settings import Settings
 from moorings.terraform_repos.comment import DiffComment
 from moorings.terraform_repos.compare import Comparison, compare
 from moorings.terraform_repos.declared import declared_repos
-from moorings.terraform_repos.store import RecordStore
+from moorings.terraform_repos.home import Home, Winner
 from moorings.terraform_repos.work_list import as_text, discard, work_list
 
+NAME = "terraform-repos"
+OLD_NAME = "terraform-repo"
+
 _STDERR = 2
+_NOT_STORED = Problem(
+    "not_stored",
+    "no record was stored, so the next run lists the same work",
+    "Pass --executor to run the list. If another step runs it, repeat this command with --record "
+    "once that has succeeded.",
+    severity="warning",
+)
 
 
 @dataclass(frozen=True)
@@ -32,12 +43,22 @@ class Options:
     comment: bool = False
     executor: str | None = None
     """A command that works through the output file. Records are stored only if it succeeds."""
+    record: bool = False
+    """Store the records although no executor runs."""
+    merge_records: Winner | None = None
 
 
 @dataclass(frozen=True)
 class Result:
     comparison: Comparison
     work_list: dict[str, Any]
+    is_stored: bool = False
+    skipped: str | None = None
+    warnings: tuple[Problem, ...] = ()
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return (*self.comparison.problems, *self.warnings)
 
 
 def reconcile(settings: Settings, options: Options, deliver: Callable[[str], None]) -> Result:
@@ -50,11 +71,17 @@ def reconcile(settings: Settings, options: Options, deliver: Callable[[str], Non
     command = _command(options)
     if not options.dry_run:
         refuse_writing(settings)
+    toggles = Toggles.named(settings, [OLD_NAME], to_write=not options.dry_run)
+    if toggles.off and NAME not in settings.owns:
+        nothing = Comparison((), (), (), ()), work_list((), dry_run=options.dry_run)
+        return Result(*nothing, skipped=f"the toggle {OLD_NAME} is off", warnings=toggles.problems)
+    stores = not options.dry_run and (options.record or bool(command))
     comment = DiffComment(settings) if options.comment else None
     try:
         context = Context(settings)
-        store = RecordStore(context)
-        comparison = _checked(context, store, options)
+        home = Home(context, options.merge_records)
+        may_settle = stores or bool(options.merge_records and not options.dry_run)
+        comparison = _checked(context, home, options, may_settle=may_settle)
     except Failure:
         # Else the comment would go on showing an earlier commit's links.
         with contextlib.suppress(Failure):
@@ -71,20 +98,18 @@ def reconcile(settings: Settings, options: Options, deliver: Callable[[str], Non
         deliver(as_text(document))
     if records and command:
         _execute(command)
-    if not options.dry_run:
-        for record in (*records, *comparison.refreshed):
-            store.put(record)
-        for name in comparison.obsolete:
-            store.remove(name)
-    return Result(comparison, document)
+    if stores:
+        _store(home, comparison)
+    unstored = (_NOT_STORED,) if records and not (stores or options.dry_run) else ()
+    return Result(comparison, document, stores, warnings=(*toggles.problems, *unstored))
 
 
-def _checked(context: Context, store: RecordStore, options: Options) -> Comparison:
+def _checked(context: Context, home: Home, options: Options, *, may_settle: bool) -> Comparison:
     repos, faults = declared_repos(context.inventory)
     faults += check_repo_variables(context.inventory, context.secrets.logins)
     if faults := [*doubts_about_everything(context.inventory), *faults]:
         raise Failure(*faults)
-    comparison = compare(repos, store.read())
+    comparison = compare(repos, home.read(may_settle=may_settle))
     problems = list(comparison.problems)
     if options.validate_git and comparison.work:
         from moorings.terraform_repos.refs import check_refs
@@ -95,7 +120,16 @@ def _checked(context: Context, store: RecordStore, options: Options) -> Comparis
     return comparison
 
 
+def _store(home: Home, comparison: Comparison) -> None:
+    for record in (*(work.repo.record for work in comparison.work), *comparison.refreshed):
+        home.store.put(record)
+    for name in comparison.obsolete:
+        home.store.remove(name)
+
+
 def _command(options: Options) -> list[str]:
+    if options.record and options.dry_run:
+        raise Failure.of("usage", "a dry run stores no record", "Leave out --record or --dry-run.")
     if options.executor is None:
         return []
     if options.output_file is None:

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 PREFIX = "state/terraform-repo/"
 
-_SET_STATE_URL = "Set state_url, such as to s3://bucket?region=us-east-1."
-
 
 class StateBucket(Model):
     provider: Literal["s3"]
@@ -37,16 +35,16 @@ class StateSettings(File):
 
 
 class RecordStore:
-    def __init__(self, context: "Context") -> None:
-        url = context.settings.state_url
-        self._store = open_store(url, context.aws) if url else _inventory_store(context)
+    def __init__(self, store: Store, label: str) -> None:
+        self.objects = store
+        self.label = label
 
     def read(self) -> dict[str, Record]:
         """All of them, by name. One that cannot be read fails the lot: it is not a new repo."""
-        names = [key.removeprefix(PREFIX) for key in self._store.keys(PREFIX)]
+        names = [key.removeprefix(PREFIX) for key in self.objects.keys(PREFIX)]
         if not names:
             # A bucket that does not exist lists as empty, but fails a read.
-            self._store.get(f"{PREFIX}.probe")
+            self.objects.get(f"{PREFIX}.probe")
         # Not records: a folder's own marker in S3, and what a write cut short leaves in a folder.
         found = attempt_each(self._record, (n for n in names if n and not n.startswith(".")))
         if faults := [
@@ -56,13 +54,13 @@ class RecordStore:
         return {name: record for name, record in found.items() if isinstance(record, Record)}
 
     def put(self, record: Record) -> None:
-        self._store.put(PREFIX + record.name, record.model_dump_json(by_alias=True).encode())
+        self.objects.put(PREFIX + record.name, record.model_dump_json(by_alias=True).encode())
 
     def remove(self, name: str) -> None:
-        self._store.delete(PREFIX + name)
+        self.objects.delete(PREFIX + name)
 
     def _record(self, name: str) -> Record:
-        data = self._store.get(PREFIX + name)
+        data = self.objects.get(PREFIX + name)
         fault = "it was removed during this run"
         try:
             if data is not None:
@@ -73,25 +71,49 @@ class RecordStore:
         except ValidationError as error:
             first = error.errors()[0]
             fault = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
-        message = f"cannot read the record {PREFIX}{name}: {fault}"
+        message = f"cannot read the record {PREFIX}{name} of {self.label}: {fault}"
         remedy = "Mend or restore it. If you delete it, the repo counts as new and is run again."
         raise Failure.of("state_damaged", message, remedy)
 
 
-def _inventory_store(context: "Context") -> Store:
-    file = context.inventory.only(StateSettings)
+def open_stores(context: "Context") -> tuple[RecordStore | None, RecordStore | None]:
+    """The inventory's `state` bucket, and `state_url` if that is another place. One is there."""
+    file, url = context.inventory.only(StateSettings), context.settings.state_url
     state = file.state if file else None
     overriding = os.environ.get("APP_INTERFACE_STATE_BUCKET", "").strip()
-    if overriding and not (state and state.bucket == overriding):
+    if overriding and overriding != (state.bucket if state else _whole_bucket(url)):
         # qontract-reconcile keeps its records there. Anywhere else, every repo would look new.
         message = f"APP_INTERFACE_STATE_BUCKET names {overriding}, and the inventory does not"
-        raise Failure.of("no_state", message, _SET_STATE_URL)
+        remedy = (
+            "If the records are in that bucket, name it as `state` in the inventory's settings. "
+            "If they are not, unset the variable."
+        )
+        raise Failure.of("no_state", message, remedy, state.at("bucket") if state else None)
+    if not (state or url):
+        message = "neither `state` in the inventory's settings nor state_url says where records are"
+        remedy = "Set state_url, such as to s3://bucket?region=us-east-1."
+        raise Failure.of("no_state", message, remedy)
+    at_url = RecordStore(open_store(url, context.aws), url.partition("?")[0]) if url else None
     if state is None:
-        message = "neither state_url nor `state` in the inventory's settings says where records are"
-        raise Failure.of("no_state", message, _SET_STATE_URL)
+        return None, at_url
+    if _whole_bucket(url) == state.bucket:
+        return at_url, None
     if context.settings.is_read_only:
-        message = "a run with read-only credentials does not use the inventory's keys for records"
-        raise Failure.of("no_read_only_access", message, _SET_STATE_URL, state.at("credentials"))
+        # The inventory's keys can write, so the standard AWS chain stands in for them.
+        require_allowed_bucket(context.settings, state.bucket, state.at("bucket"))
+        store = open_store(f"s3://{state.bucket}?region={state.region}", context.aws)
+    else:
+        store = _inventory_store(context, state)
+    return RecordStore(store, f"s3://{state.bucket}"), at_url
+
+
+def _whole_bucket(url: str | None) -> str | None:
+    """The bucket's name, if the URL is a bucket's with no prefix."""
+    parsed = BucketUrl.parse(url) if url and url.startswith("s3://") else None
+    return parsed.bucket if parsed and not parsed.prefix else None
+
+
+def _inventory_store(context: "Context", state: StateBucket) -> Store:
     require_allowed_bucket(context.settings, state.bucket, state.at("bucket"))
     path, version = state.credentials.path.strip("/"), state.credentials.version
     keys = stored_keys(context.secrets, path, version)

@@ -9,6 +9,7 @@ from moorings.engine.names import stack_name
 from moorings.integrations.vpc_peerings import NAME
 from moorings.integrations.vpc_peerings.drift import differences
 from moorings.integrations.vpc_peerings.link import Link
+from moorings.inventory.inventory import FALLBACK_TAGS
 from moorings.problems import Origin, in_reading_order
 from moorings.topology.evidence import Evidence, Held, Terminal
 from moorings.topology.model import Peering, Routes, State, TableRoutes, carries
@@ -126,8 +127,9 @@ def _asks_for_more(wanted: Link, recorded: Link) -> bool:
 
     def essence(link: Link) -> set[object]:
         return {
-            (s.vpc_id, s.cidr, bool(s.route_tables), s.api_group, frozenset(s.tags.items()))
+            (s.vpc_id, s.cidr, bool(s.route_tables), s.api_group, frozenset(declared))
             for s in link.sides
+            for declared in [s.tags.items() - FALLBACK_TAGS.items()]
         }
 
     return essence(wanted) != essence(recorded)

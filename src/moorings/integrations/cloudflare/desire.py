@@ -174,7 +174,10 @@ class _Stack:
         return self._declared.origins.get(item.name, Origin(item.file))
 
     def _warn(self, code: str, message: str, remedy: str, origin: Origin) -> None:
-        self._desired.problems.append(Problem(code, message, remedy, origin, "warning"))
+        if code == "pending" and self._context.settings.strict:
+            self._desired.held.append(Problem(code, message, remedy, origin))
+        else:
+            self._desired.problems.append(Problem(code, message, remedy, origin, "warning"))
 
     def _is_new(self, spec: Spec) -> bool:
         return spec.resource not in self._state.cloud

@@ -37,6 +37,8 @@ class Matcher:
 
     def matches(self, desired: Desired) -> Matches:
         desired.problems = [p for p in desired.problems if p.code not in OBSTACLES]
+        # A link that is held back does not exist, so it stops no other from being taken over.
+        desired.problems += (problem.as_warning() for problem in desired.held)
         self._result = Matches(desired)
         if not errors_in(desired.problems):
             desired.items = [

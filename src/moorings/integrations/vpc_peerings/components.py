@@ -19,6 +19,8 @@ class PeeringSide:
     provider: pulumi.ProviderResource | None = None
     """Acts in this side's account. Unset, the component's own provider does."""
     tags: Mapping[str, str] = field(default_factory=dict)
+    kept_tags: Mapping[str, str] = field(default_factory=dict)
+    """Other people's tags on this side. The provider removes every tag that it is not given."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +51,11 @@ class VpcPeering(pulumi.ComponentResource):
         )
         merged = {**accepter.tags, **requester.tags}
 
-        def tags_of(side: PeeringSide) -> pulumi.Output[dict[str, str]]:
+        def declared(side: PeeringSide) -> pulumi.Output[dict[str, str]]:
             return shares_tags.apply(lambda shared: merged if shared else dict(side.tags))
+
+        def tags_of(side: PeeringSide) -> pulumi.Output[dict[str, str]]:
+            return declared(side).apply(lambda tags: {**side.kept_tags, **tags})
 
         self.request = aws.ec2.VpcPeeringConnection(
             name,
@@ -72,7 +77,13 @@ class VpcPeering(pulumi.ComponentResource):
             opts=_child_of(self, accepter.provider),
         )
         self.id_when_active = self.acceptance.vpc_peering_connection_id
-        self.register_outputs({"vpcPeeringConnectionId": self.id_when_active})
+        tag_keys = {
+            "requester": declared(requester).apply(lambda tags: sorted(tags)),
+            "accepter": declared(accepter).apply(lambda tags: sorted(tags)),
+        }
+        self.register_outputs(
+            {"vpcPeeringConnectionId": self.id_when_active, names.TAG_KEYS: tag_keys}
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,6 +29,7 @@ class ClusterEnd:
     has_private_api: bool
     manages_routes: bool
     tags: Tags
+    cidr_origin: Origin | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

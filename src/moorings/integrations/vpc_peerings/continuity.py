@@ -73,9 +73,10 @@ def lookup_problems(
         else:
             remedy = (
                 "It is pending, and will be linked once the VPC exists. If it exists already, "
-                "check `network.vpc`, `spec.region` and the account."
+                "the range may be mistyped: check `network.vpc`, then `spec.region` and the "
+                "account."
             )
-            yield Problem("pending", f"{message} yet", remedy, severity="warning")
+            yield Problem("pending", f"{message} yet", remedy, end.cidr_origin, "warning")
 
 
 def doubts_about_removal(

@@ -197,6 +197,7 @@ class _Declarer:
             has_private_api=spec.hypershift and spec.private,
             manages_routes=entry.manage_routes,
             tags=self._tags(owner),
+            cidr_origin=network.at("vpc"),
         )
 
     def _access(self, cluster: PeeredCluster, entry: Entry, owner: Account) -> Identity | Grant:

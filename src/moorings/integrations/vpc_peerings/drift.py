@@ -11,6 +11,7 @@ from moorings.engine.state import StackState
 from moorings.integrations.vpc_peerings.link import Link, links_in
 from moorings.integrations.vpc_peerings.observe import Sighting, sight_again
 from moorings.integrations.vpc_peerings.ownership import api_rule, link_ids
+from moorings.integrations.vpc_peerings.undeclared import is_by_hand, once_declared
 
 if TYPE_CHECKING:
     from moorings.context import Context
@@ -19,10 +20,10 @@ if TYPE_CHECKING:
 def differences(
     link: Link, sightings: Mapping[str, Sighting], state: StackState
 ) -> Iterator[Drift]:
-    """Covers every field that the program sets and that can change without a new id."""
+    """Covers every declared field that can change without a new id."""
     drift = partial(Drift, item=link.name)
     link_id = state.ids.get(link.request)
-    yield from _link_differences(link, link_id, sightings)
+    yield from _link_differences(link, link_id, sightings, state)
     if state.ids.get(link.acceptance) != link_id:
         yield drift("missing", "acceptance", link.key)
     for _, side, table_id, destination in link.routes():
@@ -43,14 +44,14 @@ def differences(
         subject = f"{source} in {group_id} of {side.name}"
         if found is None:
             yield drift("missing", "rule", subject)
-        elif found != (wanted := link.rule_description):
+        elif found != (wanted := link.rule_description) and not is_by_hand(found):
             yield drift(
                 "changed", "rule", subject, field="description", expected=wanted, actual=found
             )
 
 
 def _link_differences(
-    link: Link, link_id: str | None, sightings: Mapping[str, Sighting]
+    link: Link, link_id: str | None, sightings: Mapping[str, Sighting], state: StackState
 ) -> Iterator[Drift]:
     drift = partial(Drift, noun="link", item=link.name)
     for side in link.sides_in_aws:
@@ -66,8 +67,7 @@ def _link_differences(
             )
             return
         wanted = link.tags_in_aws(side)
-        # The provider leaves AWS's own tags alone, and removes all others.
-        for key in sorted(key for key in {*wanted, *live.tags} if not key.startswith("aws:")):
+        for key in sorted({*wanted, *once_declared(link, side, state)}):
             if (expected := wanted.get(key)) != (actual := live.tags.get(key)):
                 subject = f"{live.id} at {side.name}"
                 yield drift(

@@ -1,10 +1,11 @@
 """A link between two VPCs, as it is desired and as it is recorded in state."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from moorings.engine.integration import Address, Item, ResourceKey, Scope
 from moorings.engine.state import Resource, StackState
@@ -39,6 +40,14 @@ class Side(BaseModel):
         return self.name if self.kind == "cluster" else None
 
 
+@dataclass(frozen=True)
+class Undeclared:
+    """Live values that no file has declared, by VPC id. Comparing two links ignores them."""
+
+    tags: Mapping[str, Mapping[str, str]] = field(default_factory=dict, compare=False)
+    descriptions: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+
 class Link(Item):
     FORMAT_VERSION: ClassVar[int] = 1
     NOUNS: ClassVar[Mapping[str, str]] = {
@@ -55,6 +64,8 @@ class Link(Item):
     accepter: Side
     is_reversed: bool = False
     """The sides were swapped after the link was made. It stays as it is, to keep traffic up."""
+    undeclared: Undeclared = Field(default=Undeclared(), exclude=True)
+    """Looked up in each run, and never stored."""
 
     @property
     def key(self) -> str:

@@ -15,6 +15,9 @@ OLD_RULE = "aws_security_group_rule"
 
 API_PORT = 443
 
+TAG_KEYS = "tagKeys"
+"""The output of a link's component that lists, for each side, the keys of its declared tags."""
+
 
 def link_name(one_vpc: str, other_vpc: str) -> str:
     """The same for both directions, as AWS allows one link per pair."""

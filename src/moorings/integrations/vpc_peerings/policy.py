@@ -1,4 +1,4 @@
-"""Rules of good practice. They fail `validate`; a run only warns, unless it is strict."""
+"""Rules of good practice, which fail `validate`. `holding.py` says what they stop in a run."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,6 +14,9 @@ from moorings.integrations.vpc_peerings.models import (
 from moorings.inventory import Inventory
 from moorings.inventory.models import Vpc
 from moorings.problems import Failure, Origin, Problem
+
+INTERNAL_PUBLIC = "internal_public_peering"
+PEER_OVERLAP = "peer_overlap"
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,7 @@ def overlaps(cluster: str, ranges: Iterable[Range]) -> Iterator[Breach]:
             if outer.owner == inner.owner or not (is_deleted or all(r.connection for r in pair)):
                 continue
             problem = Problem(
-                "peer_overlap",
+                PEER_OVERLAP,
                 f"cluster {cluster} reaches both {outer.owner} ({outer.cidr}) and "
                 f"{inner.owner} ({inner.cidr}), which overlap",
                 "Remove the entry with `delete: true` once it is applied."
@@ -128,7 +131,7 @@ def _exposure(cluster: PeeredCluster, entry: Entry, peer: PeeredCluster) -> Prob
     for inner, outer in ((cluster, peer), (peer, cluster)):
         if inner.internal and outer.is_public:
             return Problem(
-                "internal_public_peering",
+                INTERNAL_PUBLIC,
                 f"connection {entry.name} joins internal cluster {inner.name} "
                 f"and public cluster {outer.name}",
                 f"Make {outer.name} private or internal, or remove the connection.",

@@ -22,6 +22,7 @@ def declare_link(
             region=side.region,
             provider=provider_for(side.identity),
             tags=side.tags,
+            kept_tags=link.undeclared.tags.get(side.vpc_id, {}),
         )
         for side in link.sides_in_aws
     )
@@ -43,7 +44,7 @@ def declare_link(
                 security_group_id=side.api_group,
                 source=other.cidr,
                 region=side.region,
-                description=link.rule_description,
+                description=link.undeclared.descriptions.get(side.vpc_id, link.rule_description),
                 provider=provider,
             )
             components.PeeringIngress(name, ingress, inside)

@@ -14,14 +14,19 @@ from moorings.integrations.vpc_peerings.conflicts import discovered_conflicts
 from moorings.integrations.vpc_peerings.connections import Connection, Declarations, Fault, MeshEnd
 from moorings.integrations.vpc_peerings.desire import Wanted, resolve
 from moorings.integrations.vpc_peerings.drift import differences
+from moorings.integrations.vpc_peerings.holding import reasons_to_hold
 from moorings.integrations.vpc_peerings.link import links_in
 from moorings.integrations.vpc_peerings.observe import observe
 from moorings.integrations.vpc_peerings.ownership import link_ids, obstacles
 from moorings.integrations.vpc_peerings.quotas import quota_warnings
+from moorings.integrations.vpc_peerings.undeclared import with_undeclared
 from moorings.problems import Problem, errors_in
 
 if TYPE_CHECKING:
     from moorings.context import Context
+
+# A slip in a range or in a mesh's tags looks the same as a VPC that is not there yet.
+_NOTHING_FOUND = ("pending", "empty_mesh")
 
 
 class Survey:
@@ -45,9 +50,10 @@ class Survey:
             self._blame(fault)
         wanted = self._discover()
         seen = wanted + self._neighbours()
+        wanted, breaches = self._hold_back(wanted, list(self._breaches(seen)))
         faults = [
             *discovered_conflicts((found.connection, found.link) for found in seen),
-            *self._breaches(seen),
+            *breaches,
             *quota_warnings(wanted, self._context.settings.quotas),
         ]
         for fault in faults:
@@ -91,7 +97,12 @@ class Survey:
                 self._declarations.clusters,
             )
             fault = connection.fault(*found.problems, *lookups)
-            self._result.stacks[connection.account].problems += fault.problems
+            desired = self._result.stacks[connection.account]
+            for problem in fault.problems:
+                if self._context.settings.strict and problem.code in _NOTHING_FOUND:
+                    desired.held.append(replace(problem, severity="error"))
+                else:
+                    desired.problems.append(problem)
             wanted += found.wanted
         return wanted
 
@@ -149,6 +160,30 @@ class Survey:
                 if is_named or connection.clusters & breach.peers:
                     yield connection.fault(problem)
 
+    def _hold_back(
+        self, wanted: list[Wanted], breaches: list[Fault]
+    ) -> tuple[list[Wanted], list[Fault]]:
+        """The links that may go ahead, and the breaches that held none back."""
+        if self._context.settings.strict:
+            return wanted, breaches
+        by_connection: dict[tuple[str | None, str | None], list[Problem]] = defaultdict(list)
+        for fault in breaches:
+            by_connection[fault.requester, fault.connection] += fault.problems
+        allowed, reported = [], set()
+        for found in wanted:
+            connection = found.connection
+            own = by_connection[connection.requester.name, connection.name]
+            if own and (errors := list(reasons_to_hold(found, own, self._states.values()))):
+                self._result.stacks[connection.account].held += errors
+                reported |= {(connection.account, error.code, error.origin) for error in errors}
+            else:
+                allowed.append(found)
+        return allowed, [
+            fault
+            for fault in breaches
+            if not any((fault.account, p.code, p.origin) in reported for p in fault.problems)
+        ]
+
     def _settle(self, account: str, desired: Desired, wanted: Sequence[Wanted]) -> None:
         """Bring in what only the stack's state knows."""
         state = self._states[account]
@@ -157,6 +192,7 @@ class Survey:
         desired.settled = set()
         for found in wanted:
             link = continuity.as_aws_has_it(found.link, recorded.pop(found.link.key, None))
+            link = with_undeclared(link, found.sightings, state, self._context.inventory)
             desired.items.append(link)
             if state and not any(differences(link, found.sightings, state)):
                 desired.settled.add(link.key)

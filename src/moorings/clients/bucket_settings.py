@@ -1,0 +1,90 @@
+"""The live settings of an S3 bucket."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from botocore import xform_name
+from botocore.exceptions import ClientError
+
+from moorings.clients.aws import Aws, calling
+from moorings.identity import Identity
+
+_UNSET = (
+    *("NoSuchBucket", "ServerSideEncryptionConfigurationNotFoundError", "NoSuchTagSet"),
+    *("NoSuchLifecycleConfiguration", "NoSuchBucketPolicy", "NoSuchPublicAccessBlockConfiguration"),
+)
+# Errors name the permission, which S3 calls otherwise than these calls.
+_PERMISSIONS = {
+    "GetBucketEncryption": "GetEncryptionConfiguration",
+    "GetBucketLifecycleConfiguration": "GetLifecycleConfiguration",
+    "GetPublicAccessBlock": "GetBucketPublicAccessBlock",
+}
+
+
+@dataclass(frozen=True)
+class BucketSettings:
+    """As the S3 API gives them. A bucket that does not exist has none."""
+
+    encryption: Mapping[str, Any] = field(default_factory=dict)
+    """Its one rule."""
+    lifecycle: Sequence[Mapping[str, Any]] = ()
+    policy: Mapping[str, Any] = field(default_factory=dict)
+    is_versioned: bool = False
+    public_access_block: Mapping[str, bool] = field(default_factory=dict)
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def uses_kms(self) -> bool:
+        default = self.encryption.get("ApplyServerSideEncryptionByDefault", {})
+        return str(default.get("SSEAlgorithm")).startswith("aws:kms")
+
+
+class LiveBucket:
+    def __init__(self, aws: Aws, identity: Identity, region: str, name: str) -> None:
+        self._aws = aws
+        self._identity = identity
+        self._region = region
+        self._name = name
+
+    def settings(self) -> BucketSettings:
+        encryption = self._get("GetBucketEncryption").get("ServerSideEncryptionConfiguration", {})
+        return BucketSettings(
+            next(iter(encryption.get("Rules", ())), {}),
+            self._get("GetBucketLifecycleConfiguration").get("Rules", ()),
+            json.loads(self._get("GetBucketPolicy").get("Policy", "{}")),
+            self._get("GetBucketVersioning").get("Status") == "Enabled",
+            self._get("GetPublicAccessBlock").get("PublicAccessBlockConfiguration", {}),
+            self._tags(),
+        )
+
+    def restore_tags(self, tags: Mapping[str, str]) -> None:
+        """Puts back those that the bucket lacks. S3 can only replace the whole set."""
+        live = self._tags()
+        if tags.keys() - live.keys():
+            listed = [{"Key": key, "Value": value} for key, value in {**tags, **live}.items()]
+            with self._calling("PutBucketTagging") as s3:
+                s3.put_bucket_tagging(Bucket=self._name, Tagging={"TagSet": listed})
+
+    def _tags(self) -> dict[str, str]:
+        return {tag["Key"]: tag["Value"] for tag in self._get("GetBucketTagging").get("TagSet", ())}
+
+    def _get(self, action: str) -> dict[str, Any]:
+        with self._calling(action) as s3:
+            try:
+                return dict(getattr(s3, xform_name(action))(Bucket=self._name))
+            except ClientError as error:
+                if error.response.get("Error", {}).get("Code") in _UNSET:
+                    return {}
+                raise
+
+    @contextlib.contextmanager
+    def _calling(self, action: str) -> Iterator[Any]:
+        keys = self._aws.keys(self._identity)
+        with (
+            calling(f"s3:{_PERMISSIONS.get(action, action)}", self._identity, self._region),
+            self._aws.acting(keys, "s3", self._region) as s3,
+        ):
+            yield s3

@@ -1,0 +1,125 @@
+"""Makes sure that one place holds all records, where both a bucket and `state_url` could."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from moorings.problems import Failure
+from moorings.terraform_repos.records import Record
+from moorings.terraform_repos.store import PREFIX, RecordStore, open_stores
+
+if TYPE_CHECKING:
+    from moorings.context import Context
+
+Winner = Literal["bucket", "state-url"]
+
+_FOLDER = "terraform-repos/"
+_NOTE = f"{_FOLDER}home.json"
+_SHOWN = 10
+
+
+class _Note(BaseModel):
+    """Kept at `state_url`, so that nothing there has to be deleted."""
+
+    format_version: Literal[1] = 1
+    home: str
+    merged: dict[str, str] = {}
+    """By name, the digests of the records at `state_url` that the home has taken into account."""
+
+
+class Home:
+    """The inventory's `state` bucket if it names one, else `state_url`."""
+
+    def __init__(self, context: "Context", winner: Winner | None) -> None:
+        bucket, at_url = open_stores(context)
+        store = bucket or at_url
+        assert store is not None
+        self.store: RecordStore = store
+        self._at_url = at_url
+        self._winner = winner
+
+    def read(self, *, may_settle: bool) -> dict[str, Record]:
+        """All records. With `may_settle`, a merge is stored, and `state_url` notes the home."""
+        records, other = self.store.read(), self._at_url
+        if other is None:
+            return records
+        note = _note_in(other)
+        has_moved = note is not None and note.home != self.store.label
+        if note and has_moved and (other is self.store or not records):
+            raise Failure.of(
+                "records_moved",
+                f"the records were last kept in {note.home}, and would be read from "
+                f"{self.store.label}",
+                "Name that bucket as `state` in the inventory's settings again. To move them, "
+                f"copy {PREFIX} from there, then delete {_NOTE} in {other.label}.",
+            )
+        if other is self.store:
+            return records
+        beside = other.read()
+        digests = {name: _digest(record) for name, record in beside.items()}
+        merged = note.merged if note else {}
+        strays = {
+            name: record
+            for name, record in beside.items()
+            if record != records.get(name) and digests[name] != merged.get(name)
+        }
+        if strays and self._winner is None:
+            raise self._split(other, strays, records)
+        taken = {n: r for n, r in strays.items() if self._winner == "state-url" or n not in records}
+        if may_settle:
+            self._take(other, taken, records)
+            if (new := _Note(home=self.store.label, merged=digests)) != note:
+                other.objects.put(_NOTE, new.model_dump_json().encode())
+        return records | taken
+
+    def _take(
+        self, other: RecordStore, taken: Mapping[str, Record], records: Mapping[str, Record]
+    ) -> None:
+        folder = f"{_FOLDER}replaced/{datetime.now(UTC):%Y%m%dT%H%M%S}/"
+        for name, record in taken.items():
+            if name in records and (old := self.store.objects.get(PREFIX + name)):
+                other.objects.put(folder + name, old)
+            self.store.put(record)
+
+    def _split(
+        self, other: RecordStore, strays: Mapping[str, Record], records: Mapping[str, Record]
+    ) -> Failure:
+        """A record does not say when it was written, so only a person knows which is newer."""
+        described = (
+            f"{name} (ref {records[name].ref[:7]} in the bucket, {record.ref[:7]} at state_url)"
+            if name in records
+            else f"{name} (only at state_url)"
+            for name, record in sorted(strays.items())
+        )
+        return Failure.of(
+            "records_split",
+            f"records belong in {self.store.label}, which the inventory's `state` names, but "
+            f"{other.label} holds others: {_some(described)}",
+            "Run once with `--merge-records state-url` if the last real run stored its records at "
+            "state_url, or with `--merge-records bucket` if it stored them in the bucket. Either "
+            "copies the records that the bucket lacks, and deletes none.",
+        )
+
+
+def _note_in(store: RecordStore) -> _Note | None:
+    data = store.objects.get(_NOTE)
+    try:
+        return None if data is None else _Note.model_validate_json(data)
+    except ValidationError:
+        message = f"cannot read {_NOTE} in {store.label}"
+        remedy = "Upgrade Moorings if a newer release wrote it. Otherwise delete it."
+        raise Failure.of("state_damaged", message, remedy) from None
+
+
+def _digest(record: Record) -> str:
+    """Without unset fields, so that a field added to the model changes no digest."""
+    return hashlib.sha256(record.model_dump_json(exclude_none=True).encode()).hexdigest()
+
+
+def _some(words: Iterable[str]) -> str:
+    listed = list(words)
+    more = f" and {len(listed) - _SHOWN} more" if len(listed) > _SHOWN else ""
+    return ", ".join(listed[:_SHOWN]) + more
