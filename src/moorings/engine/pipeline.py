@@ -25,8 +25,8 @@ from moorings.engine.prepare import prepare
 from moorings.engine.progress import Progress
 from moorings.engine.provenance import Provenance
 from moorings.engine.pulumi_cli import PulumiCli
-from moorings.engine.review import review
 from moorings.engine.retiring import has_old_credentials
+from moorings.engine.review import review
 from moorings.engine.saved_plan import SavedPlan, plan_digest
 from moorings.engine.scratch import scratch_folder
 from moorings.engine.stack import Stack
