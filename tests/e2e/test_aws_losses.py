@@ -66,6 +66,15 @@ def test_hand_made_settings_stay_and_shorter_lives_need_consent(rig_for):
     rds.modify_db_instance(
         DBInstanceIdentifier="orders", BackupRetentionPeriod=30, DeletionProtection=True
     )
+    scanner = sqs.create_queue(QueueName="scanner")["QueueUrl"].rpartition("/")[2]
+    target = {
+        "QueueArn": f"arn:aws:sqs:us-east-1:{UID}:{scanner}",
+        "Events": ["s3:ObjectCreated:*"],
+    }
+    s3.put_bucket_notification_configuration(
+        Bucket="plain", NotificationConfiguration={"QueueConfigurations": [target]}
+    )
+    shop.listed("plain")["sqs_identifier"] = "jobs"
     shop.defaults("plain")["lifecycle_rules"] = [EXPIRE_ALL]
     del shop.resources["/queues-jobs.yml"]["message_retention_seconds"]
     for name in ("work", "audit"):
@@ -73,8 +82,10 @@ def test_hand_made_settings_stay_and_shorter_lives_need_consent(rig_for):
 
     refused = rig.save().apply(ONLY, expect=3)
     assert asked(refused) == {
-        *("orders/backup_retention_period", "jobs/message_retention_seconds", "plain/expiry")
+        *("orders/backup_retention_period", "jobs/message_retention_seconds", "plain/expiry"),
+        "jobs/undeclared",
     }
+    assert "scanner" in str(s3.get_bucket_notification_configuration(Bucket="plain"))
     assert "for 7 days (at present they are kept for 30 days)" in refused.out
     assert lives() == (30, FORTNIGHT)
     with pytest.raises(ClientError, match="NoSuchLifecycleConfiguration"):
@@ -144,9 +155,7 @@ def test_a_vanished_store_waits_for_consent_or_for_its_restore(rig_for):
     rig.run("pulumi", STACK, "--enable-deletion", "--", "refresh", "--yes", "--skip-preview")
     del shop["shop"]["deletionApprovals"]
     refused = rig.save().run("apply", "--yes", ONLY, expect=3)
-    assert (
-        "1 database to be recreated empty" in refused.out or "orders/recreated-empty" in refused.out
-    )
+    assert "orders/recreated-empty" in refused.out
     assert "carts/recreated-empty" in refused.out
     assert database(rig) is None
 

@@ -18,7 +18,7 @@ from tests.support.cloudflare import (
     script,
 )
 
-NOTES = {"comment": "ask Ana first", "tags": ["team:web"]}
+NOTES = {"comment": "ask the web team first", "tags": ["team:web"]}
 ACCOUNT = {
     "name": "Acme, Inc.",
     "type": "enterprise",
@@ -163,3 +163,39 @@ def test_records_keep_their_notes_and_a_zone_is_not_lost_unasked(rig_for):
     del stand_in.store["zones"][store.zones[CORP]["id"]]
     assert approvals(rig.apply(only, expect=3), DNS) == [("cloudflare_zone", "corp-zone")]
     assert store.zones == {}
+
+
+def test_a_pack_stays_until_its_successor_is_active(rig_for):
+    zone = entry("zone", "shop-example", zone=ZONE, certificates=[pack("web", ZONE, f"a.{ZONE}")])
+    estate = Estate().namespace(zone)
+    estate["alder"]["disable"] = {"integrations": ["terraform-cloudflare-resources"]}
+    rig, only = rig_for(estate), "--only=cloudflare-resources"
+    store = Store(rig.sandbox.cloudflare)
+
+    def packs():
+        found = store.all("ssl/certificate_packs", ZONE)
+        return sorted((len(one["hosts"]), one["validity_days"], one["status"]) for one in found)
+
+    def issue():
+        for one in store.all("ssl/certificate_packs", ZONE):
+            one.update(status="active", validation_records=[])
+
+    rig.apply(only)
+    for edit, old, new in (
+        ({"hosts": [ZONE, f"a.{ZONE}", f"b.{ZONE}"]}, (2, 90), (3, 90)),
+        ({"validity_days": 30, "certificate_authority": "google"}, (3, 90), (3, 30)),
+    ):
+        issue()
+        zone["certificates"][0] |= edit
+        assert "until its successor" in rig.save().apply(only, "--enable-deletion").said(
+            "pack_kept"
+        )
+        assert rig.apply(only, "--enable-deletion").changes == []
+        assert packs() == sorted([(*old, "active"), (*new, "pending_validation")])
+        issue()
+        assert approvals(rig.apply(only, expect=3), RESOURCES) == [
+            ("cloudflare_certificate_pack", "web")
+        ]
+        rig.apply(only, "--enable-deletion")
+        assert packs() == [(*new, "active")]
+    assert rig.preview(only, "--full").changes == []

@@ -694,6 +694,24 @@ def test_a_teams_annotations_stay_whatever_wrote_them_and_the_entrys_own_go(site
     assert (found["labels"], found["finalizers"]) == (metadata["labels"], metadata["finalizers"])
 
 
+@pytest.mark.parametrize("is_taken_over", [False, True])
+def test_a_key_that_someone_added_stays_and_one_that_the_entry_drops_goes(site, is_taken_over):
+    if is_taken_over:
+        manager = "kubectl-client-side-apply"
+        site.alder.put("orders-rds", FIRST, OURS | {"team": "café"}, manager=manager)
+    site.shop.declare("orders-rds", FIRST, annotations={"team": "café"})
+    site.shop.apply()
+    site.alder.add_user_of("orders-rds")
+    site.alder.edit("orders-rds", {"stringData": {"licence": "the only copy"}})
+    assert (changes(site.shop.apply()), site.alder.restarts()) == ([], 0)
+
+    fewer = {"db.password": "another"}
+    site.shop.declare("orders-rds", fewer)
+    site.shop.apply()
+    assert site.alder.data("orders-rds") == fewer | {"licence": "the only copy"}
+    assert changes(site.shop.apply()) == []
+
+
 def test_an_immutable_secret_takes_annotations_and_its_new_values_fail_the_preview(site):
     site.shop.declare("db", FIRST)
     site.shop.apply()

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from moorings import git
-from moorings.engine.applied_commit import Revision, order_of
+from moorings.revisions import Revision, order_of
 from tests.support.git import Repository
 
 STORED = (Path(__file__).parent / "stored/applied-commit-format-1.txt").read_text()

@@ -11,6 +11,7 @@ from werkzeug import Request, Response
 from tests.support import forges, repositories
 from tests.support.commands import moorings
 from tests.support.fleet import SETTINGS, Fleet, ref
+from tests.support.git import Repository
 from tests.support.servers import serving
 from tests.support.unleash import unleash
 
@@ -431,3 +432,22 @@ def test_records_that_were_in_a_bucket_are_not_looked_for_elsewhere(shared):
     shared.store(shared.objects[NETWORK].decode())
     (shared.folder / "records/terraform-repos/home.json").unlink()
     assert shared.listed() == []
+
+
+def test_a_retried_job_hands_the_executor_no_old_ref(bench):
+    repository, commits = Repository(bench.folder), []
+    for ref_now in (bench.new, bench.old):
+        bench.add("network", ref=ref_now)
+        bench.fleet.write_inventory(bench.folder)
+        repository.git("add", "data")
+        repository.git("commit", "--message", "Edit")
+        commits.append(repository.git("rev-parse", "HEAD"))
+        assert bench.listed() == [("network", False)]
+    rolled_back = bench.stored()
+
+    repository.git("checkout", commits[0])
+    bench.add("network", ref=bench.new)
+    assert "--allow-older-commit" in bench.run(expect=3).said("refused")
+    assert (bench.stored(), bench.output.exists()) == (rolled_back, False)
+    assert bench.listed("--dry-run") == bench.listed("--allow-older-commit") == [("network", False)]
+    assert bench.listed() == []

@@ -36,6 +36,7 @@ def terraform_repos(
             help="Copy records from state_url to the inventory's bucket. Names the side that wins.",
         ),
     ] = None,
+    allow_older_commit: options.AllowOlderCommit = None,
     inventory: options.Inventory = None,
     format: options.Format = None,
     config: options.Config = None,

@@ -1,7 +1,7 @@
 """What a cluster's API answers, read into values."""
 
 import base64
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Self
@@ -29,19 +29,18 @@ class LiveSecret:
     encoded_data: Mapping[str, str] = field(repr=False)
     our_annotations: frozenset[str]
     """Those that the server recorded as set by us, and not by a controller or a person."""
+    our_keys: frozenset[str]
     has_owner: bool
     is_immutable: bool
 
     @classmethod
     def parse(cls, raw: Mapping[str, Any]) -> Self:
         metadata = raw["metadata"]
-        ours = (
-            key.removeprefix("f:")
+        ours = [
+            entry.get("fieldsV1", {})
             for entry in metadata.get("managedFields") or []
             if entry.get("manager") == FIELD_MANAGER
-            for key in entry.get("fieldsV1", {}).get("f:metadata", {}).get("f:annotations", {})
-            if key.startswith("f:")
-        )
+        ]
         return cls(
             metadata["namespace"],
             metadata["name"],
@@ -49,7 +48,8 @@ class LiveSecret:
             metadata.get("resourceVersion", ""),
             metadata.get("annotations") or {},
             {key: value or "" for key, value in (raw.get("data") or {}).items()},
-            frozenset(ours),
+            _names(fields.get("f:metadata", {}).get("f:annotations", {}) for fields in ours),
+            _names(fields.get("f:data", {}) for fields in ours),
             bool(metadata.get("ownerReferences")),
             bool(raw.get("immutable")),
         )
@@ -90,6 +90,10 @@ class Pod:
 
     def __str__(self) -> str:
         return f"Pod/{self.name}"
+
+
+def _names(managed: Iterable[Iterable[str]]) -> frozenset[str]:
+    return frozenset(key[2:] for fields in managed for key in fields if key.startswith("f:"))
 
 
 def _secrets_of(pod: Mapping[str, Any]) -> Iterator[str | None]:

@@ -129,11 +129,15 @@ class Vault:
 
         def ask() -> None:
             try:
-                rights = self._client.sys.get_capabilities([path])["capabilities"]
+                asked = self._client.adapter.post(
+                    "/v1/sys/capabilities-self", json={"paths": [path]}
+                )
             except exceptions.Forbidden:
                 # A token without the default policy may not ask.
                 return
-            if not {"root", "create" if stored.data is None else "update"} & {*rights}:
+            if not {"root", "create" if stored.data is None else "update"} & {
+                *asked["capabilities"]
+            }:
                 raise exceptions.Forbidden("permission denied")
 
         self._call(f"write of {path}", ask)

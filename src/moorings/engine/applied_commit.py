@@ -3,59 +3,18 @@
 The history alone would not do: a revert that finds nothing to change makes no update.
 """
 
-import re
-from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Literal, Self
 
-from moorings import ci, git
+from moorings import revisions
 from moorings.context import Context
 from moorings.engine.plan import Refusal
 from moorings.engine.provenance import Provenance
 from moorings.engine.stack import Stack
-from moorings.inventory.snapshot import Snapshot
 from moorings.inventory.sources import checkout_of
-from moorings.problems import Failure
-
-FORMAT_VERSION = 1
-
-Order = Literal["older", "same", "newer", "unknown"]
-"""How a run's commit stands to the one that was applied last."""
+from moorings.revisions import Order, Revision, order_of
 
 _TAG = "moorings:applied"
-_SHA = re.compile(r"[0-9a-f]{7,64}")
-_RECORD = re.compile(rf"{FORMAT_VERSION} ({_SHA.pattern}) (\d+)((?: {_SHA.pattern})*)")
-_SHORT = 12
-# As many as fit into a tag of 256 characters.
-_EARLIER_KEPT = 13
 _UPDATES_READ = 50
-
-
-@dataclass(frozen=True)
-class Revision:
-    """A commit, with enough about it for a shallow clone that lacks it to tell the order."""
-
-    sha: str
-    time: int = 0
-    """When it was committed, in Unix seconds. 0 if that is not known."""
-    earlier: tuple[str, ...] = ()
-    """The first characters of its nearest ancestors, and of commits applied before it."""
-
-    def __str__(self) -> str:
-        return " ".join((str(FORMAT_VERSION), self.sha, str(self.time), *self.earlier))
-
-    @classmethod
-    def parse(cls, text: str) -> Self | None:
-        found = _RECORD.fullmatch(text.strip())
-        return cls(found[1], int(found[2]), tuple(found[3].split())) if found else None
-
-    def follows(self, other: "Revision") -> bool:
-        return other.sha[:_SHORT] in self.earlier
-
-    def after(self, *shas: str) -> Self:
-        known = dict.fromkeys(sha[:_SHORT] for sha in (*shas, *self.earlier))
-        return replace(self, earlier=tuple(known)[:_EARLIER_KEPT])
 
 
 class AppliedCommits:
@@ -86,12 +45,11 @@ class AppliedCommits:
             if order_of(own, last, self._folder) == "older"
         )
         return Refusal(
-            f"commit {own.sha[:_SHORT]} is older than {newer.sha[:_SHORT]}, which has been applied",
+            revisions.older_in_words(own, newer),
             approvals=(),
             expiration="",
             file=None,
-            instructions="Apply the newest commit, and roll back with `git revert`. "
-            "To go back to this one on purpose, pass --allow-older-commit.",
+            instructions=revisions.WAY_BACK,
             is_final=True,
         )
 
@@ -104,8 +62,7 @@ class AppliedCommits:
         is_older = last is not None and order_of(own, last, self._folder) == "older"
         if is_older and not self._context.settings.allow_older_commit:
             raise stack.changed_meanwhile()
-        if last and not is_older:
-            own = own.after(last.sha, *own.earlier, *last.earlier)
+        own = own.succeeding(last, self._folder)
         if store := stack.workspace.backend.store:
             store.put(_key(stack), f"{own}\n".encode())
         else:
@@ -113,19 +70,14 @@ class AppliedCommits:
 
     @cached_property
     def _own(self) -> Revision | None:
-        if self._folder and (head := git.lineage(self._folder, _EARLIER_KEPT)):
-            return Revision(head.sha, head.time).after(*head.ancestors)
-        inventory = self._context.inventory
-        sha = inventory.commit if isinstance(inventory, Snapshot) else ci.commit()
-        return Revision(sha) if sha and _SHA.fullmatch(sha) else None
+        return revisions.own_revision(self._folder, self._context.inventory)
 
     def _last_applied(self, stack: Stack) -> list[Revision]:
         """By the note, and by the history, which also has the updates that left no note."""
         updates = stack.workspace.updates(1, _UPDATES_READ if self._read(stack) is None else 1)
         commits = (Provenance.parse(update.get("message") or "").commit or "" for update in updates)
-        shas = [sha for c in commits if _SHA.fullmatch(sha := c.removesuffix("-dirty"))]
-        earlier = tuple(sha[:_SHORT] for sha in shas[1:])
-        in_history = Revision(shas[0], earlier=earlier) if shas else None
+        shas = [sha for c in commits if revisions.SHA.fullmatch(sha := c.removesuffix("-dirty"))]
+        in_history = Revision(shas[0]).after(*shas[1:], most=_UPDATES_READ) if shas else None
         return [found for found in (self._read(stack), in_history) if found]
 
     def _read(self, stack: Stack) -> Revision | None:
@@ -134,35 +86,13 @@ class AppliedCommits:
         return self._recorded[stack.name]
 
 
-def order_of(own: Revision, last: Revision, folder: Path | None) -> Order:
-    """By git if the clone can tell, else by what is known of each, else by their times."""
-    if own.sha == last.sha:
-        return "same"
-    if folder and git.is_ancestor(folder, last.sha, own.sha):
-        return "newer"
-    if folder and git.is_ancestor(folder, own.sha, last.sha):
-        return "older"
-    if folder and git.have_common_ancestor(folder, own.sha, last.sha):
-        return "unknown"
-    if own.follows(last):
-        return "newer"
-    if last.follows(own):
-        return "older"
-    if own.time and last.time and own.time != last.time:
-        return "older" if own.time < last.time else "newer"
-    return "unknown"
-
-
 def _read_note(stack: Stack) -> Revision | None:
     if store := stack.workspace.backend.store:
         text = (store.get(_key(stack)) or b"").decode(errors="replace")
         place = f"the file {_key(stack)} in {stack.workspace.backend.label}"
     else:
-        text, place = stack.workspace.tag(_TAG) or "", f"the tag {_TAG}"
-    if text and not (found := Revision.parse(text)):
-        message = f"cannot read which commit stack {stack.name} was last applied from"
-        raise Failure.of("state_damaged", message, f"Upgrade Moorings, or remove {place}.")
-    return found if text else None
+        text, place = stack.workspace.tag(_TAG) or "", f"the tag {_TAG} of {stack.name}"
+    return revisions.noted_revision(text, place)
 
 
 def _key(stack: Stack) -> str:

@@ -63,7 +63,8 @@ class _Trial:
             message = f"Secret {target.place} is left to another system"
             yield Problem(SKIPPED, message, "Give its entry a Secret that Moorings manages.")
             return
-        untrusted = unapplied_templates(stack.state, carrier.item) if is_reader else frozenset()
+        distrusts = stack.context.distrusts_templates
+        untrusted = unapplied_templates(stack.state, carrier.item) if distrusts else frozenset()
         delivery = Delivery(
             stack.account_name,
             (stack.integration.name, stack.integration.old_name),

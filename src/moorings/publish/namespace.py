@@ -161,7 +161,8 @@ class Namespace:
         target, name = wanted.target, wanted.target.name
         data = {key: _STAND_IN if value is None else value for key, value in wanted.values.items()}
         annotations = ownership.annotations_for(target, self._account, data)
-        keys = _changed_keys(live.encoded_data if live else {}, wanted.values)
+        ours = _our_data(live, data) if live else {}
+        keys = _changed_keys(ours, wanted.values)
         if live and live.is_immutable and keys:
             raise Failure.of(
                 IMMUTABLE,
@@ -178,8 +179,8 @@ class Namespace:
             self._live[name] = (
                 self._api.edit_secret(
                     live,
-                    {**dict.fromkeys(ownership.own_annotations(live, data)), **annotations},
-                    {**dict.fromkeys(live.encoded_data), **data},
+                    {**dict.fromkeys(ownership.own_parts(live, data).annotations), **annotations},
+                    {**dict.fromkeys(ours), **data},
                 )
                 if live
                 else self._api.create_secret(self._name, name, annotations, data)
@@ -268,6 +269,14 @@ class Namespace:
             yield
         except Failure as failure:
             self.problems += (problem.or_at(origin) for problem in failure.problems)
+
+
+def _our_data(live: LiveSecret, wanted: Mapping[str, str]) -> Mapping[str, str]:
+    """Without the keys that someone else has added, of which this may be the only copy."""
+    if live.encoded_data.keys() <= wanted.keys():
+        return live.encoded_data
+    ours = ownership.own_parts(live, wanted).keys | wanted.keys()
+    return {key: value for key, value in live.encoded_data.items() if key in ours}
 
 
 def _changed_keys(stored: Mapping[str, str], wanted: Values) -> tuple[str, ...]:

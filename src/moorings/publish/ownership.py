@@ -3,8 +3,9 @@ can take over from the other."""
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, combinations, islice
+from typing import NamedTuple
 
 from moorings.clients.kubernetes_objects import LiveSecret, encoded
 from moorings.publish.target import SecretTarget
@@ -19,7 +20,8 @@ _CALLER = "qontract.caller_name"
 _CHECKSUM = "qontract.sha256sum"
 _RESERVED = (_INTEGRATION, _VERSION, _CALLER, _CHECKSUM, UPDATED, RESTART_DUE)
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_MOST_GUESSES = 4096
+_MOST_GUESSES = 16_384
+_MOST_KEY_SETS = 64
 
 
 def annotations_for(target: SecretTarget, account: str, data: Mapping[str, str]) -> dict[str, str]:
@@ -34,29 +36,51 @@ def annotations_for(target: SecretTarget, account: str, data: Mapping[str, str])
     }
 
 
-def own_annotations(secret: LiveSecret, data: Mapping[str, str]) -> set[str]:
-    """Those that either tool put there. `data` is what the Secret should hold.
+class Own(NamedTuple):
+    annotations: set[str]
+    keys: set[str]
+
+
+def own_parts(secret: LiveSecret, data: Mapping[str, str]) -> Own:
+    """The annotations and keys that either tool put there. `data` is what the Secret should hold.
 
     qontract-reconcile writes with `oc apply`, under the field manager of anyone's `kubectl apply`.
-    So only the checksum, which covers exactly the declared annotations, tells them from a team's.
+    So only the checksum, which covers exactly what was declared, tells these from a team's.
     """
-    own = {*secret.our_annotations}
+    own = Own({*secret.our_annotations}, {*secret.our_keys})
     applied, applied_data = _last_applied(secret)
     is_applied_by_tool = applied is None or _INTEGRATION in applied
     if is_applied_by_tool and _LAST_APPLIED in secret.annotations:
         # It holds the old values.
-        own.add(_LAST_APPLIED)
+        own.annotations.add(_LAST_APPLIED)
     others = sorted(secret.annotations.keys() - {*_RESERVED, _LAST_APPLIED})
-    likely = ([key for key in others if key in keys] for keys in (own, applied or ()))
-    subsets = chain.from_iterable(combinations(others, size) for size in range(len(others) + 1))
-    # Someone may have edited the data since.
-    versions = {json.dumps(d): d for d in (secret.encoded_data, _encoded(data), applied_data)}
-    for keys in islice(chain(likely, subsets), _MOST_GUESSES):
+    likely = ([key for key in others if key in keys] for keys in (own.annotations, applied or ()))
+    versions = _possible_data(secret, _encoded(data), applied_data)
+    guesses = ((keys, version) for keys in chain(likely, _subsets(others)) for version in versions)
+    for keys, version in islice(guesses, _MOST_GUESSES):
         declared = {key: secret.annotations[key] for key in keys}
-        sums = (_checksum(secret.name, declared, version) for version in versions.values())
-        if secret.annotations.get(_CHECKSUM) in sums:
-            return own | declared.keys()
-    return own | (applied if applied and is_applied_by_tool else set())
+        if secret.annotations.get(_CHECKSUM) == _checksum(secret.name, declared, version):
+            return Own(own.annotations | declared.keys(), own.keys | version.keys())
+    if applied and is_applied_by_tool:
+        return Own(own.annotations | applied, own.keys | applied_data.keys())
+    return own
+
+
+def _possible_data(
+    secret: LiveSecret, wanted: Mapping[str, str], applied: Mapping[str, str]
+) -> list[Mapping[str, str]]:
+    """What the last write may have held, since someone may have edited or added keys."""
+    live = secret.encoded_data
+    unknown = sorted(live.keys() - wanted.keys() - secret.our_keys)
+    without_some = (
+        {key: value for key, value in live.items() if key not in added}
+        for added in (unknown, *islice(_subsets(unknown), _MOST_KEY_SETS))
+    )
+    return list({json.dumps(data): data for data in (*without_some, wanted, applied)}.values())
+
+
+def _subsets(names: Sequence[str]) -> Iterator[Sequence[str]]:
+    return chain.from_iterable(combinations(names, size) for size in range(len(names) + 1))
 
 
 def _last_applied(secret: LiveSecret) -> tuple[set[str] | None, Mapping[str, str]]:

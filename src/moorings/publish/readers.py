@@ -57,8 +57,9 @@ class Readers:
         """Those of other Secrets that hold the old credential, each with that Secret's name."""
         for name in sorted(names):
             lag = Lag(f"reads the old key from Secret {name}", "have it read the entry's Secret")
-            readers: list[Workload | Pod] = [w for w in self._workloads if name in w.secrets]
-            readers = readers or [pod for pod in self._pods if name in pod.secrets][:_NAMED_PODS]
+            workloads = [workload for workload in self._workloads if name in workload.secrets]
+            pods = [pod for pod in self._pods if name in pod.secrets]
+            readers: Sequence[Workload | Pod] = workloads or pods[:_NAMED_PODS]
             yield from ((name, self._wait(reader, lag)) for reader in readers)
 
     def _wait(self, reader: Workload | Pod, lag: Lag) -> Wait:

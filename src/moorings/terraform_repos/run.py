@@ -20,6 +20,7 @@ from moorings.terraform_repos.comment import DiffComment
 from moorings.terraform_repos.compare import Comparison, compare
 from moorings.terraform_repos.declared import declared_repos
 from moorings.terraform_repos.home import Home, Winner
+from moorings.terraform_repos.last_commit import claim_commit
 from moorings.terraform_repos.work_list import as_text, discard, work_list
 
 NAME = "terraform-repos"
@@ -82,6 +83,8 @@ def reconcile(settings: Settings, options: Options, deliver: Callable[[str], Non
         home = Home(context, options.merge_records)
         may_settle = stores or bool(options.merge_records and not options.dry_run)
         comparison = _checked(context, home, options, may_settle=may_settle)
+        if not options.dry_run:
+            claim_commit(context, home.store, may_write=stores)
     except Failure:
         # Else the comment would go on showing an earlier commit's links.
         with contextlib.suppress(Failure):

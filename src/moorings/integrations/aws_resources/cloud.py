@@ -68,6 +68,7 @@ _BUCKET_SETTINGS = {
     types.LIFECYCLE: ("GetBucketLifecycleConfiguration", "NoSuchLifecycleConfiguration"),
     types.REPLICATION: ("GetBucketReplication", "ReplicationConfigurationNotFound"),
     types.VERSIONING: ("GetBucketVersioning", "NoSuchBucket"),
+    types.NOTIFICATION: ("GetBucketNotificationConfiguration", "NoSuchBucket"),
 }
 _MODIFIABLE_LATER = {
     "EngineVersion": "engine_version",
@@ -155,6 +156,13 @@ class Cloud:
         found = _as_provider_has_it(self._call("s3", action, region, [absent], bucket) or {})
         if key.type == types.VERSIONING:
             return {"versioningConfiguration": found}
+        if key.type == types.NOTIFICATION:
+            return {
+                "queues": found.get("queueConfigurations"),
+                "topics": found.get("topicConfigurations"),
+                "lambdaFunctions": found.get("lambdaFunctionConfigurations"),
+                "eventbridge": "eventBridgeConfiguration" in found,
+            }
         return dict(found.get("replicationConfiguration", found))
 
     def is_empty(self, bucket: str, region: str) -> bool:

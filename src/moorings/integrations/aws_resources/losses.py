@@ -61,6 +61,8 @@ class Losses:
         if proposal.op == "create" and key.type == types.SECRET_VERSION:
             yield from self._overwritten_secret(proposal, owner)
         live = proposal.live if proposal.op == "update" else self._overwritten(key)
+        if live is not None and key.type == types.NOTIFICATION:
+            yield from self._hand_made_targets(owner, key, live)
         if live is None or key.type not in SHORTENINGS:
             return
         wanted = dict(proposal.wanted)
@@ -72,7 +74,7 @@ class Losses:
     def _look_at_bucket(self, key: ResourceKey) -> Values | None:
         """What the create of a bucket's setting replaces. None if no data can be at stake."""
         spec, bucket = self._owners[key].spec, ResourceKey(types.BUCKET, key.name)
-        is_setting = key.type in types.BUCKET_SETTINGS & SHORTENINGS.keys()
+        is_setting = key.type in types.BUCKET_SETTINGS & {*SHORTENINGS, types.NOTIFICATION}
         is_old = bucket in self._past.state.cloud or self._past.has_dropped(bucket)
         if not (is_setting and is_old and isinstance(spec, BucketSpec)):
             return None
@@ -102,6 +104,20 @@ class Losses:
         ours |= {one.get(label) for one in wanted.get(field) or ()}
         for name in sorted({one.get(label) or "" for one in live.get(field) or ()} - ours):
             yield Shortening("undeclared", f"removes the {noun} {name}, which no file declares")
+
+    def _hand_made_targets(
+        self, owner: AwsItem, key: ResourceKey, live: Values
+    ) -> Iterator[Shortening]:
+        """S3 keeps all of a bucket's notifications in one document."""
+        specs = (owner.spec, self._past.recorded(key))
+        ours = {t.arn for spec in specs if isinstance(spec, BucketSpec) for t in spec.targets}
+        targets = {
+            target.get(f"{kind}Arn") or ""
+            for kind in ("queue", "topic", "lambdaFunction")
+            for target in live.get(f"{kind}s") or ()
+        } | ({"EventBridge"} if live.get("eventbridge") else set())
+        for name in sorted(targets - ours):
+            yield Shortening("undeclared", f"stops the events to {name}, which no file declares")
 
     def _overwritten_secret(self, proposal: Proposal, owner: AwsItem) -> Iterator[Shortening]:
         """AWS forgets our version once others have put newer ones."""

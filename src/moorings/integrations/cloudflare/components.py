@@ -183,7 +183,7 @@ class Zone(pulumi.ComponentResource):
             )
 
     def _declare_certificates(self) -> None:
-        for pack in self._spec.packs:
+        for pack in self._spec.all_packs:
             cloudflare.CertificatePack(
                 self._spec.part(types.PACK, pack.label).name,
                 zone_id=self.zone_id,

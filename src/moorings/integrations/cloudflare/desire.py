@@ -8,7 +8,7 @@ from moorings.engine.integration import Address, Desired, Guard, Import
 from moorings.engine.names import split_stack_name
 from moorings.engine.state import StackState
 from moorings.integrations import cloudflare as kinds
-from moorings.integrations.cloudflare import continuity, types, undeclared, validation
+from moorings.integrations.cloudflare import continuity, succession, types, undeclared, validation
 from moorings.integrations.cloudflare.access import Access, Live, access_to
 from moorings.integrations.cloudflare.accounts import account_named, account_with_secret
 from moorings.integrations.cloudflare.declared import Declared
@@ -259,23 +259,46 @@ class _Stack:
                 raise Failure.of("script_not_found", message, "Declare it, or remove the route.")
         held = self._held.get(spec.resource)
         old = held if isinstance(held, ZoneSpec) else None
-        old_packs = {pack.label: pack for pack in old.packs} if old else {}
+        old_packs = {pack.label: pack for pack in old.all_packs} if old else {}
+        made = [
+            p for p in old_packs.values() if spec.part(types.PACK, p.label) in self._state.cloud
+        ]
+        spec = spec.but(packs=tuple(succession.with_edition(pack, made) for pack in spec.packs))
         if old:
             self._desired.deleted_first |= continuity.routes_in_the_way(spec, old)
         live, find = self._live_zones.get(spec.domain), partial(self._find_in_zone, spec.domain)
         spec = undeclared.kept_in_zone(spec, old, live, self._state, find)
         return spec.but(
             packs=tuple(self._pack(spec, p, old_packs.get(p.label, p)) for p in spec.packs),
+            leaving_packs=tuple(self._leaving_packs(spec, made)),
             certificates=tuple(map(self._certificate, spec.certificates)),
         )
+
+    def _live_pack(self, zone: ZoneSpec, pack: Pack) -> Live:
+        if (resource := self._state.cloud.get(zone.part(types.PACK, pack.label))) is None:
+            return {}
+        path = f"/zones/{resource.input('zoneId')}/ssl/certificate_packs/{resource.id}"
+        return self._access.api.find(path) or {}
+
+    def _leaving_packs(self, zone: ZoneSpec, held: list[Pack]) -> Iterator[Pack]:
+        def is_active(pack: Pack) -> bool:
+            return self._live_pack(zone, pack).get("status") == "active"
+
+        for pack in succession.still_needed(zone.packs, held, is_active):
+            message = (
+                f"the old certificate pack {pack.identifier} stays until its successor is active"
+            )
+            remedy = "The first apply after that deletes it, and needs consent then."
+            self._warn("pack_kept", message, remedy, self._declared.origins[zone.domain])
+            # Whatever Cloudflare has for these, it must not be replaced on its way out.
+            yield pack.but(omitted=frozenset({"cloudflare_branding"}))
 
     def _pack(self, zone: ZoneSpec, pack: Pack, old: Pack) -> Pack:
         """Its records come some time after the order, and go once it is active."""
         resource = self._state.cloud.get(zone.part(types.PACK, pack.label))
         if resource is None:
             return pack
-        path = f"/zones/{resource.input('zoneId')}/ssl/certificate_packs/{resource.id}"
-        live = self._access.api.find(path) or {}
+        live = self._live_pack(zone, pack)
         pack = validation.with_asked(pack, old, resource, live, is_only_pack=len(zone.packs) == 1)
         if live and not pack.validation and live.get("status") != "active":
             message = f"certificate pack {pack.identifier} has no validation records yet"

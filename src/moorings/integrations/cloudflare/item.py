@@ -117,7 +117,7 @@ class CloudflareItem(ItemAmongOthers):
         if resource.type == types.RECORD and op == "replace":
             return f"{resource.output('name')} loses its old record just before it gets the new one"
         if resource.type == types.PACK and op in ("delete", "replace"):
-            return f"pack {resource.name} is deleted without waiting for another to be active"
+            return f"hosts that only pack {resource.name} covers lose their certificate"
         return ""
 
     def outputs(self, ids: Mapping[ResourceKey, str]) -> Mapping[str, str | None]:

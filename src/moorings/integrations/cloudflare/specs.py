@@ -24,7 +24,7 @@ Parts = dict[ResourceKey, str]
 ADDRESS_TYPES = ("A", "AAAA", "CNAME")
 
 _SHOWN_CHARACTERS = 60
-_STORED_IF_SET = ("withdrawn", "all_validation")
+_STORED_IF_SET = ("withdrawn", "all_validation", "edition", "leaving_packs")
 
 
 class Stored(BaseModel):
@@ -202,6 +202,8 @@ class Pack(Partial):
     validity_days: int
     certificate_authority: str
     cloudflare_branding: bool
+    edition: int = 0
+    """Counts the changes of its terms, so that the old pack can stay beside the new one."""
     seen_id: str | None = None
     validation: dict[str, str] = Field(default_factory=dict)
     """The TXT values that the pack `seen_id` last asked for. They are public."""
@@ -212,7 +214,12 @@ class Pack(Partial):
     def label(self) -> str:
         """The provider overlooks a removed host, so other hosts make another resource."""
         digest = hashlib.sha256(json.dumps(self.hosts).encode()).hexdigest()
-        return f"{self.identifier}-{digest[:8]}"
+        return f"{self.identifier}-{digest[:8]}" + (f"-{self.edition}" if self.edition else "")
+
+    @property
+    def terms(self) -> tuple[object, ...]:
+        """What only a new order can change, beside the hosts."""
+        return self.validity_days, self.certificate_authority, self.cloudflare_branding
 
 
 class Certificate(Partial):
@@ -237,7 +244,13 @@ class ZoneSpec(Spec):
     """By type token, the features that have a resource of their own."""
     routes: tuple[Route, ...] = ()
     packs: tuple[Pack, ...] = ()
+    leaving_packs: tuple[Pack, ...] = ()
+    """No longer declared, and kept until their successors are active."""
     certificates: tuple[Certificate, ...] = ()
+
+    @property
+    def all_packs(self) -> tuple[Pack, ...]:
+        return (*self.packs, *self.leaving_packs)
 
     @property
     def resource(self) -> ResourceKey:
@@ -257,7 +270,7 @@ class ZoneSpec(Spec):
         whole = [types.ZONE, *self.switches, *([types.SUBSCRIPTION] if self.plan != "free" else [])]
         listed = (
             *((types.ROUTE, route.identifier, route.identifier) for route in self.routes),
-            *((types.PACK, pack.label, pack.identifier) for pack in self.packs),
+            *((types.PACK, pack.label, pack.identifier) for pack in self.all_packs),
             *((types.CERTIFICATE, one.identifier, one.identifier) for one in self.certificates),
         )
         return {

@@ -73,7 +73,7 @@ def kept_in_zone(
     spec = following(spec, old)
     # A switch that nobody has written gets no resource, but dropping one would need consent.
     unwritten = {token for token in spec.omitted if spec.part(token) not in state.cloud}
-    packs = {pack.label: pack for pack in old.packs} if old else {}
+    packs = {pack.label: pack for pack in old.all_packs} if old else {}
     certificates = {custom.identifier: custom for custom in old.certificates} if old else {}
     earlier = old.settings if old else {}
     kept: dict[str, Any] = {"type": live["type"]} if live and "type" in spec.omitted else {}

@@ -1,0 +1,86 @@
+"""Which differences between live and wanted values shorten the life of data."""
+
+import pytest
+
+from moorings.integrations.aws_resources import types
+from moorings.integrations.aws_resources.shortenings import SHORTENINGS
+
+EAST, WEST = {"regionName": "us-east-2"}, {"regionName": "us-west-2"}
+
+
+def expiring(days, *, prefix="", status="Enabled", tag=None):
+    selection = {"tag": {"key": tag, "value": "yes"}} if tag else {"prefix": prefix}
+    rule = {"id": "r", "status": status, "filter": selection, "expiration": {"days": days}}
+    return {"rules": [rule]}
+
+
+def versions(days, **limits):
+    expiry = {"noncurrentDays": days, **limits}
+    return {"rules": [{"id": "r", "status": "Enabled", "noncurrentVersionExpiration": expiry}]}
+
+
+def ttl(attribute):
+    return {"ttl": {"enabled": True, "attributeName": attribute}}
+
+
+def recovery(days):
+    return {"pointInTimeRecovery": {"enabled": bool(days), "recoveryPeriodInDays": days}}
+
+
+def versioning(status):
+    return {"versioningConfiguration": {"status": status}}
+
+
+def copying_to(*buckets):
+    targets = ({"bucket": f"arn:aws:s3:::{name}"} for name in buckets)
+    return {"rules": [{"status": "Enabled", "destination": target} for target in targets]}
+
+
+def keeping_logs(minutes):
+    return {"parameters": [{"name": "rds.log_retention_period", "value": str(minutes)}]}
+
+
+def found(kind, live, wanted):
+    return [shortening.argument for shortening in SHORTENINGS[kind](live, wanted)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "longer", "shorter", "approval"),
+    [
+        (
+            types.DATABASE,
+            {"backupRetentionPeriod": 7},
+            {"backupRetentionPeriod": 0},
+            "backup_retention_period",
+        ),
+        (types.DATABASE_PARAMETERS, keeping_logs(10080), {}, "rds.log_retention_period"),
+        (types.CACHE, {"snapshotRetentionLimit": 5}, {}, "snapshot_retention_limit"),
+        (types.QUEUE, {}, {"messageRetentionSeconds": 60}, "message_retention_seconds"),
+        (types.LOG_GROUP, {"retentionInDays": 365}, {"retentionInDays": 14}, "retention_in_days"),
+        (types.LOG_GROUP, {"retentionInDays": 0}, {"retentionInDays": 3653}, "retention_in_days"),
+        (types.KEY, {"isEnabled": True}, {"isEnabled": False}, "is_enabled"),
+        (types.TABLE, {"replicas": [EAST, WEST]}, {"replicas": [EAST]}, "replica-us-west-2"),
+        (types.TABLE, {}, ttl("expires"), "ttl"),
+        (types.TABLE, recovery(35), recovery(7), "point_in_time_recovery"),
+        (types.TABLE, recovery(7), recovery(0), "point_in_time_recovery"),
+        (types.TABLE, {"streamEnabled": True, "streamViewType": "KEYS_ONLY"}, {}, "stream"),
+        (types.VERSIONING, versioning("Enabled"), versioning("Suspended"), "suspended"),
+        (types.REPLICATION, copying_to("a", "b"), copying_to("a"), "to-b"),
+        (types.LIFECYCLE, {}, expiring(365), "expiry"),
+        (types.LIFECYCLE, expiring(30), expiring(7), "expiry"),
+        (types.LIFECYCLE, expiring(7, prefix="tmp/"), expiring(7), "expiry"),
+        (types.LIFECYCLE, expiring(7, tag="scratch"), expiring(7), "expiry"),
+        (types.LIFECYCLE, expiring(7, status="Disabled"), expiring(7), "expiry"),
+        (types.LIFECYCLE, versions(90), versions(30), "expiry"),
+    ],
+)
+def test_only_the_way_to_a_shorter_life_is_a_loss(kind, longer, shorter, approval):
+    assert found(kind, longer, shorter) == [approval]
+    assert found(kind, shorter, longer) == found(kind, shorter, shorter) == []
+
+
+def test_a_rule_that_spared_some_versions_or_another_ttl_attribute_is_no_cover():
+    assert found(types.LIFECYCLE, versions(30, newerNoncurrentVersions=5), versions(30)) == [
+        "expiry"
+    ]
+    assert found(types.TABLE, ttl("expires"), ttl("created")) == ["ttl"]
