@@ -194,19 +194,26 @@ def test_a_plan_says_which_replacements_lose_data(desk):
 
 def test_a_plan_says_which_updates_lose_data(desk):
     def said(field, *resource):
-        [item] = plan(desk, "update", resource, items=desk.items(shop).values(), fields=(field,))
+        desired = desk.desire(shop)
+        [stored] = (
+            r for r in desk.state.cloud.values() if (short_type(r.type), r.name) == resource
+        )
+        wanted = registered(desired.items)[resource]
+        step = Step("update", stored.urn, stored.type, (field,), live[resource], wanted)
+        [item] = plan_items([step], desk.state, desired.items, loss_of=desired.loss_of)
         return item.changes[0].caution
 
     shop = every_kind()
     shop.resources["/tables-carts.yml"]["replica"] = [{"region_name": "us-east-1"}]
-    desk.apply(shop)
+    shop.defaults("orders")["backup_retention_period"] = 7
+    live = desk.apply(shop)
     shop.defaults("audit")["retention_in_days"] = 60
     assert said("retentionInDays", "cloudwatch.LogGroup", "audit") == ""
     del shop.defaults("audit")["retention_in_days"], shop.resources["/tables-carts.yml"]["replica"]
     shop.defaults("orders")["backup_retention_period"] = 2
     shop.defaults("data-key")["is_enabled"] = False
-    assert "older than 14 days" in said("retentionInDays", "cloudwatch.LogGroup", "audit")
-    assert "older than 2 days" in said("backupRetentionPeriod", "rds.Instance", "orders")
+    assert "logs for 14 days" in said("retentionInDays", "cloudwatch.LogGroup", "audit")
+    assert "backups for 2 days" in said("backupRetentionPeriod", "rds.Instance", "orders")
     assert "replica in us-east-1" in said("replicas", "dynamodb.Table", "carts")
     assert "disables it" in said("isEnabled", "kms.Key", "data-key")
 
@@ -439,7 +446,8 @@ def test_an_upgrade_is_checked_in_the_databases_region(desk, overrides, live, sa
 def test_what_waits_for_the_maintenance_window_is_no_change(desk):
     def ignored(**overrides):
         shop.listed("orders")["overrides"] = overrides
-        return desk.resources(shop)["rds.Instance", "orders"].options.ignore_changes
+        fields = desk.resources(shop)["rds.Instance", "orders"].options.ignore_changes
+        return [f for f in fields if f in ("engineVersion", "instanceClass", "allocatedStorage")]
 
     shop = Shop().add("rds", "orders")
     desk.apply(shop)

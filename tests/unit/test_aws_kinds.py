@@ -182,7 +182,7 @@ def test_database_arguments(desk, fields, expected):
 
 def test_replicas_follow_the_region_of_each_entry(desk):
     subnets = {"db_subnet_group_name": "private"}
-    shop = Shop().add("rds", "orders", region="eu-west-1")
+    shop = Shop().add("rds", "orders", region="eu-west-1", overrides={"storage_encrypted": False})
     shop.add("rds", "near", region="eu-west-1", replica_source="orders", defaults=subnets)
     shop.add("rds", "far", replica_source="orders", defaults=subnets | {"name": "ignored"})
     made = desk.apply(shop)
