@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.fleets import Peering
-from moorings.engine.worker import PARALLEL_STEPS
+from moorings.engine.automation.worker import PARALLEL_STEPS
 from tests.support.rig import Rig
 from tests.support.tofu import OPENTOFU, plugin_folder, provider_source
 

@@ -24,5 +24,5 @@ def _no_way_to_a_real_service():
 @pytest.fixture(autouse=True)
 def _no_secrets_of_other_tests(monkeypatch):
     """What one test has concealed would be scrubbed from the next one's messages."""
-    monkeypatch.setattr("moorings.redaction._secrets", set())
-    monkeypatch.setattr("moorings.redaction._older", set())
+    monkeypatch.setattr("moorings.support.redaction._secrets", set())
+    monkeypatch.setattr("moorings.support.redaction._older", set())

@@ -7,23 +7,25 @@ from typing import TYPE_CHECKING
 
 from moorings import integrations
 from moorings.context import Context
-from moorings.engine import recovery
-from moorings.engine.finder import Finder, selection_in_words, skipped_in_words
-from moorings.engine.forget import plan_forgetting
-from moorings.engine.history import History, Query, read_history
-from moorings.engine.move import carry_over
-from moorings.engine.names import stack_name
-from moorings.engine.pipeline import Pipeline, check_free, open_run
-from moorings.engine.plain_cli import run_plain
-from moorings.engine.plan import Plan
+from moorings.contract.names import stack_name
+from moorings.contract.plan import Plan
+from moorings.engine.automation.workspace import open_run
+from moorings.engine.planning.pipeline import Pipeline
+from moorings.engine.planning.saved_plan import SavedPlan
 from moorings.engine.progress import Progress
-from moorings.engine.provenance import Provenance
-from moorings.engine.saved_plan import SavedPlan
-from moorings.engine.stack import Stack
+from moorings.engine.stacks.finder import Finder
+from moorings.engine.stacks.provenance import Provenance
+from moorings.engine.stacks.selection import selection_in_words, skipped_in_words
+from moorings.engine.stacks.stack import Stack, check_free
+from moorings.operations import repair as recovery
+from moorings.operations.forget import plan_forgetting
+from moorings.operations.history import History, Query, read_history
+from moorings.operations.move import carry_over
+from moorings.operations.plain_cli import run_plain
 from moorings.problems import Failure
-from moorings.read_only import refuse_writing
-from moorings.report.files import write_text
 from moorings.settings import Settings
+from moorings.settings.read_only import refuse_writing
+from moorings.support.files import write_text
 
 if TYPE_CHECKING:
     from moorings.adoption.result import Adoption

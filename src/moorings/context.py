@@ -6,9 +6,9 @@ from moorings.clients.ocm import Ocm
 from moorings.clients.secrets import Secrets
 from moorings.clients.vault import Vault
 from moorings.inventory import Inventory
-from moorings.inventory.sources import open_inventory
-from moorings.read_only import secret_patterns
 from moorings.settings import Settings
+from moorings.settings.read_only import secret_patterns
+from moorings.sources.opening import open_inventory
 
 
 class Context:

@@ -16,7 +16,7 @@ USER = "aws-iam-service-account"
 # Python runs this in each process. The worker's callback then never hears of some steps.
 LOSING = """
 import os, sys
-if "moorings.engine.worker" in sys.orig_argv:
+if "moorings.engine.automation.worker" in sys.orig_argv:
     from pulumi.automation import EngineEvent
 
     parse = EngineEvent.from_json

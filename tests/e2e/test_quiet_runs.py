@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from moorings.clients.store import FolderStore
-from moorings.engine import checkpoints
+from moorings.engine.automation import checkpoints
 from tests.support.fleet import Fleet, pair
 from tests.support.rig import open_rig
 

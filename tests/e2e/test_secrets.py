@@ -11,8 +11,8 @@ import httpx
 import pytest
 from werkzeug import Request, Response
 
-from moorings.engine.integration import Claim
-from moorings.engine.plan import Change
+from moorings.contract.integration import Claim
+from moorings.contract.plan import Change
 from moorings.sandbox.kubernetes import api_servers, client_environment
 from moorings.sandbox.services import closed_port
 from moorings.sandbox.vault import dev_vault

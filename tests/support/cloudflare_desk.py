@@ -6,18 +6,18 @@ from datetime import date
 
 from moorings import integrations
 from moorings.context import Context
-from moorings.engine.gate import Consent, judge
-from moorings.engine.jobs import Step
-from moorings.engine.names import ITEM_TYPE, split_stack_name, unit_in, urn
+from moorings.contract.names import ITEM_TYPE, split_stack_name, unit_in, urn
+from moorings.contract.state import StackState, record_inputs
+from moorings.engine.automation.jobs import Step
 from moorings.engine.owners import owner_of
-from moorings.engine.state import StackState, record_inputs
-from moorings.engine.steps import plan_items
+from moorings.engine.planning.gate import Consent, judge
+from moorings.engine.planning.steps import plan_items
 from moorings.integrations.cloudflare.item import CloudflareItem
-from moorings.inventory import load_inventory
 from moorings.problems import errors_in
 from moorings.sandbox.cloudflare.api import serving
 from moorings.sandbox.world import CloudflareAccount
 from moorings.settings import Settings
+from moorings.sources.folder import load_inventory
 from tests.support.cloudflare import ACCOUNT_ID, COMMIT, ROLES, TOKEN, Store, github_with
 
 RESOURCES, USERS = "cloudflare-resources.acme", "cloudflare-users.acme"

@@ -11,9 +11,9 @@ import yaml
 from botocore.exceptions import ClientError
 
 from moorings.context import Context
-from moorings.engine.names import ITEM_TYPE, urn
+from moorings.contract.names import ITEM_TYPE, urn
+from moorings.contract.state import StackState, record_inputs
 from moorings.engine.neighbours import Neighbours
-from moorings.engine.state import StackState, record_inputs
 from moorings.integrations.aws_resources.integration import AwsResources
 from moorings.integrations.aws_resources.item import AwsItem
 from moorings.problems import errors_in

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 from moorings.clients.ec2 import Endpoint, RouteTable, SecurityGroup, Vpc
 from moorings.integrations.vpc_peerings.integration import VpcPeerings
-from moorings.inventory import load_inventory
 from moorings.settings import Settings
+from moorings.sources.folder import load_inventory
 from tests.support.fleet import offline_id
 
 

@@ -10,19 +10,21 @@ from types import SimpleNamespace
 from typing import ClassVar
 
 import yaml
+from moorings.contract.desired import Desired
+from moorings.contract.item import Item
+from moorings.contract.keys import ResourceKey, Scope
 
 from moorings.context import Context
-from moorings.engine.backend import Backend
-from moorings.engine.credentials import Carrier, OldCredential, Rotation
-from moorings.engine.holding import hold_back_undeliverable
-from moorings.engine.integration import Desired, Item, ResourceKey, Scope
-from moorings.engine.names import ITEM_TYPE, LEDGER_NAME, LEDGER_TYPE, urn
-from moorings.engine.outputs import Publishing
-from moorings.engine.plan import Change, ItemPlan
-from moorings.engine.prepare import prepare
-from moorings.engine.stack_run import StackRun
-from moorings.engine.state import StackState, record_inputs
-from moorings.identity import Identity, Login
+from moorings.contract.credentials import Carrier, OldCredential, Rotation
+from moorings.contract.names import ITEM_TYPE, LEDGER_NAME, LEDGER_TYPE, urn
+from moorings.contract.plan import Change, ItemPlan
+from moorings.contract.state import StackState, record_inputs
+from moorings.engine.automation.backend import Backend
+from moorings.engine.planning.outputs import Publishing
+from moorings.engine.planning.planner import StackRun
+from moorings.engine.planning.prepare import prepare
+from moorings.engine.planning.rotations import hold_back_undeliverable
+from moorings.inventory.identity import Identity, Login
 from moorings.problems import Failure, Origin
 from moorings.publish.target import SecretTarget
 from moorings.settings import Settings

@@ -7,16 +7,16 @@ from types import SimpleNamespace
 
 from benchmarks.fleets import cidr
 from moorings.clients.ec2 import Peering, Route, RouteTable, SecurityGroup
-from moorings.engine.names import ITEM_TYPE, stack_name, urn
-from moorings.engine.state import StackState, record_inputs
+from moorings.contract.names import ITEM_TYPE, stack_name, urn
+from moorings.contract.state import StackState, record_inputs
 from moorings.integrations.vpc_peerings.link import Link
 from moorings.integrations.vpc_peerings.ownership import api_rule
-from moorings.inventory import load_inventory
 from moorings.problems import Failure
 from moorings.settings import Settings
+from moorings.sources.folder import load_inventory
 from moorings.topology.chart import chart
-from moorings.topology.holdings import Holdings
 from moorings.topology.model import State
+from moorings.topology.stacks import Holdings
 from tests.support.fleet import Fleet, offline_id
 from tests.support.offline import ListedWorld, desires_of
 

@@ -1,7 +1,7 @@
 import pytest
 
-from moorings.inventory import load_inventory
-from moorings.validation import validate
+from moorings.operations.validation import validate
+from moorings.sources.folder import load_inventory
 
 
 @pytest.fixture

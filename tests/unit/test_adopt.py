@@ -5,10 +5,10 @@ import json
 from types import SimpleNamespace
 
 import pytest
+from moorings.contract.keys import Address
 
-from moorings.adoption.old_state import OldState
 from moorings.adoption.state_object import state_object
-from moorings.engine.integration import Address
+from moorings.contract.old_state import OldState
 from moorings.integrations.aws_resources.integration import AwsResources
 from moorings.problems import Failure, errors_in
 from tests.support.adoption import old_state

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from moorings import git
-from moorings.revisions import Revision, order_of
+from moorings.sources.revisions import Revision, order_of
+from moorings.support import git
 from tests.support.git import Repository
 
 STORED = (Path(__file__).parent / "stored/applied-commit-format-1.txt").read_text()

@@ -7,17 +7,17 @@ from datetime import date
 from pathlib import Path
 
 import pytest
+from moorings.contract.keys import Address
 
-from moorings.engine.gate import Consent, judge
-from moorings.engine.integration import Address
-from moorings.engine.jobs import Step
-from moorings.engine.plan import Change, ItemPlan
-from moorings.engine.state import StackState
-from moorings.engine.steps import plan_items
+from moorings.contract.plan import Change, ItemPlan
+from moorings.contract.state import StackState
+from moorings.engine.automation.jobs import Step
+from moorings.engine.planning.gate import Consent, judge
+from moorings.engine.planning.steps import plan_items
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.passwords import new_password
-from moorings.redaction import scrub
+from moorings.support.redaction import scrub
 from tests.support.namespaces import UID, Shop, every_kind, parameters, registered, short_type
 
 STORED = Path(__file__).with_name("stored") / "aws-items-format-1.json"

@@ -9,9 +9,9 @@ import yaml
 
 from moorings.integrations.aws_resources import namespaces
 from moorings.integrations.aws_resources.integration import AwsResources
-from moorings.inventory import load_inventory
 from moorings.inventory.base import _keys_of, near_miss
-from moorings.validation import validate
+from moorings.operations.validation import validate
+from moorings.sources.folder import load_inventory
 from tests.support.fleet import SETTINGS, account_file, pair, ref
 from tests.support.namespaces import TABLE, Shop, every_kind, parameters, policy
 from tests.support.public import public_folder

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from moorings.engine.capacity import Capacity, available_memory
+from moorings.engine.automation.capacity import Capacity, available_memory
 from tests.support.rig import wait_until
 
 

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import moorings
 from moorings.cli import app
-from moorings.redaction import conceal
+from moorings.support.redaction import conceal
 from tests.support import forges
 from tests.support.fleet import pair
 from tests.support.git import Repository
@@ -81,7 +81,7 @@ def test_an_early_failure_is_json_too(run):
 def test_a_bug_shows_its_traceback_only_with_debug_and_never_a_secret(run, monkeypatch):
     secret = "hunter2-" * 2
     conceal(secret)
-    monkeypatch.setattr("moorings.validation.validate", lambda *_: {}[secret])
+    monkeypatch.setattr("moorings.operations.validation.validate", lambda *_: {}[secret])
     plain, debugged = run("validate"), run("validate", "--debug")
     assert (plain.exit_code, debugged.exit_code) == (1, 1)
     assert ("Traceback" in plain.output, "Traceback" in debugged.output) == (False, True)

@@ -6,23 +6,23 @@ from datetime import date
 from pathlib import Path
 
 import pytest
+from moorings.contract.keys import Address, ResourceKey
+from moorings.integrations.registry import selected
 from werkzeug import Response
 
 from moorings.clients.store import FolderStore
 from moorings.context import Context
-from moorings.engine import checkpoints
-from moorings.engine.finder import Finder
-from moorings.engine.gate import Consent, judge
-from moorings.engine.inspection import desired_state
-from moorings.engine.integration import Address, ResourceKey
-from moorings.engine.jobs import Step
-from moorings.engine.names import unit_in, urn
+from moorings.contract.names import unit_in, urn
+from moorings.engine.automation import checkpoints
+from moorings.engine.automation.jobs import Step
+from moorings.engine.automation.workspace import open_run
 from moorings.engine.owners import token_accounts
-from moorings.engine.pipeline import open_run
-from moorings.engine.steps import plan_items
-from moorings.integrations import selected
+from moorings.engine.planning.gate import Consent, judge
+from moorings.engine.planning.steps import plan_items
+from moorings.engine.stacks.finder import Finder
 from moorings.integrations.cloudflare import types
 from moorings.integrations.cloudflare.item import CloudflareItem
+from moorings.operations.inspection import desired_state
 from moorings.problems import Failure
 from moorings.report.plan_text import item_line
 from moorings.settings import ReadOnlyLogin, Settings

@@ -2,8 +2,8 @@
 
 import pytest
 
-from moorings.engine.jobs import Step
-from moorings.engine.names import urn
+from moorings.contract.names import urn
+from moorings.engine.automation.jobs import Step
 from moorings.integrations.cloudflare import types
 from tests.support.cloudflare import ACME, Estate, addresses, entry, record
 from tests.support.cloudflare_desk import DNS, RESOURCES, USERS, open_desk

@@ -6,12 +6,12 @@ import sys
 import pytest
 
 from moorings import integrations
-from moorings.engine.inputs import compare_inputs
-from moorings.engine.names import split_stack_name
+from moorings.contract.names import split_stack_name
+from moorings.engine.stacks.inputs import compare_inputs
 from moorings.integrations.cloudflare import types
 from moorings.integrations.cloudflare.entries import declare_entries
 from moorings.integrations.cloudflare.zones import declare_zone_files
-from moorings.inventory import load_inventory
+from moorings.sources.folder import load_inventory
 from tests.support.cloudflare import (
     ACME,
     SHOP,
@@ -300,7 +300,7 @@ def test_validate_loads_no_sdk_and_a_peering_inventory_none_of_these_models(tmp_
     probe = """
 import sys, pathlib
 from moorings.inventory import load_inventory
-from moorings.validation import validate
+from moorings.operations.validation import validate
 for folder, unwanted in zip(sys.argv[1:], ("moorings.integrations.cloudflare.models", "pulumi")):
     assert validate(load_inventory(pathlib.Path(folder))) == ()
     assert unwanted not in sys.modules, unwanted

@@ -8,10 +8,11 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from moorings.contract.keys import Address
 
-from moorings.engine.integration import Address
-from moorings.engine.plan import Change, ItemPlan, OutputChange, Plan, Refusal, StackPlan, VaultRead
+from moorings.contract.plan import Change, ItemPlan, Plan, Refusal, StackPlan, VaultRead
 from moorings.problems import Failure, Origin, Problem
+from moorings.publish.target import OutputChange
 from moorings.report.comment import PlanComment
 from moorings.report.plan_markdown import plan_markdown
 from moorings.settings import Settings

@@ -4,12 +4,12 @@ from types import SimpleNamespace
 import pytest
 
 from moorings.clients.store import FolderStore
-from moorings.engine.early_exit import EarlyExit, inputs_digest
-from moorings.engine.gate import Consent
-from moorings.engine.plan import StackPlan
+from moorings.contract.plan import StackPlan
+from moorings.contract.state import Ledger
+from moorings.engine.planning.early_exit import EarlyExit, inputs_digest
+from moorings.engine.planning.gate import Consent
 from moorings.engine.program import Program
-from moorings.engine.state import Ledger
-from moorings.inventory import load_inventory
+from moorings.sources.folder import load_inventory
 from tests.support.fleet import pair
 from tests.support.offline import desires_of
 

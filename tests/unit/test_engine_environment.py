@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from moorings.engine.encryption import PASSPHRASE, access_to, is_passphrase_empty
-from moorings.engine.environment import clean_environment
+from moorings.engine.automation.encryption import PASSPHRASE, access_to, is_passphrase_empty
+from moorings.engine.automation.environment import clean_environment
 from moorings.problems import Failure
 
 VARIABLE, FILE = "PULUMI_CONFIG_PASSPHRASE", "PULUMI_CONFIG_PASSPHRASE_FILE"

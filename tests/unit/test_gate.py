@@ -2,12 +2,12 @@ from dataclasses import replace
 from datetime import date
 
 import pytest
+from moorings.contract.keys import Address
 
-from moorings.engine.gate import Consent, judge, sources_of_consent
-from moorings.engine.integration import Address
-from moorings.engine.plan import Change, ItemPlan
-from moorings.inventory import load_inventory
+from moorings.contract.plan import Change, ItemPlan
+from moorings.engine.planning.gate import Consent, judge, sources_of_consent
 from moorings.problems import Failure
+from moorings.sources.folder import load_inventory
 from tests.support.fleet import Fleet
 
 TODAY = date(2027, 3, 10)

@@ -6,8 +6,8 @@ from importlib.resources import files
 
 import pytest
 
-from moorings.redaction import conceal
 from moorings.report.graph_looks import LOOKS
+from moorings.support.redaction import conceal
 from moorings.topology.model import State
 from tests.support.commands import moorings
 from tests.support.fleet import pair

@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from moorings.allowed import require_allowed_secret, require_allowed_url
+from moorings.clients.allowed import require_allowed_secret, require_allowed_url
 from moorings.problems import Failure
-from moorings.read_only import role_for
 from moorings.settings import Settings, load_settings
+from moorings.settings.read_only import role_for
 
 HOSTS = ("sso.example.com", "api.*.clusters.example.com:6443", "http://127.0.0.1:8080")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from moorings.doctor import examine
+from moorings.operations.doctor import examine
 from moorings.settings import load_settings
 from moorings.starter.contents import SCHEMAS
 from tests.support.commands import moorings

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorings.redaction import conceal
 from moorings.report import mermaid
 from moorings.report.mermaid import Edge, Flowchart, Group, Node, Style, escape
+from moorings.support.redaction import conceal
 
 GREEN = Style(stroke="#00aa00", width=2)
 

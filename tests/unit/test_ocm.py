@@ -4,7 +4,7 @@ import pytest
 
 from moorings.clients.ocm import Ocm
 from moorings.clients.secrets import Secrets
-from moorings.inventory import Inventory, load_inventory
+from moorings.inventory import Inventory
 from moorings.inventory.access import Organization, SecretRef
 from moorings.inventory.inventory import Document
 from moorings.inventory.models import OCM, OCM_ENVIRONMENT, OcmOrganization
@@ -13,6 +13,7 @@ from moorings.problems import Failure
 from moorings.sandbox import world
 from moorings.sandbox.emulator.ocm import ocm_app
 from moorings.settings import Settings
+from moorings.sources.folder import load_inventory
 from tests.support.fleet import SETTINGS, Fleet, ref
 from tests.support.servers import proxy_to, serving
 

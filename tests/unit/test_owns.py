@@ -4,13 +4,14 @@ import pytest
 
 from moorings import integrations
 from moorings.context import Context
-from moorings.engine.pipeline import Pipeline, open_run
+from moorings.engine.automation.workspace import open_run
+from moorings.engine.planning.pipeline import Pipeline
 from moorings.engine.progress import Progress
-from moorings.inventory import load_inventory
 from moorings.inventory.switches import SWITCHES
+from moorings.operations.validation import validate
 from moorings.settings import load_settings
+from moorings.sources.folder import load_inventory
 from moorings.state_buckets.buckets import why_skipped
-from moorings.validation import validate
 from tests.support.fleet import two_stacks
 from tests.support.offline import ListedWorld
 from tests.support.unleash import unleash

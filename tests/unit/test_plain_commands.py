@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from moorings.engine.plain_commands import is_harmless, runs_the_program
+from moorings.engine.automation.plain_commands import is_harmless, runs_the_program
 
 DOCS = Path(__file__).parents[2] / "docs"
 

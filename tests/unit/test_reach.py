@@ -8,13 +8,13 @@ import yaml
 from markdown_it import MarkdownIt
 
 from moorings.clients import ec2
-from moorings.inventory import load_inventory
+from moorings.operations.validation import validate
 from moorings.problems import Failure
 from moorings.reachability.question import ask
 from moorings.reachability.routing import Router
 from moorings.report.reach import answer_json, answer_lines, answer_markdown
 from moorings.settings import Settings
-from moorings.validation import validate
+from moorings.sources.folder import load_inventory
 from tests.support.commands import moorings
 from tests.support.fleet import account_file, offline_id, pair, ref
 from tests.support.networks import OPEN, EditedWorld, acl_rule, with_subnets

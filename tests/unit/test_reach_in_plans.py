@@ -10,10 +10,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from moorings.clients.store import FolderStore
-from moorings.engine.early_exit import EarlyExit
-from moorings.engine.jobs import Step
-from moorings.engine.names import ITEM_TYPE, urn
-from moorings.engine.plan import (
+from moorings.contract.names import ITEM_TYPE, urn
+from moorings.contract.plan import (
     Change,
     ItemPlan,
     LinkChange,
@@ -23,13 +21,14 @@ from moorings.engine.plan import (
     Refusal,
     StackPlan,
 )
-from moorings.engine.provenance import Provenance
-from moorings.engine.saved_plan import SavedStack, plan_digest
-from moorings.engine.state import Ledger, StackState, record_inputs
-from moorings.engine.steps import plan_items
+from moorings.contract.state import Ledger, StackState, record_inputs
+from moorings.engine.automation.jobs import Step
+from moorings.engine.planning.early_exit import EarlyExit
+from moorings.engine.planning.saved_plan import SavedStack, plan_digest
+from moorings.engine.planning.steps import plan_items
+from moorings.engine.stacks.provenance import Provenance
 from moorings.integrations.vpc_peerings import names
 from moorings.integrations.vpc_peerings.link import Link
-from moorings.inventory import load_inventory
 from moorings.problems import Failure, Problem
 from moorings.reachability.foresight import with_reachability
 from moorings.report.mermaid import GITLAB_CHARACTERS
@@ -37,6 +36,7 @@ from moorings.report.plan_json import plan_json
 from moorings.report.plan_markdown import plan_markdown
 from moorings.report.plan_reach import reachability_lines, reachability_summary
 from moorings.report.plan_text import plan_lines
+from moorings.sources.folder import load_inventory
 from tests.support.fleet import offline_id, pair
 from tests.support.networks import EditedWorld, with_subnets
 from tests.support.offline import desires_of

@@ -7,11 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from moorings.engine.plan import Change, ItemPlan, OutputChange, Plan, StackPlan, UpdateMark
-from moorings.engine.provenance import Provenance
-from moorings.engine.review import is_spent, refusals
-from moorings.engine.saved_plan import SavedPlan, SavedStack, plan_digest
+from moorings.contract.plan import Change, ItemPlan, Plan, StackPlan, UpdateMark
+from moorings.engine.planning.review import is_spent, refusals
+from moorings.engine.planning.saved_plan import SavedPlan, SavedStack, plan_digest
+from moorings.engine.stacks.provenance import Provenance
 from moorings.problems import Failure, Problem
+from moorings.publish.target import OutputChange
 from moorings.settings import Settings
 from tests.support.fleet import pair
 from tests.support.git import AUTHOR, Repository

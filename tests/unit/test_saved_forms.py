@@ -9,12 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moorings.integrations.vpc_peerings.declare import declare
-from moorings.inventory import load_inventory
-from moorings.inventory.files import MAX_FILE_BYTES
 from moorings.inventory.models import Account
 from moorings.inventory.parser import parse
+from moorings.operations.validation import validate
 from moorings.problems import Failure
-from moorings.validation import validate
+from moorings.sources.folder import MAX_FILE_BYTES, load_inventory
 from tests.support.fleet import pair
 
 

@@ -18,15 +18,16 @@ from referencing import Registry, Resource
 import moorings
 from moorings.integrations.aws_resources.kinds import KINDS
 from moorings.integrations.cloudflare import entries
-from moorings.inventory import load_inventory, models
+from moorings.inventory import models
 from moorings.inventory.values import Region
+from moorings.operations.validation import validate
 from moorings.problems import Failure, errors_in
 from moorings.schemas import catalog, namespaces
 from moorings.schemas.fields import YAML
 from moorings.settings import Settings, load_settings
+from moorings.sources.folder import load_inventory
 from moorings.starter.contents import SCHEMAS
 from moorings.starter.create import create_inventory
-from moorings.validation import validate
 from tests.support import cloudflare
 from tests.support.namespaces import Shop, every_kind
 from tests.support.public import public_folder

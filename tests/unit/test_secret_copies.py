@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from moorings.engine.vault_reads import new_vault_reads, recorded_logins
+from moorings.engine.planning.vault_reads import new_vault_reads, recorded_logins
 from moorings.inventory.access import SecretRef
+from moorings.operations.validation import validate
 from moorings.problems import Failure
 from moorings.publish.templates import render
 from moorings.settings import ReadOnlyLogin
-from moorings.validation import validate
 from tests.support.namespaces import Shop
 
 OUTPUTS = {"vault_output_path": "/outputs/moorings/"}

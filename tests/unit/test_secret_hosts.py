@@ -6,18 +6,18 @@ from types import SimpleNamespace
 import pytest
 from werkzeug import Request, Response
 
-from moorings.allowed import Destination
+from moorings.clients.allowed import Destination
 from moorings.clients.forge import ForgeError
 from moorings.clients.gitlab_repository import GitLabRepository
 from moorings.clients.projects import gitlab_project
 from moorings.context import Context
-from moorings.inventory import load_inventory
 from moorings.inventory.access import Organization, SecretRef
 from moorings.inventory.models import OCM, OcmOrganization
+from moorings.operations.validation import validate
 from moorings.problems import Failure
 from moorings.publish.clusters import Clusters, find_cluster
 from moorings.settings import Settings
-from moorings.validation import validate
+from moorings.sources.folder import load_inventory
 from tests.support.namespaces import Shop
 from tests.support.servers import serving
 

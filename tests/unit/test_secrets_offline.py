@@ -4,14 +4,15 @@ import subprocess
 import sys
 
 import pytest
+from moorings.contract.keys import ResourceKey
+from moorings.contract.resource import Resource
 
-from moorings.engine.inspection import _masked
-from moorings.engine.integration import ResourceKey
-from moorings.engine.state import Ledger, Resource
-from moorings.inventory import load_inventory
+from moorings.contract.state import Ledger
+from moorings.operations.inspection import _masked
 from moorings.problems import Failure
 from moorings.publish.clusters import check_access
 from moorings.publish.target import SecretTarget
+from moorings.sources.folder import load_inventory
 from tests.support.publishing import DATABASE, SCOPE, Account, Database, sealed, write_cluster
 
 DISABLED = {"disable": {"integrations": ["terraform-resources"]}}
@@ -129,7 +130,7 @@ def test_a_cluster_file_is_checked_offline(tmp_path, url, fields, as_admin, expe
 
 
 def test_a_run_without_secrets_loads_neither_kubernetes_nor_jinja():
-    code = "import sys, moorings.api, moorings.validation; print(*sys.modules)"
+    code = "import sys, moorings.api, moorings.operations.validation; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "moorings.publish.kubernetes" in loaded
     assert not {"kubernetes", "jinja2"} & {*loaded}

@@ -3,12 +3,12 @@
 import pytest
 
 from moorings import api, integrations
-from moorings.engine.inputs import compare_inputs
-from moorings.engine.toggles import Toggles
-from moorings.inventory import load_inventory
+from moorings.engine.stacks.inputs import compare_inputs
+from moorings.engine.stacks.toggles import Toggles
 from moorings.problems import Failure
 from moorings.report.plan_markdown import plan_markdown
 from moorings.settings import Settings, load_settings
+from moorings.sources.folder import load_inventory
 from tests.support.fleet import SETTINGS, account_file, two_stacks
 from tests.support.git import Repository
 from tests.support.offline import desires_of

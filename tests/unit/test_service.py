@@ -3,7 +3,7 @@ import json
 import httpx
 
 from moorings import api
-from moorings.engine.plan import Change, ItemPlan, Plan, StackPlan, VaultRead
+from moorings.contract.plan import Change, ItemPlan, Plan, StackPlan, VaultRead
 from moorings.engine.progress import Progress
 from moorings.problems import Problem
 from moorings.report.json_logs import JsonProgress

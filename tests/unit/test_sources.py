@@ -18,21 +18,22 @@ import moorings as package
 from moorings import integrations
 from moorings.clients.store import FolderStore
 from moorings.context import Context
-from moorings.engine import checkpoints
-from moorings.engine.inputs import compare_inputs
-from moorings.engine.inspection import desired_state
-from moorings.engine.pipeline import Pipeline, open_run
+from moorings.engine.automation import checkpoints
+from moorings.engine.automation.workspace import open_run
+from moorings.engine.planning.pipeline import Pipeline
 from moorings.engine.progress import Progress
-from moorings.engine.provenance import Provenance
+from moorings.engine.stacks.inputs import compare_inputs
+from moorings.engine.stacks.provenance import Provenance
 from moorings.integrations.aws_resources.kinds import KINDS
-from moorings.inventory import queries
 from moorings.inventory.base import File, Model, Ref
 from moorings.inventory.models import ACCOUNT
-from moorings.inventory.shapes import Fields
-from moorings.inventory.sources import open_inventory
+from moorings.operations.inspection import desired_state
 from moorings.problems import Failure
 from moorings.report.listings import desired_json
 from moorings.settings import Settings, load_settings
+from moorings.sources import queries
+from moorings.sources.opening import open_inventory
+from moorings.sources.shapes import Fields
 from moorings.terraform_repos.declared import declared_repos
 from tests.support import cloudflare, qontract
 from tests.support.cloudflare import Estate, entry, record

@@ -13,13 +13,13 @@ from botocore.stub import ANY, Stubber
 from moorings.clients import cloudformation
 from moorings.clients.aws import Keys
 from moorings.context import Context
-from moorings.inventory import load_inventory
+from moorings.operations.validation import validate
 from moorings.problems import Failure
 from moorings.settings import Settings
+from moorings.sources.folder import load_inventory
 from moorings.state_buckets import templates
 from moorings.state_buckets.options import Options
 from moorings.state_buckets.run import reconcile
-from moorings.validation import validate
 from tests.support import forges, repositories
 from tests.support.fleet import SETTINGS, Fleet, ref
 from tests.support.qontract import bundle_of

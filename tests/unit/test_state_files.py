@@ -9,7 +9,7 @@ import pytest
 
 from moorings.clients.folder_access import umask_in
 from moorings.clients.store import FolderStore
-from moorings.engine.checkpoints import UNSURE, Files
+from moorings.engine.automation.checkpoints import UNSURE, Files
 from moorings.problems import Failure
 
 STACK = "cloudflare-dns.acme.corp"

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from moorings.engine.index import Entry
+from moorings.contract.state import StackState
 from moorings.engine.providers import assign_providers, caller_of, rebind
-from moorings.engine.state import StackState
-from moorings.identity import Identity
+from moorings.engine.stacks.index import Entry
 from moorings.integrations.vpc_peerings.link import Link
+from moorings.inventory.identity import Identity
 from moorings.problems import Failure
 
 STORED = (Path(__file__).parent / "stored/state-format-1.json").read_text()

@@ -5,11 +5,11 @@ import base64
 import pytest
 
 from moorings.clients.secrets import Secrets
-from moorings.inventory import load_inventory
 from moorings.problems import Failure, Origin
 from moorings.publish.target import SecretTarget
 from moorings.publish.templates import check, foresee, paths_read, render
 from moorings.settings import load_settings
+from moorings.sources.folder import load_inventory
 
 PASSWORD = 'p@ss "word"\\\nline two'
 VALUES = {"db.host": "db.example", "db.password": PASSWORD, "db.keys": "k", "region": "eu"}

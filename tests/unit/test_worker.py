@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 from pulumi import automation
 
-from moorings.engine import worker
-from moorings.engine.jobs import Job
+from moorings.contract.state import Ledger
+from moorings.engine.automation import worker
+from moorings.engine.automation.jobs import Job
+from moorings.engine.automation.pulumi_cli import LOCKED
 from moorings.engine.program import Program
-from moorings.engine.pulumi_cli import LOCKED
-from moorings.engine.state import Ledger
 
 ROOT = "urn:pulumi:s::moorings::pulumi:pulumi:Stack::moorings-s"
 DEFAULT_PROVIDER = "urn:pulumi:s::moorings::pulumi:providers:aws::default_7_51_1"

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from moorings.engine.finder import why_skipped
-from moorings.engine.stack import Stack
-from moorings.engine.toggles import Toggles
+from moorings.engine.stacks.selection import why_skipped
+from moorings.engine.stacks.stack import Stack
+from moorings.engine.stacks.toggles import Toggles
 from moorings.engine.token_cloud import TokenIntegration
 from moorings.problems import Problem
 

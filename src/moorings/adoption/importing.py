@@ -8,20 +8,22 @@ program or, on newer engines, go on to change it. All of this happens on a copy.
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from moorings.adoption.matching import Match
-from moorings.engine.edits import with_ledger, without
-from moorings.engine.integration import Desired, ResourceKey
-from moorings.engine.jobs import Action, Entry, Job, Outcome
-from moorings.engine.names import LEDGER_TYPE, PROVIDER_PREFIX, STACK_TYPE
-from moorings.engine.narrow import Work
-from moorings.engine.prepare import prepare
+from moorings.contract.adoption import Match
+from moorings.contract.desired import Desired
+from moorings.contract.keys import ResourceKey
+from moorings.contract.names import LEDGER_TYPE, PROVIDER_PREFIX, STACK_TYPE
+from moorings.contract.resource import Resource, sealed
+from moorings.contract.state import StackState
+from moorings.engine.automation.jobs import Action, Entry, Job, Outcome
+from moorings.engine.automation.workers import Workers
+from moorings.engine.automation.workspace import Workspace
+from moorings.engine.planning.narrow import Work
+from moorings.engine.planning.prepare import prepare
+from moorings.engine.planning.read_only import with_read_only_roles
 from moorings.engine.program import Program
-from moorings.engine.read_only import with_read_only_roles
-from moorings.engine.stack import Stack
-from moorings.engine.state import Resource, StackState, sealed
+from moorings.engine.stacks.edits import with_ledger, without
+from moorings.engine.stacks.stack import Stack
 from moorings.engine.token_cloud import TokenIntegration
-from moorings.engine.workers import Workers
-from moorings.engine.workspace import Workspace
 from moorings.problems import Failure
 
 # Else a refresh has the provider plan with the empty inputs, which crashes it on some types.

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from moorings.engine.integration import ResourceKey
-from moorings.engine.plan import StackPlan, Status
+from moorings.contract.keys import ResourceKey
+from moorings.contract.plan import StackPlan, Status
 from moorings.problems import Problem, errors_in, in_reading_order
 
 

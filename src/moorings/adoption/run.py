@@ -4,25 +4,26 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from moorings.adoption.cutover import cutover_warnings
-from moorings.adoption.matching import Adoptable, AdoptableLive
-from moorings.adoption.old_state import OldState
 from moorings.adoption.result import Adoption, StackAdoption
 from moorings.adoption.stack_adopter import StackAdopter
 from moorings.adoption.state_object import named_state_object
-from moorings.concurrency import attempt_each
-from moorings.engine.capacity import Capacity
-from moorings.engine.finder import Finder, Found, is_selected, why_skipped
-from moorings.engine.integration import Integration
-from moorings.engine.names import split_stack_name, stack_name
+from moorings.contract.adoption import Adoptable, AdoptableLive
+from moorings.contract.integration import Integration
+from moorings.contract.names import split_stack_name, stack_name
+from moorings.contract.old_state import OldState
+from moorings.engine.automation.capacity import Capacity
+from moorings.engine.automation.workers import INTERRUPTED, Workers
+from moorings.engine.automation.workspace import Run
 from moorings.engine.owners import account_kind, any_unit_of
-from moorings.engine.pipeline import Pipeline
+from moorings.engine.planning.pipeline import Pipeline
 from moorings.engine.progress import Progress
-from moorings.engine.stack import Stack
-from moorings.engine.toggles import Toggles
-from moorings.engine.workers import INTERRUPTED, Workers
-from moorings.engine.workspace import Run
+from moorings.engine.stacks.finder import Finder, Found
+from moorings.engine.stacks.selection import is_selected, why_skipped
+from moorings.engine.stacks.stack import Stack
+from moorings.engine.stacks.toggles import Toggles
 from moorings.inventory.checks import doubts_about_everything, unreadable_files
 from moorings.problems import Failure, Origin, Problem, bug, errors_in
+from moorings.support.concurrency import attempt_each
 
 
 class AdoptionRun:

@@ -4,19 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from moorings.adoption.importing import imported_state
-from moorings.adoption.matching import AdoptableLive, Match, Matches, adoptable
-from moorings.adoption.old_state import OldResource, OldState
 from moorings.adoption.result import Declared, Imported, Leftover, StackAdoption
 from moorings.adoption.state_object import NO_OLD_STATE, StateObject, state_object
-from moorings.engine.index import record_in_index
-from moorings.engine.integration import Desired
-from moorings.engine.pipeline import check_free
-from moorings.engine.plan import StackPlan
-from moorings.engine.stack import Stack
-from moorings.engine.state import StackState
-from moorings.engine.workers import Workers
+from moorings.contract.adoption import AdoptableLive, Match, Matches, adoptable
+from moorings.contract.desired import Desired
+from moorings.contract.old_state import OldResource, OldState
+from moorings.contract.plan import StackPlan
+from moorings.contract.state import StackState
+from moorings.engine.automation.workers import Workers
+from moorings.engine.stacks.index import record_in_index
+from moorings.engine.stacks.stack import Stack, check_free
 from moorings.problems import Failure, Origin, Problem, errors_in
-from moorings.words import count
+from moorings.support.words import count
 
 _NOT_DECLARED = "it is not declared, or its entry is disabled, pending or left to others"
 

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 
-from moorings.adoption.matching import adoptable
-from moorings.adoption.old_state import OldState
 from moorings.clients.store import BucketStore, BucketUrl
 from moorings.context import Context
-from moorings.engine.integration import Integration
-from moorings.engine.names import split_stack_name, unit_in
+from moorings.contract.adoption import adoptable
+from moorings.contract.integration import Integration
+from moorings.contract.names import split_stack_name, unit_in
+from moorings.contract.old_state import OldState
 from moorings.engine.owners import state_account
-from moorings.identity import Identity, Login
 from moorings.inventory import Inventory
 from moorings.inventory.access import SecretRef
 from moorings.inventory.base import Model
+from moorings.inventory.identity import Identity, Login
 from moorings.inventory.models import Account, TerraformState
 from moorings.inventory.values import Text
 from moorings.problems import Failure, Origin

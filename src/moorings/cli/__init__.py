@@ -10,8 +10,6 @@ from moorings.cli import (
     graph,
     history,
     init,
-    look,
-    mend,
     reach,
     reconcile,
     sandbox,
@@ -19,7 +17,9 @@ from moorings.cli import (
     state_buckets,
     terraform_repos,
 )
-from moorings.interpreter import collect_less_often
+from moorings.cli import inspection as look
+from moorings.cli import repair as mend
+from moorings.support.interpreter import collect_less_often
 
 app = typer.Typer(
     help="Keeps cloud networks equal to what a git inventory declares.",

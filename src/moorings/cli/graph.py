@@ -62,7 +62,7 @@ def graph(
 ) -> None:
     """Draw the VPCs by account, and each peering in the state that it is in now."""
     from moorings.cli.session import session
-    from moorings.report.files import write_text
+    from moorings.support.files import write_text
     from moorings.topology import read_topology
 
     if kind or out:
@@ -123,7 +123,7 @@ def _render(topology: "Topology", kind: Kind) -> tuple[str, list[Problem]]:
 
 def _tally(topology: "Topology") -> str:
     from moorings.report.graph_looks import LOOKS
-    from moorings.words import count
+    from moorings.support.words import count
 
     states = [peering.state for peering in topology.peerings]
     parts = [f"{states.count(state)} {state}" for state in LOOKS if state in states]

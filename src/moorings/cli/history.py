@@ -33,9 +33,9 @@ def history(
 
     with session(context) as current:
         from moorings import api
-        from moorings.engine.history import Query
+        from moorings.operations.history import Query
         from moorings.report.history import history_json, history_lines
-        from moorings.times import moment
+        from moorings.support.times import moment
 
         query = Query(moment(since) if since else None, failed, connection, limit, page)
         found = api.history(current.settings, query)

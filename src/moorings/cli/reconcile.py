@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
     from moorings.cli.session import Session
-    from moorings.engine.plan import Plan
+    from moorings.contract.plan import Plan
     from moorings.problems import Problem
 
 
@@ -123,7 +123,7 @@ def _post_failure(
     context: typer.Context, current: "Session", problems: "Sequence[Problem]"
 ) -> None:
     """Else the comment would go on showing an earlier commit's plan."""
-    from moorings.engine.plan import Plan
+    from moorings.contract.plan import Plan
     from moorings.problems import Failure
     from moorings.report.comment import PlanComment
     from moorings.settings import settings_without_file
@@ -151,7 +151,7 @@ def show(current: "Session", plan: "Plan", *, applied: bool, resources: bool) ->
     if current.wants_json:
         current.print_json(plan_json(plan))
     elif current.wants_markdown:
-        from moorings.engine.finder import selection_in_words
+        from moorings.engine.stacks.selection import selection_in_words
         from moorings.report.plan_markdown import plan_markdown
 
         print(plan_markdown(plan, applied=applied, scope=selection_in_words(current.settings)))

@@ -15,13 +15,13 @@ from rich.text import Text
 
 from moorings.engine.progress import Progress
 from moorings.problems import Failure, Problem, bug, errors_in, in_reading_order
-from moorings.redaction import scrub
 from moorings.report.json_logs import JsonProgress
-from moorings.report.markdown import code_block
 from moorings.report.problems import problem_lines, problems_json
 from moorings.report.progress import PlainProgress, progress_on
 from moorings.settings import Settings, load_settings
-from moorings.words import harmless
+from moorings.support.markdown import code_block
+from moorings.support.redaction import scrub
+from moorings.support.words import harmless
 
 FORMAT_VERSION = 1
 

@@ -20,15 +20,19 @@ from botocore.credentials import (
 from botocore.exceptions import BotoCoreError, ClientError, ProfileNotFound
 from botocore.loaders import Loader, create_loader
 
-from moorings import read_only
-from moorings.allowed import LISTING_IS_WHOLE, NOT_ALLOWED, is_listed, require_allowed_bucket
+from moorings.clients.allowed import (
+    LISTING_IS_WHOLE,
+    NOT_ALLOWED,
+    is_listed,
+    require_allowed_bucket,
+)
 from moorings.clients.secrets import Secrets
-from moorings.concurrency import LOOKUP_THREADS, Once
-from moorings.identity import Identity, Login, session_name, uses_fips
 from moorings.inventory.access import SecretRef
+from moorings.inventory.identity import Identity, Login, session_name, uses_fips
 from moorings.problems import Failure, Origin
-from moorings.redaction import conceal, scrub
-from moorings.settings import AwsLogin, ReadOnlyLogin, Settings
+from moorings.settings import AwsLogin, ReadOnlyLogin, Settings, read_only
+from moorings.support.concurrency import LOOKUP_THREADS, Once
+from moorings.support.redaction import conceal, scrub
 
 _DENIED = ("AccessDenied", "AccessDeniedException", "UnauthorizedOperation", "403")
 _LOADING = "loading credentials"

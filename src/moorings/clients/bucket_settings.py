@@ -10,7 +10,7 @@ from botocore import xform_name
 from botocore.exceptions import ClientError
 
 from moorings.clients.aws import Aws, calling
-from moorings.identity import Identity
+from moorings.inventory.identity import Identity
 
 _UNSET = (
     *("NoSuchBucket", "ServerSideEncryptionConfigurationNotFoundError", "NoSuchTagSet"),

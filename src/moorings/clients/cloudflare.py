@@ -13,8 +13,8 @@ import httpx
 
 from moorings.clients.retries import with_retries
 from moorings.problems import Failure
-from moorings.redaction import scrub
 from moorings.settings import Settings
+from moorings.support.redaction import scrub
 
 URL_VARIABLE = "CLOUDFLARE_BASE_URL"
 

@@ -10,9 +10,9 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from moorings.clients.aws import Aws, calling
-from moorings.identity import Identity
+from moorings.inventory.identity import Identity
 from moorings.problems import Failure
-from moorings.redaction import scrub
+from moorings.support.redaction import scrub
 
 COMPLETE = ("CREATE_COMPLETE", "IMPORT_COMPLETE", "UPDATE_COMPLETE")
 

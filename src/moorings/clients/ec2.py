@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from botocore import xform_name
 
 from moorings.clients.aws import Aws, calling
-from moorings.concurrency import Once
-from moorings.identity import Identity
+from moorings.inventory.identity import Identity
+from moorings.support.concurrency import Once
 
 T = TypeVar("T")
 Place = tuple[Identity, str]

@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
-from moorings import ci
 from moorings.clients.retries import is_transient_status, with_retries
 from moorings.problems import Failure
-from moorings.redaction import conceal, scrub
 from moorings.settings import Settings
+from moorings.support import ci
+from moorings.support.redaction import conceal, scrub
 
 _TOKENS = {
     "gitlab": (

@@ -8,9 +8,9 @@ import github
 import requests
 from github.IssueComment import IssueComment
 
-from moorings.ci import MergeRequest
 from moorings.clients.forge import ForgeError
 from moorings.settings import Settings
+from moorings.support.ci import MergeRequest
 
 _LONGEST_WAIT = 300
 

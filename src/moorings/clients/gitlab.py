@@ -7,10 +7,10 @@ from typing import Any
 import gitlab
 import requests
 
-from moorings.allowed import host_of
-from moorings.ci import MergeRequest
+from moorings.clients.allowed import host_of
 from moorings.clients.forge import ForgeError
 from moorings.settings import Settings
+from moorings.support.ci import MergeRequest
 
 
 class _OneHost(requests.Session):

@@ -22,8 +22,8 @@ from moorings.clients.kubernetes_objects import (
 from moorings.clients.kubernetes_rollouts import RESTARTED_AT
 from moorings.clients.retries import is_transient_status, with_retries
 from moorings.problems import Failure
-from moorings.redaction import scrub
 from moorings.settings import Settings
+from moorings.support.redaction import scrub
 
 _PAGE_SIZE = 200
 _LONGEST_REASON = 400

@@ -6,14 +6,14 @@ from urllib.parse import parse_qs, urlsplit
 
 import httpx
 
-from moorings.allowed import destinations_of
+from moorings.clients.allowed import destinations_of
 from moorings.clients.retries import is_transient_status, with_retries
 from moorings.clients.secrets import Secrets
-from moorings.concurrency import Once
 from moorings.inventory.access import NO_ROLE, Organization
 from moorings.problems import Failure
-from moorings.redaction import conceal, scrub
 from moorings.settings import Settings
+from moorings.support.concurrency import Once
+from moorings.support.redaction import conceal, scrub
 
 _CLUSTERS = "/api/clusters_mgmt/v1/clusters"
 _PAGE_SIZE = 100

@@ -7,16 +7,16 @@ The inventory can name a server too, but then it must name a token that may go t
 import os
 from typing import TYPE_CHECKING, Annotated
 
-from moorings.allowed import Destination, gitlab_server
+from moorings.clients.allowed import Destination, gitlab_server
 from moorings.clients.forge import token_in_environment
 from moorings.clients.repository import Project
-from moorings.concurrency import unwrap
 from moorings.inventory.access import SecretRef
 from moorings.inventory.base import File
 from moorings.inventory.logins import GITLAB_INSTANCE
 from moorings.inventory.models import SecretField
 from moorings.inventory.values import Url, matching
 from moorings.problems import Failure, Origin
+from moorings.support.concurrency import unwrap
 
 if TYPE_CHECKING:
     from moorings.context import Context

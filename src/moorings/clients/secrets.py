@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from moorings.allowed import (
+from moorings.clients.allowed import (
     LISTING_IS_WHOLE,
     NOT_ALLOWED,
     URL_FIELDS,
@@ -18,16 +18,16 @@ from moorings.allowed import (
     host_of,
     require_allowed_secret,
 )
+from moorings.clients.logins import Logins
 from moorings.clients.vault import Vault
-from moorings.concurrency import Once
 from moorings.inventory import Inventory
 from moorings.inventory.access import SecretRef
 from moorings.inventory.logins import Service
 from moorings.inventory.models import InventorySettings
-from moorings.logins import Logins
 from moorings.problems import Failure, Origin
-from moorings.redaction import conceal
 from moorings.settings import FILE_NAME, Settings
+from moorings.support.concurrency import Once
+from moorings.support.redaction import conceal
 
 
 class Secrets:

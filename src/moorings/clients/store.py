@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from moorings.clients.aws import Aws, Keys, calling
 from moorings.clients.folder_access import make_private, umask_in
-from moorings.identity import Identity
+from moorings.inventory.identity import Identity
 from moorings.problems import Failure
 
 

@@ -13,12 +13,12 @@ import hvac
 import requests
 from hvac import exceptions
 
-from moorings.allowed import outside_key_value
+from moorings.clients.allowed import outside_key_value
 from moorings.clients.retries import with_retries
 from moorings.clients.vault_login import describe_login, log_in
 from moorings.problems import Failure
-from moorings.redaction import conceal, scrub
 from moorings.settings import Settings
+from moorings.support.redaction import conceal, scrub
 
 T = TypeVar("T")
 

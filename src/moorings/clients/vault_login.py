@@ -6,8 +6,8 @@ from pathlib import Path
 import hvac
 
 from moorings.problems import Failure
-from moorings.redaction import conceal
 from moorings.settings import Settings
+from moorings.support.redaction import conceal
 
 _SERVICE_ACCOUNT_TOKEN = Path("/var/run/secrets/kubernetes.io/serviceaccount/token")
 

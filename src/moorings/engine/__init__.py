@@ -1,1 +1,1 @@
-"""Stacks, workers, the plan and the gate. It knows integrations only by their protocol."""
+"""Runs Pulumi stacks. It knows integrations only through `moorings.contract`."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pulumi
 
-from moorings.engine.integration import ResourceKey
+from moorings.contract.keys import ResourceKey
 
 
 class Neighbours:

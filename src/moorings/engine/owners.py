@@ -1,7 +1,8 @@
 """Whose a stack is: an AWS account's, unless its integration has accounts of its own."""
 
 from moorings import integrations
-from moorings.engine.integration import Integration, Owner
+from moorings.contract.cloud import Owner
+from moorings.contract.integration import Integration
 from moorings.engine.token_cloud import TokenIntegration
 from moorings.inventory import Inventory
 from moorings.inventory.models import ACCOUNT, Account

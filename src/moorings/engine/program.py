@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from moorings.engine.integration import Item
-from moorings.engine.names import ITEM_TYPE, LEDGER_NAME, LEDGER_TYPE
+from moorings.contract.item import Item
+from moorings.contract.names import ITEM_TYPE, LEDGER_NAME, LEDGER_TYPE
+from moorings.contract.state import LEDGER_VERSION, Ledger, StackState, record_inputs
 from moorings.engine.providers import Caller, Provider, caller_of
-from moorings.engine.state import LEDGER_VERSION, Ledger, StackState, record_inputs
-from moorings.identity import Identity, session_name
+from moorings.inventory.identity import Identity, session_name
 
 if TYPE_CHECKING:
     import pulumi

@@ -14,10 +14,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from moorings.engine.integration import Scope
-from moorings.engine.names import PROVIDER_TYPE, STACK_TYPE, urn
-from moorings.engine.state import Resource, StackState
-from moorings.identity import Identity, session_name, uses_fips
+from moorings.contract.keys import Scope
+from moorings.contract.names import PROVIDER_TYPE, STACK_TYPE, urn
+from moorings.contract.resource import Resource
+from moorings.contract.state import StackState
+from moorings.inventory.identity import Identity, session_name, uses_fips
 
 Caller = tuple[str, str | None]
 """All of an identity that a provider sees: a profile and a role."""

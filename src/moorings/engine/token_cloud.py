@@ -9,8 +9,12 @@ from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
     from moorings.context import Context
-    from moorings.engine.integration import Item, Move, Owner, Scope
-    from moorings.engine.state import Resource, StackState
+    from moorings.contract.cloud import Owner
+    from moorings.contract.integration import Move
+    from moorings.contract.item import Item
+    from moorings.contract.keys import Scope
+    from moorings.contract.resource import Resource
+    from moorings.contract.state import StackState
     from moorings.inventory import Inventory
     from moorings.inventory.models import Account
 

@@ -1,6 +1,5 @@
 """App-interface files, read into frozen models that know their file and line."""
 
-from moorings.inventory.files import load_inventory
 from moorings.inventory.inventory import Inventory
 
-__all__ = ["Inventory", "load_inventory"]
+__all__ = ["Inventory"]

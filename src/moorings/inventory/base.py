@@ -21,7 +21,7 @@ from pydantic_core import ErrorDetails
 
 from moorings.inventory.parser import Node, Value
 from moorings.problems import Origin, Problem
-from moorings.words import did_you_mean
+from moorings.support.words import did_you_mean
 
 EMPTY = "empty"
 """The kind of a file with no content."""

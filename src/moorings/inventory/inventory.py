@@ -8,11 +8,11 @@ from typing import NoReturn, Self, TypeVar, cast
 
 from pydantic import BaseModel, ValidationError
 
-from moorings.concurrency import Once
 from moorings.inventory import models
 from moorings.inventory.base import EMPTY, File, Reading, Ref
 from moorings.inventory.parser import Node
 from moorings.problems import Failure, Origin, Problem
+from moorings.support.concurrency import Once
 
 F = TypeVar("F", bound=File)
 M = TypeVar("M", bound=BaseModel)

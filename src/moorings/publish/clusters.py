@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from moorings.allowed import Destination
-from moorings.concurrency import Once
+from moorings.clients.allowed import Destination
 from moorings.inventory import Inventory
 from moorings.inventory.access import SecretRef
 from moorings.inventory.base import Model, Ref
 from moorings.inventory.models import CLUSTER, Cluster, Disabled, SecretField
 from moorings.problems import Failure, Problem
 from moorings.publish.target import SecretTarget
+from moorings.support.concurrency import Once
 
 if TYPE_CHECKING:
     from moorings.clients.kubernetes import Kubernetes

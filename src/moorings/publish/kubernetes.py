@@ -7,14 +7,13 @@ from itertools import product
 from typing import TYPE_CHECKING
 
 from moorings.clients.kubernetes_objects import DENIED, LiveSecret
-from moorings.concurrency import attempt_each, unwrap
-from moorings.engine.plan import OutputChange
 from moorings.problems import Failure, Problem, errors_in
 from moorings.publish import ownership, templates
 from moorings.publish.clusters import ClusterApi, Clusters, find_cluster
 from moorings.publish.namespace import Mode, Namespace, WantedSecret
 from moorings.publish.readers import Outgoing, Wait
-from moorings.publish.target import SecretPlace, SecretTarget
+from moorings.publish.target import OutputChange, SecretPlace, SecretTarget
+from moorings.support.concurrency import attempt_each, unwrap
 
 if TYPE_CHECKING:
     from moorings.context import Context

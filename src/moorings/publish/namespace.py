@@ -7,11 +7,10 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Literal
 
 from moorings.clients.kubernetes_objects import DENIED, Conflict, LiveSecret, encoded
-from moorings.engine.plan import OutputChange
 from moorings.problems import Failure, Origin, Problem
 from moorings.publish import ownership
 from moorings.publish.readers import Outgoing, Readers, Wait
-from moorings.publish.target import SecretPlace, SecretTarget
+from moorings.publish.target import OutputChange, SecretPlace, SecretTarget
 from moorings.publish.vault import Values
 
 if TYPE_CHECKING:

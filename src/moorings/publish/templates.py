@@ -15,7 +15,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from moorings.allowed import NOT_ALLOWED
+from moorings.clients.allowed import NOT_ALLOWED
 from moorings.inventory.access import SecretRef
 from moorings.problems import Failure, Origin, Problem
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from moorings.clients.vault import Vault, VersionConflict
-from moorings.engine.plan import OutputChange
 from moorings.problems import Failure
+from moorings.publish.target import OutputChange
 
 Values = Mapping[str, str | None]
 """None stands for a value that is not known before the apply."""

@@ -5,7 +5,6 @@ from ipaddress import IPv4Network
 from typing import Literal
 
 from moorings.clients.ec2 import Peering
-from moorings.identity import Identity, Login
 from moorings.integrations.vpc_peerings.conflicts import declared_conflicts
 from moorings.integrations.vpc_peerings.connections import ClusterEnd, Connection, Grant, MeshEnd
 from moorings.integrations.vpc_peerings.declare import declare
@@ -19,6 +18,7 @@ from moorings.integrations.vpc_peerings.models import (
 from moorings.inventory import Inventory
 from moorings.inventory.access import Organization
 from moorings.inventory.base import Ref
+from moorings.inventory.identity import Identity, Login
 from moorings.inventory.models import Account, OcmOrganization, Vpc
 from moorings.problems import Failure, Problem
 

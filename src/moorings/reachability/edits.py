@@ -7,10 +7,11 @@ from ipaddress import IPv4Network
 from typing import Self
 
 from moorings.clients.ec2 import Peering, Route, RouteTable, SecurityGroup
-from moorings.engine.integration import ResourceKey
-from moorings.engine.plan import Change
-from moorings.engine.reach import recorded_item
-from moorings.engine.state import Resource, StackState
+from moorings.contract.identities import recorded_item
+from moorings.contract.keys import ResourceKey
+from moorings.contract.plan import Change
+from moorings.contract.resource import Resource
+from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings import names
 from moorings.integrations.vpc_peerings.link import Link, Side
 from moorings.integrations.vpc_peerings.ownership import api_rule

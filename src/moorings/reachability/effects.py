@@ -10,7 +10,7 @@ from ipaddress import IPv4Network
 from typing import Literal, NamedTuple
 
 from moorings.clients.ec2 import Peering, RouteTable
-from moorings.engine.plan import LinkEnd, ReachChange
+from moorings.contract.plan import LinkEnd, ReachChange
 from moorings.integrations.vpc_peerings.link import Link, Side
 from moorings.integrations.vpc_peerings.names import API_PORT
 from moorings.reachability.edits import Site

@@ -7,17 +7,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from ipaddress import IPv4Network
 
-from moorings.concurrency import attempt_each
 from moorings.context import Context
-from moorings.engine.integration import Scope
-from moorings.engine.plan import LinkChange, ReachChange, StackPlan
-from moorings.engine.prepare import Prepared
-from moorings.engine.reach import reach
+from moorings.contract.identities import reach
+from moorings.contract.keys import Scope
+from moorings.contract.plan import LinkChange, ReachChange, StackPlan
+from moorings.engine.planning.prepare import Prepared
 from moorings.integrations.vpc_peerings.link import Link, Side, links_in
 from moorings.integrations.vpc_peerings.names import link_name
 from moorings.problems import Failure, Problem
 from moorings.reachability.edits import Edits, Site
 from moorings.reachability.effects import effects, end_of, loss_at_survivor, side_effects
+from moorings.support.concurrency import attempt_each
 
 
 def with_reachability(plan: StackPlan, context: Context, prepared: Prepared) -> StackPlan:

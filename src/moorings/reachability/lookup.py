@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network
 
 from moorings.clients.ec2 import Place, Vpc
-from moorings.concurrency import attempt_each, unwrap
 from moorings.context import Context
-from moorings.identity import Identity, Login
 from moorings.integrations.vpc_peerings.connections import ClusterEnd, Connection, Grant, MeshEnd
 from moorings.integrations.vpc_peerings.observe import api_group_id, observe
+from moorings.inventory.identity import Identity, Login
 from moorings.problems import Failure, Origin
 from moorings.reachability.directory import Directory, Listed
 from moorings.reachability.network import Api, Network, segments_of
+from moorings.support.concurrency import attempt_each, unwrap
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ from functools import cache, cached_property
 from ipaddress import IPv4Network
 
 from moorings.clients.ec2 import Route
-from moorings.engine.names import stack_name
-from moorings.engine.owns import is_owned
-from moorings.identity import Identity
+from moorings.contract.names import stack_name
+from moorings.contract.owns import is_owned
 from moorings.integrations.vpc_peerings import NAME, OLD_NAME
 from moorings.integrations.vpc_peerings.connections import (
     ClusterEnd,
@@ -17,10 +16,11 @@ from moorings.integrations.vpc_peerings.connections import (
     MeshEnd,
     VpcEnd,
 )
-from moorings.integrations.vpc_peerings.continuity import concerns
 from moorings.integrations.vpc_peerings.models import AccepterEntry, Entry, VpcEntry
 from moorings.integrations.vpc_peerings.names import API_PORT
+from moorings.integrations.vpc_peerings.recorded_links import concerns
 from moorings.inventory.checks import doubts_about_everything
+from moorings.inventory.identity import Identity
 from moorings.inventory.models import Disabled
 from moorings.problems import Problem, errors_in
 from moorings.reachability.directory import Directory

@@ -7,7 +7,6 @@ from typing import Any, Literal
 import yaml
 
 from moorings.clients.ec2 import Peering
-from moorings.identity import partition_of
 from moorings.integrations.vpc_peerings import policy
 from moorings.integrations.vpc_peerings.models import (
     AccepterEntry,
@@ -19,6 +18,7 @@ from moorings.integrations.vpc_peerings.models import (
     RequesterEntry,
     VpcEntry,
 )
+from moorings.inventory.identity import partition_of
 from moorings.problems import Origin
 from moorings.reachability.directory import Directory
 from moorings.reachability.lookup import Located

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from moorings.concurrency import attempt_each, unwrap
 from moorings.context import Context
 from moorings.integrations.vpc_peerings.names import API_PORT
 from moorings.inventory.access import NO_ROLE
@@ -17,6 +16,7 @@ from moorings.reachability.network import Network, Terminal
 from moorings.reachability.resolve import resolve
 from moorings.reachability.walk import NameOf, Verdict, overall, walk
 from moorings.settings import Settings
+from moorings.support.concurrency import attempt_each, unwrap
 
 _EXIT_CODES: dict[Verdict, int] = {"path": 0, "partial": 4, "none": 4, "unknown": 1}
 

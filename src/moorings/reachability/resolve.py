@@ -7,12 +7,12 @@ from functools import partial
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from itertools import chain
 
-from moorings.concurrency import attempt_each
 from moorings.context import Context
 from moorings.problems import Failure, Problem, errors_in
 from moorings.reachability.directory import Directory, Listed
 from moorings.reachability.lookup import Located, locate, mesh_members
-from moorings.words import did_you_mean
+from moorings.support.concurrency import attempt_each
+from moorings.support.words import did_you_mean
 
 _LIKE_AN_ADDRESS = re.compile(r"\d+\.[\d.]*(/\d*)?|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*(/\d*)?")
 _VPC_ID = re.compile("vpc-[0-9a-f]+")

@@ -9,12 +9,12 @@ from pydantic.alias_generators import to_snake
 from rich.text import Text
 
 from moorings.adoption.result import Adoption, Declared, Imported, StackAdoption
-from moorings.engine.plan import Plan, StackPlan
+from moorings.contract.plan import Plan, StackPlan
 from moorings.problems import in_reading_order
 from moorings.report.plan_json import plan_json
 from moorings.report.plan_text import change_line, item_line, output_line
 from moorings.report.problems import problem_lines, problems_json
-from moorings.words import count
+from moorings.support.words import count
 
 D = TypeVar("D", bound=Declared)
 

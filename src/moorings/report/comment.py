@@ -3,8 +3,8 @@
 import hashlib
 
 from moorings.clients.forge import Comment
-from moorings.engine.finder import selection_in_words
-from moorings.engine.plan import Plan
+from moorings.contract.plan import Plan
+from moorings.engine.stacks.selection import selection_in_words
 from moorings.problems import Failure, Problem
 from moorings.report.plan_markdown import plan_markdown
 from moorings.settings import Settings

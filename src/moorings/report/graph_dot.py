@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from moorings.redaction import scrub
 from moorings.report import graph_looks as looks
+from moorings.support.redaction import scrub
 from moorings.topology.model import Network, Peering, State, Topology
 
 # Within quotes, Graphviz acts on backslashes and on HTML entities.

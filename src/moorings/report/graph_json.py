@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from moorings.redaction import scrub
 from moorings.report.listings import drift_lines
 from moorings.report.problems import problem_json, problems_json
+from moorings.support.redaction import scrub
 from moorings.topology.model import Peering, Routes, Topology
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from rich.text import Text
 
-from moorings.engine.history import History, Query, Update
-from moorings.engine.names import split_stack_name
-from moorings.engine.plan import OPS
+from moorings.contract.names import split_stack_name
+from moorings.contract.plan import OPS
+from moorings.operations.history import History, Query, Update
 
 _RESULT_COLOURS = {"succeeded": "green", "failed": "red"}
 _SHOWN_ITEMS = 5

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 
 from moorings.engine.progress import Progress
 from moorings.problems import Problem
-from moorings.redaction import scrub
 from moorings.report.problems import problem_json
+from moorings.support.redaction import scrub
 
 
 class JsonProgress(Progress):

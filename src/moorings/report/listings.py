@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
-from moorings.engine.inspection import DesiredState, Output, StackSummary
-from moorings.engine.integration import Drift
-from moorings.engine.names import split_stack_name
+from moorings.contract.integration import Drift
+from moorings.contract.names import split_stack_name
+from moorings.operations.inspection import DesiredState, Output, StackSummary
 from moorings.report.problems import problem_lines
-from moorings.words import count
+from moorings.support.words import count
 
 if TYPE_CHECKING:
-    from moorings.doctor import Check
+    from moorings.operations.doctor import Check
 
 
 def desired_json(desired: DesiredState) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from moorings.redaction import scrub
+from moorings.support.redaction import scrub
 
 # Mermaid's own defaults, past which it shows an error in place of the picture.
 MOST_CHARACTERS = 50_000

@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from moorings.engine.plan import Plan, StackPlan
-from moorings.engine.saved_plan import plan_digest
+from moorings.contract.plan import Plan, StackPlan
+from moorings.engine.planning.saved_plan import plan_digest
 from moorings.report.plan_reach import reachability_json
 from moorings.report.problems import problems_json
 

@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from moorings import ci
-from moorings.engine.plan import DESTRUCTIVE, ItemPlan, Plan, StackPlan
-from moorings.engine.saved_plan import plan_digest
+from moorings.contract.plan import DESTRUCTIVE, ItemPlan, Plan, StackPlan
+from moorings.engine.planning.saved_plan import plan_digest
 from moorings.problems import Problem, errors_in
-from moorings.report.markdown import Section, code, document, link
 from moorings.report.plan_picture import picture
 from moorings.report.plan_reach import reachability_lines, reachability_summary
 from moorings.report.plan_text import (
@@ -21,7 +19,9 @@ from moorings.report.plan_text import (
     verdict,
 )
 from moorings.report.problems import problem_lines
-from moorings.words import count
+from moorings.support import ci
+from moorings.support.markdown import Section, code, document, link
+from moorings.support.words import count
 
 _SHARE_FOR_PAIRS = 0.25
 

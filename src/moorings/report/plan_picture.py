@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from moorings.engine.plan import OPS, LinkChange, Plan
-from moorings.report.markdown import Section, code_block
+from moorings.contract.plan import OPS, LinkChange, Plan
 from moorings.report.mermaid import GITLAB_CHARACTERS, Edge, Flowchart, Line, Node, Style
 from moorings.report.plan_reach import is_accounted_for
-from moorings.words import count
+from moorings.support.markdown import Section, code_block
+from moorings.support.words import count
 
 MOST_LINKS = 12
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from moorings.engine.plan import Plan, ReachChange, StackPlan
+from moorings.contract.plan import Plan, ReachChange, StackPlan
 from moorings.integrations.vpc_peerings import NAME as PEERINGS
-from moorings.words import count
+from moorings.support.words import count
 
 _MARKS = {"lose": "-", "gain": "+"}
 _PAST = {"lose": "lost", "gain": "gained"}

@@ -6,20 +6,12 @@ from collections.abc import Iterator
 import yaml
 from rich.text import Text
 
-from moorings.engine.plan import (
-    OPS,
-    Change,
-    ItemPlan,
-    OutputChange,
-    Plan,
-    Refusal,
-    StackPlan,
-    VaultRead,
-)
+from moorings.contract.plan import OPS, Change, ItemPlan, Plan, Refusal, StackPlan, VaultRead
 from moorings.problems import Problem, errors_in, in_reading_order
+from moorings.publish.target import OutputChange
 from moorings.report.plan_reach import reachability_lines, reachability_summary
 from moorings.report.problems import problem_lines
-from moorings.words import count
+from moorings.support.words import count
 
 _MARKS = {"create": "+", "update": "~", "replace": "-/+", "delete": "-", "import": "="}
 _COLOURS = {

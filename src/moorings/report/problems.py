@@ -6,7 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from moorings.problems import Problem
-from moorings.redaction import scrub
+from moorings.support.redaction import scrub
 
 
 def problem_lines(problems: Iterable[Problem], indent: str = "") -> Iterator[Text]:

@@ -11,7 +11,7 @@ from rich.markup import escape
 from moorings.engine.progress import Progress
 from moorings.problems import Problem
 from moorings.report.problems import problem_lines
-from moorings.words import harmless
+from moorings.support.words import harmless
 
 
 class PlainProgress(Progress):

@@ -11,7 +11,7 @@ from moorings.reachability.network import Terminal
 from moorings.reachability.proposal import Edit, Mend
 from moorings.reachability.question import Answer
 from moorings.reachability.ranges import ALL_PORTS, in_words
-from moorings.report.markdown import Section, code, document
+from moorings.support.markdown import Section, code, document
 
 _STEPS: dict[Step, str] = {
     "subnet": "subnet",

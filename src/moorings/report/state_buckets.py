@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 from moorings.state_buckets.run import Outcome, Result
-from moorings.words import count
+from moorings.support.words import count
 
 _ACTIONS = {
     "create": ("to create", "created"),

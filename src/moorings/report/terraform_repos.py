@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from moorings.support.words import count
 from moorings.terraform_repos.run import NAME, Result
-from moorings.words import count
 
 
 def repos_json(result: Result) -> dict[str, Any]:

@@ -10,13 +10,14 @@ from typing import Any
 
 import tomli_w
 
-from moorings.inventory import load_inventory, models
-from moorings.inventory.encoding import decode
+from moorings.inventory import models
 from moorings.inventory.parser import Node, Value
 from moorings.problems import Failure, Origin
 from moorings.sandbox import world as worlds
 from moorings.sandbox.kubernetes import ApiServer
 from moorings.settings import FILE_NAME
+from moorings.sources.folder import load_inventory
+from moorings.support.encoding import decode
 
 _PLACEHOLDER = re.compile(r"\$\{((?:vpc|route_table|security_group):[^}]+)\}")
 _SERVER_URL = re.compile(r"""^([^#\n]*?\bserverUrl["']? *:)[ \t]*[^\s,}#]*""", re.MULTILINE)

@@ -7,13 +7,11 @@ from itertools import count
 from typing import Any
 
 from moorings import api
-from moorings.engine.plan import Plan, StackPlan
+from moorings.contract.plan import Plan, StackPlan
+from moorings.engine.automation.workers import INTERRUPTED
 from moorings.engine.progress import Progress
-from moorings.engine.workers import INTERRUPTED
-from moorings.integrations import selected
+from moorings.integrations.registry import selected
 from moorings.problems import Failure, Problem, bug
-from moorings.read_only import refuse_writing
-from moorings.redaction import forget_older_secrets
 from moorings.report.plan_text import (
     consent_line,
     item_line,
@@ -24,6 +22,8 @@ from moorings.report.plan_text import (
 from moorings.service.metrics import ROUND_RESULTS, Metrics
 from moorings.service.server import serving
 from moorings.settings import Settings
+from moorings.settings.read_only import refuse_writing
+from moorings.support.redaction import forget_older_secrets
 
 # A database can take over an hour to change, and a restart in mid-apply leaves a lock behind.
 _STUCK_SECONDS = 3 * 3600

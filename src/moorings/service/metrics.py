@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from moorings.engine.plan import OPS, Plan, StackPlan, Status
+from moorings.contract.plan import OPS, Plan, StackPlan, Status
 
 ROUND_RESULTS = {0: "succeeded", 1: "failed", 3: "refused"}
 

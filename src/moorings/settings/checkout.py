@@ -4,8 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from moorings import ci
 from moorings.settings.model import is_url
+from moorings.support import ci
 
 
 def is_in_checkout(file: Path, inventory: object) -> bool:

@@ -21,8 +21,8 @@ from pydantic_settings import (
 from moorings.inventory.base import Fault
 from moorings.inventory.values import RoleArn, Url, matching
 from moorings.problems import Problem
-from moorings.shards import Shard, parse_shard
-from moorings.times import seconds_in
+from moorings.settings.shards import Shard, parse_shard
+from moorings.support.times import seconds_in
 
 FILE_NAME = "moorings.toml"
 ACCOUNT_BUCKET = "account-bucket"

@@ -15,13 +15,13 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from moorings import ci
 from moorings.inventory.base import Fault
-from moorings.inventory.encoding import decode
 from moorings.problems import Failure, Origin, Problem
 from moorings.settings.checkout import is_in_checkout, is_within, may_be_committed
 from moorings.settings.model import FILE_NAME, FOR_ONE_RUN, PREFIX, Settings, is_url
-from moorings.words import did_you_mean
+from moorings.support import ci
+from moorings.support.encoding import decode
+from moorings.support.words import did_you_mean
 
 _LISTS = (
     "only",

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from moorings.inventory.files import inventory_above
 from moorings.problems import Failure, Problem
 from moorings.settings import FILE_NAME
+from moorings.sources.folder import inventory_above
 from moorings.starter import contents
 from moorings.starter.writing import write_all
 

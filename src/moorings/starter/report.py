@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from moorings.inventory import load_inventory
 from moorings.inventory.placeholders import placeholders_in
 from moorings.schemas.catalog import ANY_FILE, SETTINGS_FILE
 from moorings.settings import FILE_NAME
+from moorings.sources.folder import load_inventory
 from moorings.starter.contents import SCHEMAS
 from moorings.starter.create import Written
-from moorings.words import count
+from moorings.support.words import count
 
 
 def inventory_lines(folder: Path, written: Written) -> Iterator[str]:

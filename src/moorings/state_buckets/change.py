@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Protocol
 import yaml
 
 from moorings.clients.repository import FileChange
-from moorings.inventory.files import parse_bytes
 from moorings.inventory.models import TERRAFORM_STATE
 from moorings.problems import Failure, Origin
+from moorings.sources.folder import parse_bytes
 from moorings.state_buckets.buckets import Bucket
 from moorings.state_buckets.options import Options, own_template
 

@@ -7,19 +7,19 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from moorings import ci, git
 from moorings.clients.forge import ForgeError
 from moorings.clients.projects import find_project
 from moorings.clients.repository import OpenRequest, Repository, open_repository
-from moorings.engine.toggles import Toggles
+from moorings.engine.stacks.toggles import Toggles
 from moorings.inventory.base import File
 from moorings.inventory.models import SETTINGS
-from moorings.inventory.sources import checkout_of
 from moorings.problems import Failure
-from moorings.redaction import scrub
+from moorings.sources.opening import checkout_of
 from moorings.state_buckets import OLD_NAME
 from moorings.state_buckets.buckets import Bucket
 from moorings.state_buckets.change import Change
+from moorings.support import ci, git
+from moorings.support.redaction import scrub
 
 if TYPE_CHECKING:
     from moorings.context import Context

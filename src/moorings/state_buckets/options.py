@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from moorings.inventory import Inventory
-from moorings.inventory.encoding import decode
 from moorings.problems import Failure
+from moorings.support.encoding import decode
 
 COLLECTION_ROOT = "data/templating/collections/terraform-init"
 

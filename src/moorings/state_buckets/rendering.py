@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import jinja2
 
-from moorings.allowed import NOT_ALLOWED
+from moorings.clients.allowed import NOT_ALLOWED
 from moorings.clients.secrets import Secrets
 from moorings.inventory.parser import parse
 from moorings.problems import Failure, Origin

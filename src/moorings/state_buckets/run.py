@@ -7,16 +7,15 @@ from functools import partial
 from moorings.clients.bucket_settings import LiveBucket
 from moorings.clients.cloudformation import CloudFormationStack
 from moorings.clients.store import owns_bucket
-from moorings.concurrency import attempt_each
 from moorings.context import Context
-from moorings.engine.finder import select
-from moorings.engine.toggles import Toggles
-from moorings.identity import Identity, Login
+from moorings.engine.stacks.selection import select
+from moorings.engine.stacks.toggles import Toggles
 from moorings.inventory.checks import doubts_about_everything
+from moorings.inventory.identity import Identity, Login
 from moorings.inventory.models import Account, TerraformState
-from moorings.inventory.sources import checkout_of
 from moorings.problems import Failure, Problem, errors_in
-from moorings.read_only import refuse_writing
+from moorings.settings.read_only import refuse_writing
+from moorings.sources.opening import checkout_of
 from moorings.state_buckets import NAME, OLD_NAME, templates
 from moorings.state_buckets.buckets import Bucket, bucket_of, why_skipped
 from moorings.state_buckets.change import Change, change_for
@@ -24,6 +23,7 @@ from moorings.state_buckets.merge_requests import MergeRequests
 from moorings.state_buckets.options import Options
 from moorings.state_buckets.stack import BucketStack
 from moorings.state_buckets.working_tree import WorkingTree
+from moorings.support.concurrency import attempt_each
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from urllib.parse import quote
 
 from moorings.clients.forge import Comment
-from moorings.report.markdown import code
 from moorings.settings import Settings
+from moorings.support.markdown import code
 from moorings.terraform_repos.compare import Work
 
 _HEADING = "tf-repo diffs:"

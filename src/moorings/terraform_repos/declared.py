@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator
 
 from moorings.clients.projects import RepositoryUrl
-from moorings.concurrency import unwrap
 from moorings.inventory import Inventory
 from moorings.inventory.base import Fault, File, Model, Ref, to
 from moorings.inventory.models import (
@@ -19,6 +18,7 @@ from moorings.inventory.models import (
 )
 from moorings.inventory.values import Name, Text, matching
 from moorings.problems import Failure, Problem
+from moorings.support.concurrency import unwrap
 from moorings.terraform_repos import records
 
 

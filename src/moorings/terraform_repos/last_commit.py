@@ -1,9 +1,9 @@
 """Keeps a job that is retried, or that runs late, from handing old refs to the executor."""
 
-from moorings import revisions
 from moorings.context import Context
-from moorings.inventory.sources import checkout_of
 from moorings.problems import Failure
+from moorings.sources import revisions
+from moorings.sources.opening import checkout_of
 from moorings.terraform_repos.store import RecordStore
 
 # Beside the records and not among them, where qontract-reconcile would take it for a repo.

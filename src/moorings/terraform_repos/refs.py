@@ -7,9 +7,9 @@ from moorings.clients.forge import ForgeError, is_transient
 from moorings.clients.gitlab_repository import GitLabRepository
 from moorings.clients.projects import gitlab_project
 from moorings.clients.retries import with_retries
-from moorings.concurrency import attempt_each
 from moorings.problems import Failure, Problem
-from moorings.redaction import scrub
+from moorings.support.concurrency import attempt_each
+from moorings.support.redaction import scrub
 from moorings.terraform_repos.declared import RepoFile
 
 if TYPE_CHECKING:

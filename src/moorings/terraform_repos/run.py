@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from moorings.context import Context
-from moorings.engine.toggles import Toggles
+from moorings.engine.stacks.toggles import Toggles
 from moorings.inventory.checks import doubts_about_everything
 from moorings.problems import Failure, Problem, errors_in
-from moorings.read_only import refuse_writing
-from moorings.report.files import write_text
-from moorings.secret_checks import check_repo_variables
+from moorings.publish.secret_checks import check_repo_variables
 from moorings.settings import Settings
+from moorings.settings.read_only import refuse_writing
+from moorings.support.files import write_text
 from moorings.terraform_repos.comment import DiffComment
 from moorings.terraform_repos.compare import Comparison, compare
 from moorings.terraform_repos.declared import declared_repos

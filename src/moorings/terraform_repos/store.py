@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import ValidationError
 
-from moorings.allowed import require_allowed_bucket
+from moorings.clients.allowed import require_allowed_bucket
 from moorings.clients.aws import stored_keys
 from moorings.clients.store import BucketStore, BucketUrl, Store, open_store
-from moorings.concurrency import attempt_each
 from moorings.inventory.base import File, Model
 from moorings.inventory.models import SETTINGS, SecretField
 from moorings.inventory.values import Region, Text
 from moorings.problems import Failure
+from moorings.support.concurrency import attempt_each
 from moorings.terraform_repos.records import Record
 
 if TYPE_CHECKING:

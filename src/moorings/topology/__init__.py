@@ -3,11 +3,11 @@
 from collections.abc import Collection
 
 from moorings.context import Context
-from moorings.engine.pipeline import open_run
+from moorings.engine.automation.workspace import open_run
 from moorings.settings import Settings
 from moorings.topology.chart import chart
-from moorings.topology.holdings import read_holdings
 from moorings.topology.model import Topology
+from moorings.topology.stacks import read_holdings
 
 __all__ = ["Topology", "read_topology"]
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import get_args
 
 from moorings.context import Context
-from moorings.engine.finder import selection_in_words
+from moorings.engine.stacks.selection import selection_in_words
 from moorings.inventory import Inventory, models
 from moorings.problems import Failure, Problem, errors_in, in_reading_order
 from moorings.topology.gather import Gathering
-from moorings.topology.holdings import Holdings
 from moorings.topology.judge import judge
 from moorings.topology.model import Account, Network, Presence, Topology
+from moorings.topology.stacks import Holdings
 
 _NOTHING = Problem(
     "no_links",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from moorings.clients import ec2
-from moorings.engine.state import StackState
+from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings.connections import Connection
 from moorings.integrations.vpc_peerings.link import Link
 from moorings.integrations.vpc_peerings.observe import Sighting

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from moorings.concurrency import attempt_each
 from moorings.context import Context
-from moorings.engine.finder import select, why_skipped
-from moorings.engine.names import stack_name, unit_in
-from moorings.engine.reach import with_current_login, with_forget_hint
-from moorings.integrations.vpc_peerings import NAME, OLD_NAME, continuity, names
+from moorings.contract.identities import with_current_login, with_forget_hint
+from moorings.contract.names import stack_name, unit_in
+from moorings.engine.stacks.selection import select, why_skipped
+from moorings.integrations.vpc_peerings import NAME, OLD_NAME, names
+from moorings.integrations.vpc_peerings import recorded_links as continuity
 from moorings.integrations.vpc_peerings.conflicts import declared_conflicts
 from moorings.integrations.vpc_peerings.connections import Connection, Fault, MeshEnd
 from moorings.integrations.vpc_peerings.declare import declare
@@ -18,10 +18,11 @@ from moorings.integrations.vpc_peerings.link import Side, links_in
 from moorings.integrations.vpc_peerings.observe import Sighting, Snapshot, observe, sight_again
 from moorings.inventory.checks import doubts_about_everything
 from moorings.problems import Failure, Problem, errors_in
+from moorings.support.concurrency import attempt_each
+from moorings.support.words import did_you_mean
 from moorings.topology import terminals
 from moorings.topology.evidence import Evidence, Held
-from moorings.topology.holdings import Holdings
-from moorings.words import did_you_mean
+from moorings.topology.stacks import Holdings
 
 
 class Gathering:

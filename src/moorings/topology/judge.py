@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from ipaddress import IPv4Network
 
 from moorings.clients import ec2
-from moorings.engine.integration import Drift
-from moorings.engine.names import stack_name
+from moorings.contract.integration import Drift
+from moorings.contract.names import stack_name
 from moorings.integrations.vpc_peerings import NAME
 from moorings.integrations.vpc_peerings.drift import differences
 from moorings.integrations.vpc_peerings.link import Link

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
-from moorings.engine.integration import Drift
+from moorings.contract.integration import Drift
 from moorings.problems import Origin, Problem
 
 Presence = Literal["found", "absent", "unknown", "outside"]

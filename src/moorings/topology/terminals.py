@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from moorings.clients.ec2 import Peering
 from moorings.context import Context
-from moorings.identity import Identity
 from moorings.integrations.vpc_peerings.connections import ClusterEnd, End, Grant, MeshEnd, VpcEnd
 from moorings.integrations.vpc_peerings.link import Side
 from moorings.integrations.vpc_peerings.observe import Sighting, Snapshot
+from moorings.inventory.identity import Identity
 from moorings.problems import Failure
 from moorings.topology.evidence import Terminal
 from moorings.topology.model import Network, Presence

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic.alias_generators import to_camel
 
-from moorings.adoption.matching import Match, Matches
-from moorings.adoption.old_state import OldResource, OldState, secret_among
-from moorings.concurrency import Once
-from moorings.engine.integration import Address, ResourceKey
-from moorings.engine.names import unit_in
-from moorings.engine.state import StackState
+from moorings.contract.adoption import Match, Matches
+from moorings.contract.keys import Address, ResourceKey
+from moorings.contract.names import unit_in
+from moorings.contract.old_state import OldResource, OldState, secret_among
+from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.declare import Declared
 from moorings.integrations.aws_resources.desire import cloud_of, desire, keys_to_retire
@@ -22,6 +21,7 @@ from moorings.integrations.aws_resources.kinds.rds import DatabaseSpec
 from moorings.integrations.aws_resources.kinds.sns import TopicSpec
 from moorings.integrations.aws_resources.spec import Home, Part
 from moorings.problems import Origin, Problem, errors_in
+from moorings.support.concurrency import Once
 
 if TYPE_CHECKING:
     from moorings.context import Context

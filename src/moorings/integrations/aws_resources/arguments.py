@@ -12,7 +12,7 @@ from moorings.inventory.forms import AlsoAlone, AlsoInAList, WrittenAs
 from moorings.inventory.parser import Node
 from moorings.inventory.values import Region, matching
 from moorings.problems import Problem
-from moorings.words import did_you_mean
+from moorings.support.words import did_you_mean
 
 UNTRANSLATABLE = "untranslatable_key"
 SET_BY_MOORINGS = "Moorings sets this itself: remove it."

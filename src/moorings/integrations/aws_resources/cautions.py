@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic.alias_generators import to_snake
 
-from moorings.engine.state import Resource
+from moorings.contract.resource import Resource
 from moorings.integrations.aws_resources import types
 
 _PROTECTIONS = {types.DATABASE: "deletionProtection", types.TABLE: "deletionProtectionEnabled"}

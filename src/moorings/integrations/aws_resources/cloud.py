@@ -8,14 +8,14 @@ from botocore import xform_name
 from botocore.exceptions import ClientError
 
 from moorings.clients.aws import Aws, calling
-from moorings.concurrency import Once
-from moorings.engine.integration import ResourceKey
-from moorings.engine.state import Resource
-from moorings.identity import Identity
+from moorings.contract.keys import ResourceKey
+from moorings.contract.resource import Resource
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.spec import Home, Part
 from moorings.integrations.aws_resources.tag_lookups import TAG_LOOKUPS
+from moorings.inventory.identity import Identity
 from moorings.problems import Failure
+from moorings.support.concurrency import Once
 
 
 class _Lookup(NamedTuple):

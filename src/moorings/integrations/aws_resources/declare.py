@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from moorings.identity import Identity, Login
 from moorings.integrations.aws_resources import NOT_SUPPORTED, OWNER, OWNER_VERSION
 from moorings.integrations.aws_resources.collisions import collisions
 from moorings.integrations.aws_resources.entry import Entry, Siblings, TwoNames
@@ -13,9 +12,10 @@ from moorings.integrations.aws_resources.kinds import KINDS
 from moorings.integrations.aws_resources.namespaces import Common, Exclusions, Provisioner
 from moorings.integrations.aws_resources.selection import Listing, Selection
 from moorings.inventory import Inventory
+from moorings.inventory.identity import Identity, Login
 from moorings.problems import Failure, Origin, Problem
 from moorings.publish.target import SecretPlace, SecretTarget
-from moorings.words import did_you_mean
+from moorings.support.words import did_you_mean
 
 
 @dataclass

@@ -5,27 +5,29 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from moorings.concurrency import attempt_each
-from moorings.engine.integration import Desired, ResourceKey
-from moorings.engine.state import Resource, StackState
-from moorings.identity import Identity, Login
+from moorings.contract.desired import Desired
+from moorings.contract.keys import ResourceKey
+from moorings.contract.resource import Resource
+from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.cloud import Cloud, cloud_name_of
 from moorings.integrations.aws_resources.collisions import collisions
 from moorings.integrations.aws_resources.declare import Declared
 from moorings.integrations.aws_resources.item import AwsItem, items_in
 from moorings.integrations.aws_resources.keys import active_listed_keys, with_key_retired
+from moorings.integrations.aws_resources.last_apply import Past
 from moorings.integrations.aws_resources.losses import Losses
 from moorings.integrations.aws_resources.namespaces import NAMESPACE, Provisioner
-from moorings.integrations.aws_resources.past import Past
 from moorings.integrations.aws_resources.restored import restored_store
 from moorings.integrations.aws_resources.rotations import Rotations
 from moorings.integrations.aws_resources.spec import Part, SpecWithUser
 from moorings.inventory import Inventory
 from moorings.inventory.base import kind_in_words
+from moorings.inventory.identity import Identity, Login
 from moorings.inventory.models import Account
 from moorings.problems import Failure, Origin, Problem, errors_in
-from moorings.words import count
+from moorings.support.concurrency import attempt_each
+from moorings.support.words import count
 
 if TYPE_CHECKING:
     from moorings.context import Context

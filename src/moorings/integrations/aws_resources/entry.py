@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from moorings.engine.integration import ResourceKey
-from moorings.identity import partition_of
+from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import NOT_SUPPORTED, OWNER
 from moorings.integrations.aws_resources.arguments import Arguments, EntryValues
 from moorings.integrations.aws_resources.layers import Layered, unescaped
@@ -21,10 +20,11 @@ from moorings.integrations.aws_resources.namespaces import (
 from moorings.integrations.aws_resources.spec import Home, KeyRef
 from moorings.inventory import Inventory
 from moorings.inventory.base import near_miss
+from moorings.inventory.identity import partition_of
 from moorings.inventory.models import Cluster
 from moorings.inventory.parser import Node
 from moorings.problems import Failure, Origin, Problem
-from moorings.words import did_you_mean
+from moorings.support.words import did_you_mean
 
 if TYPE_CHECKING:
     from moorings.integrations.aws_resources.kinds.parameter_group import ParameterGroupSpec

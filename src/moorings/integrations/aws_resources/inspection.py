@@ -2,15 +2,17 @@
 
 from typing import TYPE_CHECKING
 
-from moorings.concurrency import attempt_each, unwrap
-from moorings.engine.integration import Drift, Scope
-from moorings.engine.names import split_stack_name
-from moorings.engine.state import Resource, StackState
-from moorings.identity import partition_of
+from moorings.contract.integration import Drift
+from moorings.contract.keys import Scope
+from moorings.contract.names import split_stack_name
+from moorings.contract.resource import Resource
+from moorings.contract.state import StackState
 from moorings.integrations.aws_resources.cloud import Cloud, can_find, cloud_name_of
 from moorings.integrations.aws_resources.desire import cloud_of
 from moorings.integrations.aws_resources.item import items_in
 from moorings.integrations.aws_resources.spec import Home, Part
+from moorings.inventory.identity import partition_of
+from moorings.support.concurrency import attempt_each, unwrap
 
 if TYPE_CHECKING:
     from moorings.context import Context

@@ -8,19 +8,23 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from moorings.adoption.matching import Adoptable, Matches
-from moorings.concurrency import attempt_each
-from moorings.engine.integration import Claim, Desired, Desires, Drift, Item, Move, Scope
-from moorings.engine.names import split_stack_name
-from moorings.engine.state import Resource, StackState
+from moorings.contract.adoption import Adoptable, Matches
+from moorings.contract.desired import Desired, Desires
+from moorings.contract.integration import Claim, Drift, Move
+from moorings.contract.item import Item
+from moorings.contract.keys import Scope
+from moorings.contract.names import split_stack_name
+from moorings.contract.resource import Resource
+from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import NAME, NOT_SUPPORTED, OLD_NAME
 from moorings.integrations.aws_resources.selection import Selection, select
 from moorings.inventory import Inventory
 from moorings.problems import Failure, Problem
+from moorings.support.concurrency import attempt_each
 
 if TYPE_CHECKING:
-    from moorings.adoption.old_state import OldState
     from moorings.context import Context
+    from moorings.contract.old_state import OldState
 
 
 class AwsResources(Adoptable):

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
-from moorings.engine.integration import Address, ItemAmongOthers, ResourceKey, Scope
-from moorings.engine.state import Resource, StackState
-from moorings.identity import Identity
+from moorings.contract.item import ItemAmongOthers
+from moorings.contract.keys import Address, ResourceKey, Scope
+from moorings.contract.resource import Resource
+from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import OLD_NAME, cautions, types
 from moorings.integrations.aws_resources.kinds import AnySpec
 from moorings.integrations.aws_resources.kinds.parameter_group import ParameterGroupSpec
 from moorings.integrations.aws_resources.kinds.role import RoleSpec
 from moorings.integrations.aws_resources.spec import Attribute, Part, SpecWithUser
+from moorings.inventory.identity import Identity
 from moorings.publish.target import SecretTarget
 
 if TYPE_CHECKING:

@@ -10,16 +10,16 @@ from functools import partial
 from typing import TypeVar
 
 from moorings.clients.kubernetes_rollouts import moment
-from moorings.concurrency import attempt_each, unwrap
-from moorings.engine.credentials import OldCredential
-from moorings.engine.integration import ResourceKey
-from moorings.engine.state import StackState
+from moorings.contract.credentials import OldCredential
+from moorings.contract.keys import ResourceKey
+from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.item import items_in
-from moorings.integrations.aws_resources.past import Past
+from moorings.integrations.aws_resources.last_apply import Past
 from moorings.integrations.aws_resources.spec import SpecWithUser
 from moorings.problems import Failure, Origin
+from moorings.support.concurrency import attempt_each, unwrap
 
 S = TypeVar("S", bound=SpecWithUser)
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 from pydantic.alias_generators import to_camel
 
-from moorings.engine.state import Resource
+from moorings.contract.resource import Resource
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.spec import TAG, Kept, Spec
 
 if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.past import Past
+    from moorings.integrations.aws_resources.last_apply import Past
 
 S = TypeVar("S", bound=Spec)
 

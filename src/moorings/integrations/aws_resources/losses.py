@@ -5,14 +5,15 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from moorings.concurrency import Once
-from moorings.engine.integration import Address, Loss, Proposal, ResourceKey
+from moorings.contract.desired import Loss, Proposal
+from moorings.contract.keys import Address, ResourceKey
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.kinds.dynamodb import TablesSpec
 from moorings.integrations.aws_resources.kinds.s3 import BucketSpec
-from moorings.integrations.aws_resources.past import Past
+from moorings.integrations.aws_resources.last_apply import Past
 from moorings.integrations.aws_resources.shortenings import SHORTENINGS, Shortening, Values
+from moorings.support.concurrency import Once
 
 _RESTORED_FROM = (
     *("snapshotIdentifier", "restoreToPointInTime", "s3Import", "snapshotName", "snapshotArns"),

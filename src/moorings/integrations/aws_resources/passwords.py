@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import string
 
-from moorings.redaction import conceal
+from moorings.support.redaction import conceal
 
 _LENGTH = 20
 _ALPHABET = string.ascii_letters + string.digits

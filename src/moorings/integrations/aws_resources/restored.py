@@ -1,10 +1,10 @@
 """Takes back a data store that left the state when it vanished, and has been restored by hand."""
 
-from moorings.engine.integration import Import
-from moorings.engine.names import ITEM_TYPE
+from moorings.contract.desired import Import
+from moorings.contract.names import ITEM_TYPE
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.item import AwsItem
-from moorings.integrations.aws_resources.past import Past
+from moorings.integrations.aws_resources.last_apply import Past
 from moorings.integrations.aws_resources.spec import Part
 
 _NAMED_BY = {

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 
-from moorings.engine.credentials import Carrier, Rotation
-from moorings.engine.integration import Desired, ResourceKey
+from moorings.contract.credentials import Carrier, Rotation
+from moorings.contract.desired import Desired
+from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources.collisions import collisions
 from moorings.integrations.aws_resources.item import AwsItem, items_in
 from moorings.integrations.aws_resources.kinds.elasticache import CacheSpec
 from moorings.integrations.aws_resources.kinds.rds import DatabaseSpec
-from moorings.integrations.aws_resources.past import Past
+from moorings.integrations.aws_resources.last_apply import Past
 from moorings.integrations.aws_resources.spec import Attribute, Spec, SpecWithUser
 from moorings.problems import Origin
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from moorings.clients.cloudflare import URL_VARIABLE, Cloudflare
 from moorings.clients.secrets import Secrets
-from moorings.engine.state import StackState
+from moorings.contract.state import StackState
 from moorings.integrations.cloudflare.accounts import account_named
 from moorings.integrations.cloudflare.item import Credentials, items_in
 from moorings.inventory.access import SecretRef
 from moorings.problems import Failure, Origin
-from moorings.read_only import secret_for, secret_patterns
+from moorings.settings.read_only import secret_for, secret_patterns
 
 if TYPE_CHECKING:
     from moorings.context import Context

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from moorings.adoption.matching import Match, Matches
-from moorings.adoption.old_state import OldResource, OldState, secret_among
-from moorings.engine.integration import Address, Desired, ResourceKey
+from moorings.contract.adoption import Match, Matches
+from moorings.contract.desired import Desired
+from moorings.contract.keys import Address, ResourceKey
+from moorings.contract.old_state import OldResource, OldState, secret_among
 from moorings.integrations.cloudflare import types
 from moorings.integrations.cloudflare.access import Access
 from moorings.integrations.cloudflare.item import CloudflareItem, specs_of

@@ -4,7 +4,7 @@ import pulumi
 import pulumi_cloudflare as cloudflare
 from pydantic.alias_generators import to_camel
 
-from moorings.engine.integration import ResourceKey
+from moorings.contract.keys import ResourceKey
 from moorings.engine.neighbours import Neighbours
 from moorings.integrations.cloudflare import types
 from moorings.integrations.cloudflare.specs import (

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
-from moorings.engine.integration import Address, Desired, Guard, Import
-from moorings.engine.names import split_stack_name
-from moorings.engine.state import StackState
+from moorings.contract.desired import Desired, Guard, Import
+from moorings.contract.keys import Address
+from moorings.contract.names import split_stack_name
+from moorings.contract.state import StackState
 from moorings.integrations import cloudflare as kinds
-from moorings.integrations.cloudflare import continuity, succession, types, undeclared, validation
+from moorings.integrations.cloudflare import record_slots as continuity
+from moorings.integrations.cloudflare import succession, types, undeclared, validation
 from moorings.integrations.cloudflare.access import Access, Live, access_to
 from moorings.integrations.cloudflare.accounts import account_named, account_with_secret
 from moorings.integrations.cloudflare.declared import Declared
@@ -34,7 +36,7 @@ from moorings.integrations.cloudflare.zones import Claims, zone_claims
 from moorings.inventory import Inventory
 from moorings.inventory.base import kind_in_words
 from moorings.problems import Failure, Origin, Problem, errors_in
-from moorings.words import did_you_mean
+from moorings.support.words import did_you_mean
 
 if TYPE_CHECKING:
     from moorings.context import Context

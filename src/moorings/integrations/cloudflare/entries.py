@@ -25,7 +25,7 @@ from moorings.inventory.models import Cluster
 from moorings.inventory.parser import Node
 from moorings.problems import Failure, Origin, Problem
 from moorings.publish.target import SecretPlace, SecretTarget
-from moorings.words import did_you_mean
+from moorings.support.words import did_you_mean
 
 _PROVIDER = "cloudflare"
 _OWNER, _OWNER_VERSION = old_name(RESOURCES).replace("-", "_"), "0.1.0"

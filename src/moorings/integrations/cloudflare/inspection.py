@@ -5,8 +5,9 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
-from moorings.engine.integration import Drift
-from moorings.engine.state import Resource, StackState
+from moorings.contract.integration import Drift
+from moorings.contract.resource import Resource
+from moorings.contract.state import StackState
 from moorings.integrations.cloudflare import types
 from moorings.integrations.cloudflare.access import Access, Live
 from moorings.integrations.cloudflare.item import CloudflareItem, items_in

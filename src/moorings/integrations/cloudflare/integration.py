@@ -11,21 +11,25 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from moorings.adoption.matching import Adoptable, Matches
-from moorings.concurrency import attempt_each, unwrap
-from moorings.engine.integration import Claim, Desires, Drift, Item, Owner
-from moorings.engine.names import check_stack_name, split_stack_name, stack_name, unit_in
-from moorings.engine.state import Resource, StackState
+from moorings.contract.adoption import Adoptable, Matches
+from moorings.contract.cloud import Owner
+from moorings.contract.desired import Desires
+from moorings.contract.integration import Claim, Drift
+from moorings.contract.item import Item
+from moorings.contract.names import check_stack_name, split_stack_name, stack_name, unit_in
+from moorings.contract.resource import Resource
+from moorings.contract.state import StackState
 from moorings.engine.token_cloud import TokenIntegration
 from moorings.integrations import cloudflare as kinds
 from moorings.integrations.cloudflare.declared import Declaration, Declared, nodes_in
 from moorings.inventory import Inventory
 from moorings.inventory.models import Account
 from moorings.problems import Failure, Problem, errors_in
+from moorings.support.concurrency import attempt_each, unwrap
 
 if TYPE_CHECKING:
-    from moorings.adoption.old_state import OldState
     from moorings.context import Context
+    from moorings.contract.old_state import OldState
     from moorings.integrations.cloudflare.access import Access
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
 
-from moorings.engine.integration import Address, ItemAmongOthers, ResourceKey, Scope
-from moorings.engine.state import Resource, StackState
-from moorings.identity import Identity
+from moorings.contract.item import ItemAmongOthers
+from moorings.contract.keys import Address, ResourceKey, Scope
+from moorings.contract.resource import Resource
+from moorings.contract.state import StackState
 from moorings.integrations.cloudflare import RESOURCES, old_name, types, validation
 from moorings.integrations.cloudflare.specs import (
     AnySpec,
@@ -15,6 +16,7 @@ from moorings.integrations.cloudflare.specs import (
     ZoneSpec,
     terraform_name,
 )
+from moorings.inventory.identity import Identity
 from moorings.publish.target import SecretTarget
 
 if TYPE_CHECKING:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from moorings.engine.integration import Address, Loss, Proposal, ResourceKey
-from moorings.engine.state import StackState
+from moorings.contract.desired import Loss, Proposal
+from moorings.contract.keys import Address, ResourceKey
+from moorings.contract.state import StackState
 from moorings.integrations.cloudflare import types
 from moorings.integrations.cloudflare.access import Live
 from moorings.integrations.cloudflare.specs import (

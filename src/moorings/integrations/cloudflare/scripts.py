@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from moorings.allowed import NOT_ALLOWED, require_allowed_url
+from moorings.clients.allowed import NOT_ALLOWED, require_allowed_url
 from moorings.integrations.cloudflare import GITHUB_ORG
 from moorings.integrations.cloudflare.models import GitHubOrg
 from moorings.integrations.cloudflare.specs import ScriptSpec, Unstored

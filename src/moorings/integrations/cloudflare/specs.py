@@ -14,7 +14,7 @@ from pydantic import (
     model_serializer,
 )
 
-from moorings.engine.integration import Address, ResourceKey
+from moorings.contract.keys import Address, ResourceKey
 from moorings.integrations.cloudflare import types
 from moorings.inventory.access import SecretRef
 

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from pydantic import JsonValue
 
-from moorings.engine.state import Resource, StackState
+from moorings.contract.resource import Resource
+from moorings.contract.state import StackState
 from moorings.integrations.cloudflare import types
 from moorings.integrations.cloudflare.access import Access, Live
 from moorings.integrations.cloudflare.records import AUTOMATIC_TTL

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from moorings.engine.state import Resource
+from moorings.contract.resource import Resource
 from moorings.integrations.cloudflare.specs import Pack
 
 ONE_FOR_EACH_NAME = "validation_records"

@@ -4,7 +4,7 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from moorings.engine.names import stack_name
+from moorings.contract.names import stack_name
 from moorings.integrations.cloudflare import (
     DNS,
     NAMESPACE,

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from moorings.adoption.matching import Match, Matches
-from moorings.adoption.old_state import OldResource, OldState
 from moorings.clients.ec2 import Peering
-from moorings.engine.integration import Desired, ResourceKey
-from moorings.engine.state import StackState
+from moorings.contract.adoption import Match, Matches
+from moorings.contract.desired import Desired
+from moorings.contract.keys import ResourceKey
+from moorings.contract.old_state import OldResource, OldState
+from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings import names
 from moorings.integrations.vpc_peerings.link import Link, Side
 from moorings.integrations.vpc_peerings.observe import Sighting, sight_again

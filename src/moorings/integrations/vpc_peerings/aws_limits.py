@@ -2,10 +2,10 @@
 
 import re
 
-from moorings.identity import partition_of
 from moorings.integrations.vpc_peerings.connections import ClusterEnd, Connection, MeshEnd
 from moorings.integrations.vpc_peerings.models import Entry
 from moorings.integrations.vpc_peerings.names import mesh_link_name, rule_description
+from moorings.inventory.identity import partition_of
 from moorings.inventory.models import Account
 from moorings.inventory.values import MAX_TAG_VALUE
 from moorings.problems import Failure

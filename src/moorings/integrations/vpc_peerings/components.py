@@ -7,8 +7,8 @@ from ipaddress import IPv4Network
 import pulumi
 import pulumi_aws as aws
 
-from moorings.identity import partition_of
 from moorings.integrations.vpc_peerings import names
+from moorings.inventory.identity import partition_of
 
 
 @dataclass(frozen=True, kw_only=True)

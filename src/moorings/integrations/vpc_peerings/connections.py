@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 
-from moorings.identity import Identity, Login
 from moorings.inventory.access import Organization
+from moorings.inventory.identity import Identity, Login
 from moorings.problems import Origin, Problem
 
 Tags = tuple[tuple[str, str], ...]

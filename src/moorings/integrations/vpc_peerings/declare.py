@@ -5,7 +5,6 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from moorings.identity import Identity, Login
 from moorings.integrations.vpc_peerings import NAME, OLD_NAME
 from moorings.integrations.vpc_peerings.aws_limits import check_for_aws, require_partition
 from moorings.integrations.vpc_peerings.connections import (
@@ -31,6 +30,7 @@ from moorings.integrations.vpc_peerings.models import (
 from moorings.inventory import Inventory
 from moorings.inventory.access import NO_ROLE, Organization
 from moorings.inventory.base import Ref
+from moorings.inventory.identity import Identity, Login
 from moorings.inventory.inventory import Document, file_of
 from moorings.inventory.models import ACCOUNT, CLUSTER, Account, Disabled, OcmOrganization, Vpc
 from moorings.inventory.parser import Node

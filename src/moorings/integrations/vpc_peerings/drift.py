@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from moorings.concurrency import attempt_each, unwrap
-from moorings.engine.integration import Drift
-from moorings.engine.reach import with_current_login
-from moorings.engine.state import StackState
+from moorings.contract.identities import with_current_login
+from moorings.contract.integration import Drift
+from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings.link import Link, links_in
 from moorings.integrations.vpc_peerings.observe import Sighting, sight_again
 from moorings.integrations.vpc_peerings.ownership import api_rule, link_ids
 from moorings.integrations.vpc_peerings.undeclared import is_by_hand, once_declared
+from moorings.support.concurrency import attempt_each, unwrap
 
 if TYPE_CHECKING:
     from moorings.context import Context

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from ipaddress import IPv4Network
 
-from moorings.engine.state import StackState
+from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings import policy
 from moorings.integrations.vpc_peerings.desire import Wanted
 from moorings.integrations.vpc_peerings.undeclared import live_link

@@ -6,18 +6,14 @@ The stages that need the cloud are imported when used, which keeps `validate` qu
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from moorings.adoption.matching import AdoptableLive, Matches
-from moorings.engine.integration import (
-    Claim,
-    Desires,
-    Drift,
-    Foreseeing,
-    Item,
-    Move,
-    Scope,
-)
-from moorings.engine.names import unit_in
-from moorings.engine.state import Resource, StackState
+from moorings.contract.adoption import AdoptableLive, Matches
+from moorings.contract.desired import Desires
+from moorings.contract.integration import Claim, Drift, Foreseeing, Move
+from moorings.contract.item import Item
+from moorings.contract.keys import Scope
+from moorings.contract.names import unit_in
+from moorings.contract.resource import Resource
+from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings import NAME, OLD_NAME, names, policy
 from moorings.integrations.vpc_peerings.conflicts import declared_conflicts
 from moorings.integrations.vpc_peerings.connections import Declarations
@@ -28,10 +24,10 @@ from moorings.inventory.models import CLUSTER
 from moorings.problems import Problem
 
 if TYPE_CHECKING:
-    from moorings.adoption.old_state import OldState
     from moorings.context import Context
-    from moorings.engine.plan import StackPlan
-    from moorings.engine.prepare import Prepared
+    from moorings.contract.old_state import OldState
+    from moorings.contract.plan import StackPlan
+    from moorings.engine.planning.prepare import Prepared
 
 
 class VpcPeerings(AdoptableLive, Foreseeing):
@@ -102,7 +98,7 @@ class VpcPeerings(AdoptableLive, Foreseeing):
         return {}
 
     def moves(self, inventory: Inventory, state: StackState, account: str) -> list[Move]:
-        from moorings.integrations.vpc_peerings.continuity import new_homes
+        from moorings.integrations.vpc_peerings.recorded_links import new_homes
 
         return [
             Move(link.key, frozenset({link.name, link.connection, new.name}), account, new.account)

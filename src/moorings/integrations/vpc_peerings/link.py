@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from moorings.engine.integration import Address, Item, ResourceKey, Scope
-from moorings.engine.state import Resource, StackState
-from moorings.identity import Identity
+from moorings.contract.item import Item
+from moorings.contract.keys import Address, ResourceKey, Scope
+from moorings.contract.resource import Resource
+from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings import OLD_NAME, names
+from moorings.inventory.identity import Identity
 
 if TYPE_CHECKING:
     import pulumi

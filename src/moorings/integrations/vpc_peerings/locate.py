@@ -3,8 +3,8 @@
 from zlib import crc32
 
 from moorings.clients.ec2 import Ec2, Route
-from moorings.engine.integration import Scope
-from moorings.engine.state import Resource
+from moorings.contract.keys import Scope
+from moorings.contract.resource import Resource
 from moorings.integrations.vpc_peerings import names
 from moorings.integrations.vpc_peerings.ownership import api_rule
 

@@ -11,7 +11,7 @@ from moorings.inventory.models import CLUSTER, VPC, AccountRef, Cluster
 from moorings.inventory.parser import Node
 from moorings.inventory.values import RoleArn, Text
 from moorings.problems import Problem
-from moorings.words import did_you_mean
+from moorings.support.words import did_you_mean
 
 ClusterRef = Annotated[Ref, to(CLUSTER)]
 

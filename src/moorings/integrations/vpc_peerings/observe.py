@@ -4,11 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from moorings.clients.ec2 import Endpoint, Peering, Place, RouteTable, SecurityGroup, Vpc
-from moorings.concurrency import attempt_each, unwrap
 from moorings.context import Context
-from moorings.engine.integration import Scope
-from moorings.engine.reach import means_gone
-from moorings.identity import Identity
+from moorings.contract.identities import means_gone
+from moorings.contract.keys import Scope
 from moorings.integrations.vpc_peerings.connections import (
     ClusterEnd,
     Connection,
@@ -18,7 +16,9 @@ from moorings.integrations.vpc_peerings.connections import (
     VpcEnd,
 )
 from moorings.integrations.vpc_peerings.link import Link, Side
+from moorings.inventory.identity import Identity
 from moorings.problems import Failure
+from moorings.support.concurrency import attempt_each, unwrap
 
 # The first holds the existing rules on clusters that have both.
 _API_GROUP_SUFFIXES = ("-default-sg", "-vpce-private-router")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from moorings.clients.ec2 import Route
-from moorings.engine.state import StackState
+from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings import names
 from moorings.integrations.vpc_peerings.desire import Wanted
 from moorings.problems import Problem

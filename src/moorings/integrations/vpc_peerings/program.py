@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import pulumi
 
-from moorings.identity import Identity
 from moorings.integrations.vpc_peerings import components
 from moorings.integrations.vpc_peerings.link import Link
 from moorings.integrations.vpc_peerings.names import side_name
+from moorings.inventory.identity import Identity
 
 
 def declare_link(

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from moorings.engine.integration import Desired, Desires
-from moorings.engine.names import stack_name
-from moorings.engine.owns import is_owned
-from moorings.engine.state import StackState
-from moorings.integrations.vpc_peerings import NAME, OLD_NAME, continuity, policy
+from moorings.contract.desired import Desired, Desires
+from moorings.contract.names import stack_name
+from moorings.contract.owns import is_owned
+from moorings.contract.state import StackState
+from moorings.integrations.vpc_peerings import NAME, OLD_NAME, policy
+from moorings.integrations.vpc_peerings import recorded_links as continuity
 from moorings.integrations.vpc_peerings.conflicts import discovered_conflicts
 from moorings.integrations.vpc_peerings.connections import Connection, Declarations, Fault, MeshEnd
 from moorings.integrations.vpc_peerings.desire import Wanted, resolve

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from moorings.clients.ec2 import Peering
-from moorings.engine.state import StackState
+from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings import names
 from moorings.integrations.vpc_peerings.link import Link, Side, Undeclared
 from moorings.integrations.vpc_peerings.observe import Sighting

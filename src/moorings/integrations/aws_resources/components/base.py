@@ -9,7 +9,7 @@ import pulumi
 import pulumi_aws as aws
 from pydantic.alias_generators import to_camel
 
-from moorings.engine.integration import ResourceKey
+from moorings.contract.keys import ResourceKey
 from moorings.engine.neighbours import Neighbours
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import Timeouts

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from moorings.engine.integration import ResourceKey
+from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import EntryValues
 from moorings.integrations.aws_resources.entry import Entry

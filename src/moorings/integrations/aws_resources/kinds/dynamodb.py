@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from moorings.engine.integration import ResourceKey
+from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import (
     SET_BY_MOORINGS,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator
 
-from moorings.engine.integration import ResourceKey
+from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import (
     SET_BY_MOORINGS,
@@ -27,7 +27,7 @@ from moorings.inventory.forms import AlsoAs
 from moorings.inventory.values import Text, matching
 
 if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.past import Past
+    from moorings.integrations.aws_resources.last_apply import Past
 
 _GROUP_ID = re.compile(r"(?!.*--)[a-z]([a-z0-9-]{0,38}[a-z0-9])?")
 _SERVICE_UPDATES = ("enabled", "types", "severities", "cooldown_days")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from moorings.engine.integration import ResourceKey
-from moorings.engine.state import Resource
+from moorings.contract.keys import ResourceKey
+from moorings.contract.resource import Resource
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import Arguments, Many, spelled
 from moorings.integrations.aws_resources.entry import Entry
@@ -13,7 +13,7 @@ from moorings.inventory.values import Text, matching
 from moorings.problems import Failure
 
 if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.past import Past
+    from moorings.integrations.aws_resources.last_apply import Past
 
 LOGICAL_REPLICATION = "rds.logical_replication"
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic.alias_generators import to_snake
 
-from moorings.engine.integration import ResourceKey
-from moorings.engine.state import Resource
+from moorings.contract.keys import ResourceKey
+from moorings.contract.resource import Resource
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import Timeouts
 from moorings.integrations.aws_resources.entry import Entry
@@ -37,7 +37,7 @@ from moorings.inventory.access import SecretRef
 from moorings.problems import Failure
 
 if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.past import Past
+    from moorings.integrations.aws_resources.last_apply import Past
 
 _MONITORING_SECONDS = 60
 _MAX_ROLE_NAME = 64

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field
 
-from moorings.engine.integration import ResourceKey
+from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import (
     Arguments,
@@ -20,7 +20,7 @@ from moorings.integrations.aws_resources.spec import Attribute, Outputs, Part, S
 from moorings.inventory.values import matching
 
 if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.past import Past
+    from moorings.integrations.aws_resources.last_apply import Past
 
 
 class Principal(Arguments):

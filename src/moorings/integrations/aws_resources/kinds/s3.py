@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from moorings.engine.integration import ResourceKey
+from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kinds import s3_values as files
@@ -27,7 +27,7 @@ from moorings.integrations.aws_resources.spec import (
 from moorings.problems import Failure, Origin
 
 if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.past import Past
+    from moorings.integrations.aws_resources.last_apply import Past
 
 _BUCKET_KINDS = ("s3", "s3-cloudfront", "s3-sqs")
 _TRANSITION_CLASSES = (

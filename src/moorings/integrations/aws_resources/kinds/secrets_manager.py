@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, Self
 
-from moorings.engine.integration import ResourceKey
+from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import EntryValues
 from moorings.integrations.aws_resources.entry import Entry
@@ -14,10 +14,10 @@ from moorings.inventory.models import SecretField
 from moorings.inventory.values import Exact
 from moorings.problems import Failure
 from moorings.publish import templates
-from moorings.redaction import conceal
+from moorings.support.redaction import conceal
 
 if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.past import Past
+    from moorings.integrations.aws_resources.last_apply import Past
 
 
 class SecretsManagerValues(EntryValues):

@@ -25,7 +25,7 @@ from moorings.inventory.models import CLUSTER, Cluster, OcmOrganization
 from moorings.inventory.values import Text
 
 if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.past import Past
+    from moorings.integrations.aws_resources.last_apply import Past
 
 
 class InfrastructureAccess(Fields):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field
 
-from moorings.engine.integration import ResourceKey
+from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import (
     SET_BY_MOORINGS,
@@ -37,7 +37,7 @@ from moorings.inventory.values import Tags, Text, matching
 from moorings.problems import Origin
 
 if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.past import Past
+    from moorings.integrations.aws_resources.last_apply import Past
 
 QueueName = Annotated[
     str,

@@ -1,0 +1,50 @@
+"""How an integration tells the engine of published credentials that are on their way out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from moorings.problems import Origin
+
+if TYPE_CHECKING:
+    from moorings.contract.item import Item
+
+
+@dataclass(frozen=True)
+class Carrier:
+    """An item whose outputs must follow a rotation at once."""
+
+    item: Item
+    values: Mapping[str, str | None] = field(repr=False)
+    """Its outputs after the rotation. None for one that is not known yet."""
+
+
+@dataclass(frozen=True)
+class Rotation:
+    """A change that ends a credential in the moment in which it makes the next."""
+
+    subject: str
+    """In words, such as "the new login of orders-rds"."""
+    origin: Origin
+    carriers: Sequence[Carrier]
+    hold_back: Callable[[], None]
+    """Takes the change out of the desired state, so that it stays due."""
+
+
+@dataclass(frozen=True)
+class OldCredential:
+    """One that is meant to end, and that works beside its successor until then."""
+
+    id: str
+    """Its public part, by which a Secret that still holds it is recognised."""
+    subject: str
+    """In words, such as "access key AKIA… of user robot"."""
+    origin: Origin
+    item: str
+    """The key of the item that publishes its successor."""
+    replaced_at: datetime | None
+    """When its successor was made. None while it has none that works."""
+    deactivate: Callable[[], None]

@@ -1,0 +1,248 @@
+"""The result of a preview or an apply, as one value that every format renders."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+from moorings.contract.keys import Address
+from moorings.problems import Problem, errors_in, in_reading_order
+
+Op = Literal["create", "update", "replace", "delete", "import"]
+Status = Literal["unchanged", "changed", "refused", "failed"]
+
+OPS: tuple[Op, ...] = ("delete", "replace", "create", "import", "update")
+"""In the order of showing."""
+DESTRUCTIVE: tuple[Op, ...] = ("delete", "replace")
+
+
+@dataclass(frozen=True)
+class Change:
+    """To one cloud resource."""
+
+    op: Op
+    type: str
+    name: str
+    noun: str
+    fields: tuple[str, ...] = ()
+    was_lost: bool = False
+    """It is in state, but something else has removed it from the cloud."""
+    is_only_forgotten: bool = False
+    """It only leaves the state: its side can no longer be reached, or it cannot be deleted."""
+    addresses: tuple[Address, ...] = ()
+    """The approvals that would allow it, if it destroys something."""
+    caution: str = ""
+    """What a reviewer must know, in words, such as that data is lost."""
+    guard: str = ""
+    """Why standing consent does not cover it."""
+    loses_data: bool = False
+    """For a create or an update: it destroys data, or makes a lost store again, empty."""
+
+    @property
+    def destroys(self) -> bool:
+        return self.op in DESTRUCTIVE or self.loses_data
+
+
+@dataclass(frozen=True)
+class ItemPlan:
+    """The changes to one declared thing, such as a connection."""
+
+    op: Literal["create", "update", "delete"]
+    name: str
+    summary: str
+    changes: tuple[Change, ...]
+    implied: frozenset[str] = frozenset()
+    old_name: str | None = None
+    aliases: tuple[str, ...] = ()
+    """Other names under which people look for it in the history."""
+
+    @property
+    def destroys(self) -> bool:
+        return any(change.destroys for change in self.changes)
+
+
+@dataclass(frozen=True)
+class OutputChange:
+    """To one published secret. It names keys, never values."""
+
+    op: Literal["create", "update", "delete"]
+    path: str
+    keys: tuple[str, ...] = ()
+    target: Literal["vault", "kubernetes"] = "vault"
+    """In Kubernetes, `path` is cluster/namespace/name."""
+    restarts: tuple[str, ...] = ()
+    """The workloads that use it, as Kind/name."""
+
+
+@dataclass(frozen=True)
+class VaultRead:
+    """A Vault path that the inventory names, and that the stack's last apply did not read."""
+
+    path: str
+    item: str
+    purpose: str
+    """In words, such as "copied into Secret alder/shop/api"."""
+
+
+@dataclass(frozen=True)
+class LinkEnd:
+    name: str
+    vpc_id: str
+
+
+@dataclass(frozen=True)
+class LinkChange:
+    """A link between two VPCs that comes, goes, or has something changed."""
+
+    op: Literal["create", "update", "delete"]
+    name: str
+    ends: tuple[LinkEnd, LinkEnd]
+
+
+@dataclass(frozen=True)
+class ReachChange:
+    """Traffic between two VPCs that starts or stops to flow over their link."""
+
+    effect: Literal["gain", "lose"]
+    extent: Literal["pair", "tables", "api"]
+    """All their traffic, that of some route tables, or that of the first to the other's API."""
+    connection: str
+    ends: tuple[LinkEnd, LinkEnd]
+    detail: str = ""
+    """In words, which part it concerns."""
+    route_tables: tuple[str, ...] = ()
+    """Those whose traffic it concerns."""
+    unknowns: tuple[str, ...] = ()
+    """The ids of what may carry or divert the same traffic, such as a transit gateway."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    reason: str
+    approvals: tuple[Address, ...]
+    """The fewest approvals that would let the plan through."""
+    expiration: str
+    file: str | None
+    """Where approvals go; None if the account has no file."""
+    instructions: str = ""
+    is_final: bool = False
+    """No consent lets it through; `instructions` say what does."""
+    differences: tuple[str, ...] = ()
+    """From a saved plan."""
+
+
+@dataclass(frozen=True)
+class UpdateMark:
+    """Points at one update in a stack's history, by the backend's own clock."""
+
+    started: str
+    message_digest: str
+
+    @classmethod
+    def of(cls, update: Mapping[str, Any]) -> Self:
+        digest = hashlib.sha256(str(update.get("message") or "").encode()).hexdigest()
+        return cls(update["startTime"], digest[:16])
+
+    def is_at_or_after(self, other: "UpdateMark") -> bool:
+        return self == other or self.started > other.started
+
+
+@dataclass(frozen=True)
+class StackPlan:
+    name: str
+    integration: str
+    account: str
+    items: tuple[ItemPlan, ...] = ()
+    identity_changes: tuple[str, ...] = ()
+    outputs: tuple[OutputChange, ...] = ()
+    refusal: Refusal | None = None
+    problems: tuple[Problem, ...] = ()
+    is_applied: bool = False
+    engine: Literal["none", "partial", "full", "cached"] = "none"
+    """How much of the stack the engine had to look at to plan it."""
+    values: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Behind the changes, by item. None is a secret."""
+    code: str = ""
+    """A digest of the code that turns those values into resources."""
+    drifted: int = 0
+    """How many of the changes undo something that was done outside."""
+    url: str | None = None
+    """In Pulumi Cloud: the update once it has run, else the stack."""
+    seconds: float = field(default=0, compare=False)
+    links: tuple[LinkChange, ...] = ()
+    reachability: tuple[ReachChange, ...] = ()
+    """Like `links`, it follows from the changes, so a saved plan and its digest leave it out."""
+    is_reachability_known: bool = True
+    """False if a lookup failed, so that `reachability` may lack a pair."""
+    held: tuple[Problem, ...] = ()
+    """Errors about items that were held back. Unlike those in `problems`, they stop no other."""
+    vault_reads: tuple[VaultRead, ...] = ()
+    consent: tuple[str, ...] = ()
+    """What allows its destructive changes, in words."""
+    replaced_records: dict[str, str] = field(default_factory=dict)
+    """By item, a digest of the values that the new ones replace."""
+    unseen_secrets: tuple[str, ...] = ()
+    """The Kubernetes Secrets that could not be compared, as cluster/namespace/name."""
+    made_after: UpdateMark | None = None
+    """The stack's newest update when it was planned. Only looked up for a plan with changes."""
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return tuple(change for item in self.items for change in item.changes)
+
+    @property
+    def all_problems(self) -> tuple[Problem, ...]:
+        return in_reading_order((*self.problems, *self.held))
+
+    @property
+    def is_stopped(self) -> bool:
+        """Whether an error keeps the whole stack from being applied."""
+        return bool(errors_in(self.problems))
+
+    @property
+    def status(self) -> Status:
+        if self.is_stopped or self.held:
+            return "failed"
+        if self.refusal:
+            return "refused"
+        return "changed" if self.changes or self.identity_changes else "unchanged"
+
+
+@dataclass(frozen=True)
+class Plan:
+    stacks: tuple[StackPlan, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    """Those that belong to no stack."""
+    skipped: Mapping[str, str] = field(default_factory=dict)
+    """Why, by stack."""
+    declared: Mapping[tuple[str, str, str, str], int] = field(default_factory=dict)
+    """How many resources the inventory lists, by old integration name, cloud, account and kind."""
+
+    @property
+    def all_problems(self) -> tuple[Problem, ...]:
+        in_stacks = (problem for stack in self.stacks for problem in stack.all_problems)
+        return in_reading_order((*self.problems, *in_stacks))
+
+    @property
+    def switched_off(self) -> list[str]:
+        """The integrations that were skipped whole. Unlike a stack's, their names have no dot."""
+        return [name for name in self.skipped if "." not in name]
+
+    @property
+    def has_changes(self) -> bool:
+        return any(s.status == "changed" or s.outputs or s.vault_reads for s in self.stacks)
+
+    @property
+    def pending(self) -> tuple[Problem, ...]:
+        """What is declared, and cannot be made until something else exists."""
+        return tuple(p for p in self.all_problems if p.code == "pending" and not p.is_error)
+
+    def with_problems(self, problems: Iterable[Problem]) -> Self:
+        return replace(self, problems=(*self.problems, *problems))
+
+    def exit_code(self, *, detailed: bool = False) -> int:
+        if errors_in(self.all_problems):
+            return 1
+        if any(stack.refusal for stack in self.stacks):
+            return 3
+        return 4 if detailed and (self.has_changes or self.pending) else 0

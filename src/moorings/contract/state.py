@@ -1,0 +1,209 @@
+"""A stack's exported state, read into values."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from moorings.contract.item import Item
+from moorings.contract.keys import ResourceKey
+from moorings.contract.names import ITEM_TYPE, LEDGER_TYPE, PROVIDER_TYPE, name_in
+from moorings.problems import Failure
+from moorings.publish.target import SecretPlace, SecretTarget
+
+Deployment = dict[str, Any]
+"""Pulumi's deployment format, version 3."""
+
+LEDGER_VERSION = 1
+
+_SIGNATURE_KEY = "4dabf18193072939515e22adb298388d"
+_SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"
+
+
+@dataclass(frozen=True)
+class Resource:
+    urn: str
+    type: str
+    id: str
+    parent: str
+    provider: str
+    is_custom: bool
+    inputs: Mapping[str, Any]
+    outputs: Mapping[str, Any]
+    is_unfinished: bool = False
+    """Half made, or half replaced."""
+
+    @classmethod
+    def parse(cls, raw: Mapping[str, Any]) -> Self:
+        return cls(
+            raw["urn"],
+            raw["type"],
+            raw.get("id", ""),
+            raw.get("parent", ""),
+            raw.get("provider", ""),
+            raw.get("custom", False),
+            raw.get("inputs") or {},
+            raw.get("outputs") or {},
+            any(raw.get(mark) for mark in ("initErrors", "delete", "pendingReplacement", "taint")),
+        )
+
+    @property
+    def name(self) -> str:
+        return name_in(self.urn)
+
+    @property
+    def key(self) -> ResourceKey:
+        return ResourceKey(self.type, self.name)
+
+    @property
+    def is_cloud(self) -> bool:
+        return self.is_custom and not self.type.startswith("pulumi:")
+
+    def input(self, name: str) -> Any:
+        """With its secrets in the clear. None if it has none of this name."""
+        return _revealed(self.inputs.get(name))
+
+    def output(self, name: str) -> Any:
+        """As `input`."""
+        return _revealed(self.outputs.get(name))
+
+    def secret_texts(self) -> Iterator[str]:
+        """Each text in it that Pulumi keeps encrypted."""
+        return _texts([self.inputs, self.outputs], is_secret=False)
+
+
+def sealed(value: Any) -> dict[str, str]:
+    """A secret, as an export with secrets in the clear has it. An import encrypts it."""
+    return {_SIGNATURE_KEY: _SECRET_SIGNATURE, "plaintext": json.dumps(value)}
+
+
+def _is_envelope(value: Any) -> bool:
+    return isinstance(value, Mapping) and value.get(_SIGNATURE_KEY) == _SECRET_SIGNATURE
+
+
+def _revealed(value: Any) -> Any:
+    if _is_envelope(value):
+        if "plaintext" not in value:
+            message = "the state holds a secret that was not decrypted"
+            raise Failure.of("state_damaged", message, "Check the stack's secrets provider.")
+        return _revealed(json.loads(value["plaintext"]))
+    if isinstance(value, Mapping):
+        return {key: _revealed(part) for key, part in value.items()}
+    return [_revealed(part) for part in value] if isinstance(value, list) else value
+
+
+def _texts(value: Any, *, is_secret: bool) -> Iterator[str]:
+    if _is_envelope(value):
+        yield from _texts(_revealed(value), is_secret=True)
+    elif isinstance(value, Mapping | list):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            yield from _texts(part, is_secret=is_secret)
+    elif is_secret and value and isinstance(value, str):
+        yield value
+
+
+@dataclass(frozen=True)
+class PendingOperation:
+    """A step that was begun, and whose end the engine never recorded."""
+
+    action: str
+    resource: Resource
+
+
+class Ledger(BaseModel):
+    """What a stack has to remember beyond its items."""
+
+    model_config = ConfigDict(frozen=True)
+
+    retired_outputs: tuple[str, ...] = ()
+    """Output paths of items that are gone, until their secrets have been deleted."""
+    retired_secrets: tuple[SecretTarget, ...] = ()
+    """Kubernetes Secrets that no item has any more, until they have been deleted."""
+    released_secrets: tuple[SecretPlace, ...] = ()
+    """Those of items that another system took over. They still bear our annotations."""
+    forgotten_clusters: tuple[str, ...] = ()
+    """Declared to be gone for good, so a failure to reach one no longer stops the stack."""
+    built_with: str = ""
+    """A digest of the code and the provider version that last ran on the whole stack."""
+
+
+def record_inputs(record: BaseModel, version: int) -> dict[str, Any]:
+    """JSON text, because the engine would drop nulls and turn integers into floats."""
+    return {"formatVersion": version, "record": record.model_dump_json()}
+
+
+class StackState:
+    def __init__(self, name: str, item_type: type[Item], deployment: Deployment | None) -> None:
+        """`deployment` is None for a stack that does not exist."""
+        self.name = name
+        self.item_type = item_type
+        self.exists = deployment is not None
+        self.deployment: Deployment = deployment or {}
+        self.resources = [Resource.parse(raw) for raw in self.deployment.get("resources") or []]
+        self.pending = [
+            PendingOperation(raw["type"], Resource.parse(raw["resource"]))
+            for raw in self.deployment.get("pending_operations") or []
+        ]
+        self.by_urn = {resource.urn: resource for resource in self.resources}
+        self.items = {
+            resource.name: item_type.model_validate_json(
+                self._record(resource, item_type.FORMAT_VERSION)
+            )
+            for resource in self.of_type(ITEM_TYPE)
+        }
+        records = (self._record(found, LEDGER_VERSION) for found in self.of_type(LEDGER_TYPE))
+        self.ledger = Ledger.model_validate_json(next(records, "{}"))
+
+    @classmethod
+    def read(cls, name: str, item_type: type[Item], deployment: Deployment | None) -> Self:
+        try:
+            return cls(name, item_type, deployment)
+        except ValidationError as error:
+            message = f"stack {name} holds a damaged record: {error.errors()[0]['msg']}"
+            remedy = "Restore the state from the backend's history."
+            raise Failure.of("state_damaged", message, remedy) from error
+
+    def edited(self, resources: list[dict[str, Any]], **sections: Any) -> "StackState":
+        deployment = {**self.deployment, "resources": resources, **sections}
+        return StackState(self.name, self.item_type, deployment)
+
+    @property
+    def raw_resources(self) -> list[dict[str, Any]]:
+        return list(self.deployment.get("resources") or [])
+
+    @cached_property
+    def cloud(self) -> dict[ResourceKey, Resource]:
+        return {resource.key: resource for resource in self.resources if resource.is_cloud}
+
+    @cached_property
+    def ids(self) -> dict[ResourceKey, str]:
+        return {key: resource.id for key, resource in self.cloud.items()}
+
+    @property
+    def providers(self) -> list[Resource]:
+        return self.of_type(PROVIDER_TYPE)
+
+    def of_type(self, type_token: str) -> list[Resource]:
+        return [resource for resource in self.resources if resource.type == type_token]
+
+    def item_of(self, resource: Resource) -> Item | None:
+        ancestor: Resource | None = resource
+        while ancestor and ancestor.type != ITEM_TYPE:
+            ancestor = self.by_urn.get(ancestor.parent)
+        return self.items[ancestor.name] if ancestor else None
+
+    def same_as(self, other: "StackState") -> bool:
+        return (self.raw_resources, self.pending) == (other.raw_resources, other.pending)
+
+    def _record(self, resource: Resource, known_version: int) -> str:
+        if (version := resource.inputs.get("formatVersion")) != known_version:
+            raise Failure.of(
+                "state_too_new",
+                f"stack {self.name} holds a record of format {version}; "
+                f"this release reads format {known_version}",
+                "Upgrade Moorings.",
+            )
+        return str(resource.inputs.get("record"))

@@ -1,0 +1,95 @@
+"""The engine's own plan, which decides what an `up` may do.
+
+The gate judges the preview's events, and the SDK may lose one without an error. The file holds
+secrets in the clear, so nothing but URNs and the names of steps is ever quoted from it.
+"""
+
+import json
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from moorings.contract.names import PROVIDER_PREFIX, STACK_TYPE, name_in
+from moorings.engine.automation.jobs import Step
+from moorings.problems import Failure
+from moorings.support.words import count
+
+Move = tuple[str, str]
+"""A step's URN, and Pulumi's word for what it does."""
+
+# These change nothing in the cloud, and engines differ in which of them they plan or report.
+_IDLE = ("same", "read", "refresh", "remove-pending-replace", "extend-parameterize")
+_ANY_VALUE = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+_NAMED_AT_MOST = 5
+
+
+def planned_in(file: Path) -> set[Move]:
+    """The steps that change something."""
+    plans = _read(file).get("resourcePlans") or {}
+    return _changes((urn, op) for urn, plan in plans.items() for op in plan.get("steps") or ())
+
+
+def reported_in(steps: Iterable[Step]) -> set[Move]:
+    """The steps that change something."""
+    return _changes((step.urn, step.op) for step in steps)
+
+
+def held_back(moves: Iterable[Move], targets: Collection[str]) -> set[Move]:
+    """The deletions that are no target. An old engine plans them too, and then leaves them out."""
+    deletions = [(urn, op) for urn, op in moves if op in ("delete", "delete-replaced")]
+    if not (targets and deletions):
+        return set()
+    globs = (re.escape(t).replace(r"\*\*", ".*").replace(r"\*", "[^:]*") for t in targets)
+    pattern = re.compile("|".join(globs))
+    return {(urn, op) for urn, op in deletions if not pattern.fullmatch(urn)}
+
+
+def require_same(planned: set[Move], judged: set[Move]) -> None:
+    differences = [
+        *(
+            f"it holds {op} {name_in(urn)}, which the gate did not see"
+            for urn, op in sorted(planned - judged)
+        ),
+        *(f"it lacks {op} {name_in(urn)}" for urn, op in sorted(judged - planned)),
+    ]
+    if differences:
+        rest = len(differences) - _NAMED_AT_MOST
+        named = differences[:_NAMED_AT_MOST] + [count(rest, "more difference")] * (rest > 0)
+        raise _mismatch(f"the engine's plan is not the one that was judged: {'; '.join(named)}")
+
+
+def strike(file: Path, urns: Collection[str]) -> None:
+    """Take out the deletions that an update of their own has done."""
+    content = _read(file)
+    for urn in urns:
+        del content["resourcePlans"][urn]
+    for plan in content["resourcePlans"].values():
+        if (goal := plan.get("goal")) and goal["type"] == STACK_TYPE:
+            # That update's program had no items, so it has also emptied the stack's output.
+            goal["outputDiff"] = {"updates": {"items": _ANY_VALUE}}
+    file.write_text(json.dumps(content))
+
+
+def _changes(moves: Iterable[Move]) -> set[Move]:
+    return {(urn, op) for urn, op in moves if op not in _IDLE and not _is_default_provider(urn)}
+
+
+def _is_default_provider(urn: str) -> bool:
+    """The engine makes these by itself, and an old one reports none of their steps."""
+    _, _, type_chain, name = urn.split("::", 3)
+    return type_chain.startswith(PROVIDER_PREFIX) and name.startswith("default")
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        raise _mismatch("the engine left no plan that can be read") from None
+
+
+def _mismatch(message: str) -> Failure:
+    remedy = (
+        "Nothing was applied. Run again; if it recurs, report it with `moorings doctor`'s versions."
+    )
+    return Failure.of("plan_mismatch", message, remedy)

@@ -1,0 +1,300 @@
+"""One engine run in a process of its own, since the Pulumi SDK keeps global state.
+
+It reads a `Job` from a file and writes `StepDone`s and one `Outcome` to stdout. Each byte on
+stdin is an interrupt. So is the end of stdin: a worker whose run was killed drains and stops.
+"""
+
+import asyncio
+import contextlib
+import importlib
+import json
+import os
+import pickle
+import re
+import sys
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+import pulumi
+from pulumi import automation
+
+from moorings.contract.names import PROVIDER_TYPE, name_in
+from moorings.contract.resource import Resource
+from moorings.engine.automation import plan_file
+from moorings.engine.automation.jobs import Job, Outcome, Step, StepDone
+from moorings.engine.automation.pulumi_cli import LOCKED, PulumiCli, reason_for
+from moorings.engine.automation.scratch import holding
+from moorings.engine.program import Program
+from moorings.problems import Failure, Problem
+from moorings.support.interpreter import collect_less_often
+
+# Below AWS's 25 open peering requests, and gentle on its rate limits.
+PARALLEL_STEPS = 16
+
+_COLOUR = re.compile(r"<\{%.*?%\}>")
+_SUMMARIES = ("update failed", "preview failed", "update canceled", "preview canceled")
+_UNREACHED = re.compile("expected resource operations for .* but none were seen")
+_PLAN_AGAIN = "The cloud changed after the plan was made. Run again to see the new plan."
+_SOME_UNREPORTED = Problem(
+    "engine_failed",
+    "some of the engine's events were lost, so more may have been done than is listed",
+    "`moorings preview` shows what is left to do.",
+)
+
+
+class _Events:
+    """Only collects: the SDK turns an error in its callback into lost events."""
+
+    def __init__(self, send: Callable[[object], None]) -> None:
+        self.planned: list[Step] = []
+        self.done: list[Step] = []
+        self.errors: list[Problem] = []
+        self.unreached: list[Problem] = []
+        """Planned steps that never ran. Beside another error, they only bury the cause."""
+        self.refusal: Problem | None = None
+        self.is_complete = False
+        self.has_gaps = False
+        self.refresh_found_changes = False
+        self.refresh_dropped_resources = False
+        self._next = 0
+        self._begun: set[str] = set()
+        self._accounts: dict[str, str] = {}
+        self._send = send
+
+    def take(self, event: automation.EngineEvent) -> None:
+        if event.resource_pre_event:
+            step = _step(event.resource_pre_event.metadata)
+            if PROVIDER_TYPE in (provider := event.resource_pre_event.metadata.provider or ""):
+                self._accounts[step.urn] = f" in account {name_in(provider)[:12]}"
+            if step.op == "refresh":
+                self._begun.discard(step.urn)
+            else:
+                self._begun.add(step.urn)
+                self.planned.append(step)
+        elif event.res_outputs_event:
+            self._take_end(event.res_outputs_event.metadata)
+        elif event.summary_event:
+            self.is_complete = True
+        elif (found := event.diagnostic_event) and found.severity == "error":
+            self._take_error(found.urn, " ".join(_COLOUR.sub("", found.message).split()))
+        # Each start of the engine counts from 0.
+        self.has_gaps |= event.sequence not in (0, self._next)
+        self._next = event.sequence + 1
+
+    def _take_end(self, metadata: automation.StepEventMetadata) -> None:
+        # A refresh ends under the name of what it found, such as "delete".
+        if metadata.urn not in self._begun:
+            old, new = metadata.old, metadata.new
+            self.refresh_found_changes |= not (old and new and _known(old) == _known(new))
+            self.refresh_dropped_resources |= new is None
+        else:
+            self.done.append(_step(metadata))
+            self._send(StepDone(self.done[-1]))
+
+    def _take_error(self, urn: str | None, message: str) -> None:
+        if message in _SUMMARIES:
+            return
+        if _UNREACHED.search(message):
+            self.unreached.append(Problem("plan_outdated", message, _PLAN_AGAIN))
+        elif "violates plan" in message or "not allowed by the plan" in message:
+            self.errors.append(Problem("plan_outdated", message, _PLAN_AGAIN))
+        else:
+            subject = f"{name_in(urn)}{self._accounts.get(urn, '')}: " if urn else ""
+            remedy = "Mend the cause and run again; what was done is kept."
+            self.errors.append(Problem("engine_failed", subject + message, remedy))
+
+
+def _known(state: automation.StepEventStateMetadata) -> tuple[object, ...]:
+    """All that a refresh may change, and that the plan is then made from."""
+    return state.inputs, state.outputs, state.init_errors or None
+
+
+def _step(metadata: automation.StepEventMetadata) -> Step:
+    step = Step(metadata.op.value, metadata.urn, metadata.type, tuple(metadata.diffs or ()))
+    if step.op not in ("create", "update"):
+        return step
+    old, new = metadata.old, metadata.new
+    return replace(step, live=(old and old.outputs) or {}, wanted=(new and new.inputs) or {})
+
+
+class _Stack(automation.Stack):
+    """Without the commands that the SDK wraps around an update, whose results we never use."""
+
+    def __init__(self, name: str, workspace: automation.Workspace) -> None:
+        # Every command names its stack. Selecting it only leaves a file in the Pulumi home.
+        self.name, self.workspace = name, workspace
+
+    def outputs(self) -> automation.OutputMap:
+        return {}
+
+    def info(self, show_secrets: bool = False) -> Any:
+        return {}
+
+
+def _program(job: Job, cli: PulumiCli, events: _Events) -> Callable[[], Awaitable[None]]:
+    # The provider's SDK takes as long to import as the engine takes to start.
+    loading = ThreadPoolExecutor(1).submit(_import_sdk_modules, job.program)
+
+    async def run() -> None:
+        if job.only_creates and not _is_empty(job, cli):
+            message = f"another run has changed stack {job.stack} meanwhile"
+            events.refusal = Problem("state_changed", message, "Run again to see the new plan.")
+            raise pulumi.RunError(message)
+        loading.exception()
+        job.program.run()
+        # Lets the registrations start. Else the SDK waits for them in quadratic time.
+        await asyncio.sleep(0)
+
+    return run
+
+
+def _import_sdk_modules(program: Program) -> None:
+    """A token such as `aws:ec2/route:Route` is in `pulumi_aws.ec2`."""
+    for token in {key.type for item in program.items for key in item.resources()}:
+        package, module = re.split("[:/]", token)[:2]
+        with contextlib.suppress(ImportError):
+            vars(importlib.import_module(f"pulumi_{package}.{module}"))
+
+
+def _is_empty(job: Job, cli: PulumiCli) -> bool:
+    export = cli.output_of(["stack", "export", "--stack", job.stack], str(job.folder), os.environ)
+    state = json.loads(export)["deployment"] or {}
+    resources = map(Resource.parse, state.get("resources") or ())
+    return not (state.get("pending_operations") or any(r.is_cloud for r in resources))
+
+
+def _deploy(job: Job, cli: PulumiCli, events: _Events) -> None:
+    workspace = automation.LocalWorkspace(
+        work_dir=str(job.folder),
+        program=None if job.action == "refresh" else _program(job, cli, events),
+        env_vars=dict(os.environ),
+        pulumi_command=cast(automation.PulumiCommand, cli),
+    )
+    stack = _Stack(job.stack, workspace)
+    parallel = job.parallel_steps or PARALLEL_STEPS
+    if job.action == "refresh":
+        stack.refresh(parallel=parallel, color="never", on_event=events.take)
+        return
+    deploy = stack.preview if job.action == "preview" else stack.up
+    deploy(
+        plan=str(job.plan_file) if job.plan_file else None,
+        refresh=job.refresh or None,
+        message=job.message or None,
+        target=list(job.targets) or None,
+        parallel=parallel,
+        color="never",
+        suppress_outputs=True,
+        on_event=events.take,
+    )
+
+
+def _clear_the_way(job: Job, cli: PulumiCli, events: _Events) -> None:
+    """An update of its own, which can do nothing but these deletions. The plan then lacks them."""
+    assert job.plan_file is not None
+    planned = plan_file.planned_in(job.plan_file)
+    # None are left when the job is sent again because its second update met a lock.
+    if not (urns := tuple(urn for urn in job.deleted_first if (urn, "delete") in planned)):
+        return
+    own_plan = job.plan_file.with_name("clearing.json")
+    program = replace(job.program, items=())
+    clearing = replace(job, program=program, plan_file=own_plan, refresh=False, targets=urns)
+    # Targets alone would not hold it to these: a `*` in one matches other resources too.
+    rehearsal = _Events(lambda message: None)
+    try:
+        _deploy(replace(clearing, action="preview"), cli, rehearsal)
+    finally:
+        events.errors += rehearsal.errors
+    doing = plan_file.planned_in(own_plan)
+    doing -= plan_file.held_back(doing, urns)
+    plan_file.require_same(doing, {(urn, op) for urn, op in planned if urn in urns})
+    _deploy(clearing, cli, events)
+    events.is_complete = False
+    plan_file.strike(job.plan_file, urns)
+
+
+def _check_plan(job: Job, events: _Events) -> None:
+    """The gate will judge the events, and `up` will follow the file."""
+    assert job.plan_file is not None
+    planned, judged = plan_file.planned_in(job.plan_file), plan_file.reported_in(events.planned)
+    # A replacement can take a resource with it that is no target, so a gap excuses nothing.
+    if not events.has_gaps:
+        planned -= plan_file.held_back(planned - judged, job.targets)
+    plan_file.require_same(planned, judged)
+
+
+def _run(job: Job, send: Callable[[object], None]) -> Outcome:
+    if job.action == "trace":
+        from moorings.engine.automation.trace import trace
+
+        return Outcome(entries=trace(job.stack, job.program))
+    events = _Events(send)
+    problems: list[Problem] = []
+    try:
+        cli = PulumiCli(job.cli_version)
+        threading.Thread(target=_forward_interrupts, args=(cli,), daemon=True).start()
+        if job.deleted_first:
+            _clear_the_way(job, cli, events)
+        _deploy(job, cli, events)
+        if not events.is_complete:
+            problems = [Problem("engine_failed", "the engine's events ended early", "Run again.")]
+        elif job.action == "preview":
+            _check_plan(job, events)
+    except Failure as failure:
+        problems = list(failure.problems)
+    except automation.ConcurrentUpdateError as error:
+        problems = [Problem(LOCKED, reason_for(error), "Wait for that run, then run again.")]
+    except automation.CommandError as error:
+        message = f"pulumi {job.action} failed: {reason_for(error)}"
+        unexplained = [Problem("engine_failed", message, "Mend the cause and run again.")]
+        problems = events.errors or events.unreached or unexplained
+    if events.refusal:
+        problems = [events.refusal]
+    if problems and events.has_gaps and job.action == "up":
+        problems = [*problems, _SOME_UNREPORTED]
+    steps = events.planned if job.action == "preview" else events.done
+    # The plan file says nothing of the refresh, so a lost event is taken to have told of a change.
+    is_refresh_unknown = job.refresh and events.has_gaps
+    return Outcome(
+        tuple(steps),
+        tuple(problems),
+        events.refresh_found_changes or is_refresh_unknown,
+        events.refresh_dropped_resources or is_refresh_unknown,
+    )
+
+
+def _forward_interrupts(cli: PulumiCli) -> None:
+    interrupted = False
+    while os.read(0, 1):
+        cli.interrupt()
+        interrupted = True
+    if not interrupted:
+        cli.interrupt()
+
+
+def main() -> None:
+    collect_less_often()
+    # The SDK sends the engine a dozen of these for each resource, and waits for each.
+    pulumi.log.debug = lambda *args, **kwargs: None
+    replies = os.dup(1)
+    os.dup2(2, 1)
+    lock = threading.Lock()
+
+    def send(message: object) -> None:
+        with (
+            lock,
+            contextlib.suppress(BrokenPipeError),
+            open(replies, "wb", closefd=False) as stream,
+        ):
+            pickle.dump(message, stream)
+
+    job: Job = pickle.loads(Path(sys.argv[1]).read_bytes())
+    with holding(job.folder.parent):
+        send(_run(job, send))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,330 @@
+"""A throwaway Pulumi project folder, through which one stack's state is read and written."""
+
+import contextlib
+import json
+import re
+import secrets
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from moorings.clients.aws import Keys
+from moorings.clients.store import FolderStore
+from moorings.context import Context
+from moorings.contract.names import PROJECT
+from moorings.contract.state import Deployment
+from moorings.engine.automation import checkpoints, encryption
+from moorings.engine.automation.backend import Backend
+from moorings.engine.automation.checkpoints import UNSURE
+from moorings.engine.automation.environment import clean_environment
+from moorings.engine.automation.pulumi_cli import LOCKED, PulumiCli, reason_for
+from moorings.inventory.identity import Identity, Login
+from moorings.problems import Failure, Problem
+from moorings.support.files import write_private
+
+_SELF_MANAGED_TAGS = "3.211.0"
+_ABSENT = "stack_not_found"
+_EXISTS = "stack_exists"
+# The last is how an engine without zstd fails on such content in a file named `.json`.
+_UNKNOWN_FORMAT = re.compile(
+    "unsupported checkpoint|needs support for|this version of the Pulumi CLI"
+    r"|invalid character '\('"
+)
+_PLAIN_ENVELOPE = {"version": checkpoints.FORMAT}
+
+
+@dataclass(frozen=True)
+class Run:
+    """What all workspaces of one run share."""
+
+    context: Context
+    scratch: Path
+    cli: PulumiCli
+
+
+class Workspace:
+    def __init__(self, run: Run, backend: Backend, stack: str = "") -> None:
+        self.run = run
+        self.backend = backend
+        self.stack = stack
+        self.qualified_name = backend.qualified(stack)
+        self.folder = Path(tempfile.mkdtemp(dir=run.scratch))
+        self._logins: set[Login] = set()
+        self._stored_provider: str | None = None
+        self._has_key = False
+        self._own_passphrase: str | None = None
+        self._envelope: dict[str, Any] = dict(_PLAIN_ENVELOPE)
+        project = {"name": PROJECT, "runtime": "python"}
+        (self.folder / "Pulumi.yaml").write_text(yaml.safe_dump(project))
+
+    @property
+    def secrets_provider(self) -> str:
+        return self._stored_provider or encryption.configured_provider(
+            self.run.context, self.backend
+        )
+
+    def warnings(self) -> list[Problem]:
+        """About a stack that has been exported."""
+        has_passphrase = self._has_key and self._stored_provider == encryption.PASSPHRASE
+        if has_passphrase and encryption.is_passphrase_empty():
+            return [encryption.empty_passphrase_warning(self.stack)]
+        return []
+
+    def allow(self, logins: Iterable[Login]) -> None:
+        """Put these accounts' keys within the providers' reach."""
+        self._logins.update(logins)
+
+    def environment(self, *, decrypting: bool = True) -> dict[str, str]:
+        """The whole environment for Pulumi. Writes the keys that it points to."""
+        context = self.run.context
+        access = self._secrets_access() if decrypting else encryption.Access()
+        profiles = {
+            **self.backend.profiles,
+            **access.profiles,
+            **{login.profile: context.aws.keys(Identity(login=login)) for login in self._logins},
+        }
+        config = self.folder / "aws-config"
+        write_private(config, "".join(_profile(name, keys) for name, keys in profiles.items()))
+        empty = self.folder / "aws-credentials"
+        empty.touch()
+        env = clean_environment(self.run.scratch) | access.env
+        if self._own_passphrase:
+            env.pop("PULUMI_CONFIG_PASSPHRASE_FILE", None)
+        if self.backend.store is None:
+            # An old engine takes such a file for no stack, and here nothing could tell.
+            env = {k: v for k, v in env.items() if not re.fullmatch("PULUMI_.*_ZSTD", k)}
+        if env.get("PULUMI_ACCESS_TOKEN"):
+            # The CLI would keep the token in the user's home, and prefer it there to a later one.
+            env["PULUMI_CREDENTIALS_PATH"] = str(self.folder / "login")
+        return env | {
+            "AWS_CONFIG_FILE": str(config),
+            "AWS_SHARED_CREDENTIALS_FILE": str(empty),
+            "PULUMI_BACKEND_URL": self.backend.url,
+            "TMPDIR": str(self.run.scratch),
+        }
+
+    def list_stacks(self) -> list[dict[str, Any]]:
+        """Pulumi's summaries of the project's stacks, with bare names. One it cannot read fails."""
+        if self.backend.store:
+            files = checkpoints.Files(self.backend.store)
+            for name in files.stack_names():
+                if files.exported(name) is UNSURE and files.has_projects:
+                    Workspace(self.run, self.backend, name)._export_unless_absent()
+        return self._listed()
+
+    def stack_names(self) -> list[str]:
+        """Also those whose state cannot be read, so that opening them fails."""
+        files = checkpoints.Files(self.backend.store) if self.backend.store else None
+        listed = [] if files and files.has_projects else self._listed()
+        return sorted(
+            {*(stack["name"] for stack in listed), *(files.stack_names() if files else ())}
+        )
+
+    def export(self) -> Deployment | None:
+        """The state, with secrets in the clear. None only after a definite "not found"."""
+        store = self.backend.store
+        exported = checkpoints.exported(store, self.stack) if store else UNSURE
+        if exported is UNSURE:
+            exported = self._export_unless_absent()
+        if exported is None:
+            return None
+        self._restore_settings(exported["deployment"] or {})
+        # The first export tells which secrets provider a second one needs access to.
+        if '"ciphertext"' in json.dumps(exported):
+            exported = self._export(decrypting=True)
+        deployment = exported.pop("deployment")
+        # Newer engines list the format's features beside its version.
+        self._envelope = exported
+        return dict(deployment or {})
+
+    def make_private(self) -> None:
+        """Before a write. It also hides what a folder backend holds from earlier ones."""
+        if isinstance(self.backend.store, FolderStore):
+            self.backend.store.make_private(".pulumi")
+
+    def create(self) -> None:
+        self.make_private()
+        provider = ["--secrets-provider", self.secrets_provider]
+        with _ignoring(_EXISTS):
+            self._pulumi("stack", "init", self.qualified_name, "--no-select", *provider)
+
+    def replace_state(self, deployment: Deployment) -> None:
+        # Only an update gives a stack its key, and the CLI crashes on secrets without one.
+        if not deployment.get("secrets_providers") and _holds_secrets(deployment):
+            deployment = {**deployment, "secrets_providers": self._new_key()}
+        file = self.folder / "import.json"
+        write_private(file, json.dumps(self._envelope | {"deployment": deployment}))
+        self._on_stack("stack", "import", "--file", str(file))
+        file.unlink()
+
+    def newest_update(self) -> dict[str, Any]:
+        """Pulumi's summary of it, without secrets. Empty if there is none."""
+        return next(iter(self.updates(1, 1)), {})
+
+    def updates(self, page: int, size: int) -> list[dict[str, Any]]:
+        """Pulumi's summaries, newest first and without secrets. Pages count from 1."""
+        store = self.backend.store
+        found = checkpoints.updates(store, self.stack, page, size) if store else UNSURE
+        if found is UNSURE:
+            paging = ("--page-size", str(size), "--page", str(page))
+            with self._unless_absent():
+                history = self._on_stack("stack", "history", "--json", *paging, decrypting=False)
+                return list(json.loads(history) or ())
+            return []
+        return found
+
+    def set_tags(self, tags: Mapping[str, str]) -> None:
+        """Does nothing where the backend has no tags."""
+        if self._has_tags:
+            for name, value in tags.items():
+                command = ("stack", "tag", "set", "--stack", self.qualified_name, "--")
+                self._pulumi(*command, name, value, decrypting=False)
+
+    def tag(self, name: str) -> str | None:
+        """None if the backend has no tags, or if the tag or the stack is absent."""
+        if self._has_tags and not self.backend.is_untouched():
+            with self._unless_absent():
+                listed = self._on_stack("stack", "tag", "ls", "--json", decrypting=False)
+                tags: dict[str, str] = json.loads(listed) or {}
+                return tags.get(name)
+        return None
+
+    def select(self) -> None:
+        self._on_stack("stack", "select")
+
+    def cancel(self) -> None:
+        self._on_stack("cancel", "--yes", decrypting=False)
+
+    def copy_holding(self, deployment: Deployment) -> "Workspace":
+        """The same stack in a folder backend of this run's, where a preview may write."""
+        copy, store = self._throwaway(encryption.PASSPHRASE)
+        copy._own_passphrase = secrets.token_hex(16)
+        copy._envelope = self._envelope
+        copy.allow(self._logins)
+        if self._envelope == _PLAIN_ENVELOPE and not _holds_secrets(deployment):
+            # With nothing to encrypt, that saves the CLI two slow derivations of a key.
+            bare = {k: v for k, v in deployment.items() if k != "secrets_providers"}
+            checkpoints.write_new_backend(store, self.stack, bare or None)
+            return copy
+        copy.create()
+        if deployment.get("resources"):
+            copy.replace_state({**deployment, "secrets_providers": copy._key_from_init()})
+        return copy
+
+    @property
+    def _has_tags(self) -> bool:
+        return bool(self.backend.org) or self.run.cli.version.compare(_SELF_MANAGED_TAGS) >= 0
+
+    def _listed(self) -> list[dict[str, Any]]:
+        if self.backend.is_untouched():
+            return []
+        org = ["--organization", self.backend.org] if self.backend.org else []
+        listed = json.loads(self._pulumi("stack", "ls", "--json", *org, decrypting=False))
+        return [{**stack, "name": stack["name"].rpartition("/")[2]} for stack in listed]
+
+    def _export_unless_absent(self) -> dict[str, Any] | None:
+        with self._unless_absent():
+            return self._export(decrypting=False)
+        return None
+
+    @contextlib.contextmanager
+    def _unless_absent(self) -> Iterator[None]:
+        """Ignores the CLI's "not found", unless the backend has a file that the CLI overlooks."""
+        try:
+            yield
+        except Failure as failure:
+            problem, store = failure.problems[0], self.backend.store
+            is_about_file = problem.code == _ABSENT or _UNKNOWN_FORMAT.search(problem.message)
+            if store and is_about_file and (key := checkpoints.Files(store).checkpoint(self.stack)):
+                raise Failure.of(
+                    "state_unreadable",
+                    f"Pulumi {self.run.cli.version} cannot read {key} in {self.backend.label}",
+                    "Install a Pulumi CLI at least as new as the one that wrote it.",
+                ) from failure
+            if problem.code != _ABSENT:
+                raise
+
+    def _throwaway(self, secrets_provider: str) -> tuple["Workspace", FolderStore]:
+        store = FolderStore(Path(tempfile.mkdtemp(dir=self.run.scratch)))
+        workspace = Workspace(self.run, Backend(f"file://{store.root}", store=store), self.stack)
+        workspace._stored_provider = secrets_provider
+        return workspace, store
+
+    def _new_key(self) -> dict[str, Any]:
+        """From a stack made for that, since this one may have been made by an earlier run."""
+        if self.secrets_provider == encryption.SERVICE:
+            return encryption.described_service(self.backend, self.stack)
+        maker, _ = self._throwaway(self.secrets_provider)
+        maker.create()
+        return maker._key_from_init()
+
+    def _key_from_init(self) -> dict[str, Any]:
+        return encryption.described(yaml.safe_load(self._settings_file.read_text()))
+
+    @property
+    def _settings_file(self) -> Path:
+        return self.folder / f"Pulumi.{self.stack}.yaml"
+
+    def _restore_settings(self, deployment: Deployment) -> None:
+        self._stored_provider = encryption.stored_provider(deployment)
+        self._has_key = self._stored_provider is not None
+        if settings := encryption.stack_settings(deployment, self.secrets_provider):
+            self._settings_file.write_text(yaml.safe_dump(dict(settings)))
+
+    def _secrets_access(self) -> encryption.Access:
+        if self._own_passphrase:
+            return encryption.Access({"PULUMI_CONFIG_PASSPHRASE": self._own_passphrase})
+        return encryption.access_to(self.run.context, self.secrets_provider, has_key=self._has_key)
+
+    def _export(self, *, decrypting: bool) -> dict[str, Any]:
+        flags = ["--show-secrets"] if decrypting else []
+        return dict(json.loads(self._on_stack("stack", "export", *flags, decrypting=decrypting)))
+
+    def _on_stack(self, *arguments: str, decrypting: bool = True) -> str:
+        return self._pulumi(*arguments, "--stack", self.qualified_name, decrypting=decrypting)
+
+    def _pulumi(self, *arguments: str, decrypting: bool = True) -> str:
+        env = self.environment(decrypting=decrypting)
+        try:
+            return self.run.cli.output_of(list(arguments), str(self.folder), env)
+        except Exception as error:
+            from pulumi import automation
+
+            if not isinstance(error, automation.CommandError):
+                raise
+            code = {
+                automation.ConcurrentUpdateError: LOCKED,
+                automation.StackNotFoundError: _ABSENT,
+                automation.StackAlreadyExistsError: _EXISTS,
+            }.get(type(error), "backend_failed")
+            command = " ".join(arguments[:2])
+            message = f"pulumi {command} on {self.backend.label} failed: {reason_for(error)}"
+            remedy = "Check that the backend exists and that these credentials may use it."
+            raise Failure.of(code, message, remedy) from error
+
+
+def _holds_secrets(deployment: Deployment) -> bool:
+    return '"plaintext"' in json.dumps(deployment)
+
+
+@contextlib.contextmanager
+def _ignoring(code: str) -> Iterator[None]:
+    try:
+        yield
+    except Failure as failure:
+        if failure.problems[0].code != code:
+            raise
+
+
+def _profile(name: str, keys: Keys) -> str:
+    lines = [
+        f"[profile {name}]",
+        f"aws_access_key_id = {keys.key_id}",
+        f"aws_secret_access_key = {keys.secret}",
+        *([f"aws_session_token = {keys.token}"] if keys.token else []),
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""Plans stacks, checks the plans, and applies those that pass."""

@@ -1,0 +1,136 @@
+"""Nothing is deleted, replaced or emptied without consent. Preview and apply run the same check."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from moorings.contract.cloud import Owner
+from moorings.contract.keys import Address
+from moorings.contract.plan import Change, ItemPlan, Refusal
+from moorings.inventory.models import DeletionApproval
+from moorings.support.words import count
+
+MASS_DELETION_ITEMS = 10
+MASS_DELETION_PERCENT = 30
+
+ALWAYS_ALLOWED = frozenset(
+    {"random_id", "aws_lb_target_group_attachment", "aws_iam_user_policy", "cloudflare_record"}
+)
+"""Terraform types that have never needed consent, so existing inventories give none for them."""
+
+_SUGGESTED_VALIDITY = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Consent:
+    flag: bool
+    account: Owner | None
+    today: date
+    """In UTC: an approval lasts until its last day ends there."""
+    instructions: str = ""
+    standing: bool = False
+    """Given in the settings file or to `watch`. It counts as `enableDeletion` does."""
+    setting_source: str = "--enable-deletion"
+    """Where `flag` or `standing` was given, in words."""
+    doubt: str = ""
+    """Why the account's `enableDeletion` does not count in this run."""
+
+    @property
+    def is_standing(self) -> bool:
+        return bool(self.standing_source)
+
+    @property
+    def standing_source(self) -> str:
+        """Where standing consent was given, in words. Empty if there is none."""
+        if self.account and self.account.enable_deletion and not self.doubt:
+            return f"enableDeletion in {self.account.at('enableDeletion')}"
+        return self.setting_source if self.standing else ""
+
+    def approval_of(self, change: Change) -> DeletionApproval | None:
+        approvals = self.account.deletion_approvals if self.account else ()
+        matching = (a for a in approvals if Address(a.type, a.name) in change.addresses)
+        return next((a for a in matching if a.last_day() >= self.today), None)
+
+
+def judge(
+    items: Sequence[ItemPlan], items_in_stack: int, consent: Consent, *, empties: bool = False
+) -> Refusal | None:
+    """None if the plan may go ahead. `empties`: it deletes all of the stack's several items."""
+    destroyed = _needing_consent(items)
+    if protected := [change for change in destroyed if not change.addresses]:
+        names = ", ".join(f"{change.noun} {change.name}" for change in protected)
+        instructions = "Turn the protection off and apply that first, in a change of its own."
+        return Refusal(f"protected from deletion: {names}", (), "", None, instructions, True)
+    if consent.flag:
+        return None
+    limit = _limit_of_standing_consent(items, items_in_stack, consent, empties)
+    is_covered = consent.is_standing and not limit
+    refused = [c for c in destroyed if (c.guard or not is_covered) and not consent.approval_of(c)]
+    if not refused:
+        return None
+    # Suggest a wider approval only where the resource that it names goes too.
+    going = {change.addresses[0] for change in destroyed}
+    approvals = {[a for a in change.addresses if a in going][-1] for change in refused}
+    return Refusal(
+        _reason(refused, limit if consent.is_standing else consent.doubt),
+        tuple(sorted(approvals)),
+        (consent.today + _SUGGESTED_VALIDITY).isoformat(),
+        consent.account.at().file if consent.account else None,
+        consent.instructions,
+    )
+
+
+def sources_of_consent(items: Sequence[ItemPlan], consent: Consent) -> tuple[str, ...]:
+    """What allows the destructive changes of a plan that the gate has passed, in words."""
+
+    def source(change: Change) -> str:
+        if consent.flag:
+            return consent.setting_source
+        if approval := consent.approval_of(change):
+            return f"deletionApprovals in {approval.at()}"
+        return consent.standing_source
+
+    return tuple(sorted(set(map(source, _needing_consent(items)))))
+
+
+def _limit_of_standing_consent(
+    items: Sequence[ItemPlan], items_in_stack: int, consent: Consent, empties: bool
+) -> str:
+    """Why this plan is beyond standing consent. Empty if it is not."""
+    losing = sum(any(map(_needs_consent, item.changes)) for item in items)
+    if consent.account is None:
+        return "standing consent does not cover a stack whose account has no file"
+    if losing > MASS_DELETION_ITEMS and losing * 100 > MASS_DELETION_PERCENT * items_in_stack:
+        return (
+            f"{losing} of the stack's {items_in_stack} items would lose resources; enableDeletion "
+            f"does not cover more than {MASS_DELETION_ITEMS} that are over {MASS_DELETION_PERCENT}%"
+        )
+    return "standing consent does not cover deleting all that a stack holds" if empties else ""
+
+
+def _reason(refused: Sequence[Change], why_not_standing: str) -> str:
+    if guards := sorted({change.guard for change in refused if change.guard}):
+        return f"{'; '.join(guards)}; that needs consent of its own"
+    harm = f"{' and '.join(_harms(refused))} without consent"
+    return f"{harm}; {why_not_standing}" if why_not_standing else harm
+
+
+def _harms(refused: Sequence[Change]) -> Iterator[str]:
+    emptied = sum(change.loses_data and change.was_lost for change in refused)
+    shortened = sum(change.loses_data for change in refused) - emptied
+    for number, harm in (
+        (len(refused) - emptied - shortened, "be deleted or replaced"),
+        (shortened, "lose data"),
+        (emptied, "be recreated empty"),
+    ):
+        if number:
+            yield f"{count(number, 'resource')} would {harm}"
+
+
+def _needing_consent(items: Sequence[ItemPlan]) -> list[Change]:
+    return [change for item in items for change in item.changes if _needs_consent(change)]
+
+
+def _needs_consent(change: Change) -> bool:
+    is_exempt = bool(change.addresses) and change.addresses[0].type in ALWAYS_ALLOWED
+    return change.destroys and not is_exempt

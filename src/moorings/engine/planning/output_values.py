@@ -1,0 +1,112 @@
+"""Which values a stack publishes, and to where."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from moorings.contract.item import Item
+from moorings.contract.keys import ResourceKey
+from moorings.contract.resource import Resource
+from moorings.contract.state import Ledger, StackState
+from moorings.engine.planning.planner import StackRun
+from moorings.problems import Origin
+from moorings.publish.namespace import WantedSecret
+from moorings.publish.vault import Values
+
+
+@dataclass
+class Outputs:
+    """Of one stack."""
+
+    ledger: Ledger
+    check_fresh: Callable[[], None]
+    by_path: dict[str, Values] = field(default_factory=dict)
+    secrets: list[WantedSecret] = field(default_factory=list)
+    withheld: list[str] = field(default_factory=list)
+    """In words, the Secrets that are left as they are."""
+
+
+def outputs_of(
+    run: StackRun, resources: Mapping[ResourceKey, Resource], *, as_applied: bool = False
+) -> Outputs:
+    program, settings = run.prepared.program, run.stack.context.settings
+    values_of = _applied_values if as_applied or settings.light else _declared_values
+    outputs = Outputs(run.state.ledger if settings.light else program.ledger, _freshness_check(run))
+    for item in program.items:
+        if not item.publishes:
+            continue
+        target = item.secret
+        is_spared = target and target.place in run.desired.spared_secrets
+        values = {} if is_spared else values_of(run, item, resources)
+        if values:
+            outputs.by_path[item.output_path] = values
+        if target and values:
+            is_reader = run.stack.context.distrusts_templates
+            untrusted = unapplied_templates(run.state, item) if is_reader else frozenset()
+            outputs.secrets.append(WantedSecret(target, values, Origin(item.file), untrusted))
+        elif is_spared:
+            outputs.withheld.append(f"the Secret of {item.name} is left alone")
+        elif target and settings.light:
+            outputs.withheld.append(f"the Secret of {item.name} waits for a full apply")
+    return outputs
+
+
+def _declared_values(
+    run: StackRun, item: Item, resources: Mapping[ResourceKey, Resource]
+) -> Values:
+    return item.published(resources)
+
+
+def _applied_values(run: StackRun, item: Item, resources: Mapping[ResourceKey, Resource]) -> Values:
+    """Only what has been applied, and only to the places that the stack will remember."""
+    recorded = run.state.items.get(item.key)
+    if recorded is None or _places(recorded) != _places(item):
+        return {}
+    # A record holds no secret, so what is copied from Vault comes with the declared item.
+    declared = item.published(resources)
+    values = {
+        key: declared.get(key) if value is None else value
+        for key, value in recorded.published(resources).items()
+    }
+    return {} if None in values.values() else values
+
+
+def _places(item: Item) -> tuple[object, ...]:
+    return item.output_path, item.secret and item.secret.place
+
+
+def unapplied_templates(state: StackState, item: Item) -> frozenset[str]:
+    """Nobody has reviewed a merge request's new templates."""
+
+    def templates(of: Item | None) -> set[tuple[str, str]]:
+        return {*of.secret.template.items()} if of and of.secret and of.secret.template else set()
+
+    return frozenset(key for key, _ in templates(item) - templates(state.items.get(item.key)))
+
+
+def foreseen_resources(run: StackRun) -> dict[ResourceKey, Resource]:
+    """The stack's resources, less whatever the plan will change."""
+    resources = dict(run.state.cloud)
+    for change in run.plan.changes:
+        key = ResourceKey(change.type, change.name)
+        if change.op in ("create", "replace"):
+            resources.pop(key, None)
+        elif change.op == "update" and (old := resources.get(key)):
+            resources[key] = replace(
+                old,
+                inputs={k: value for k, value in old.inputs.items() if k not in change.fields},
+                outputs={k: value for k, value in old.outputs.items() if k not in change.fields},
+            )
+    return resources
+
+
+def _freshness_check(run: StackRun) -> Callable[[], None]:
+    """A run that waited at its prompt, or a light one, may be overtaken by another's apply."""
+    one_at_a_time = threading.Lock()
+
+    def check() -> None:
+        with one_at_a_time:
+            if not run.stack.read_again().same_as(run.state):
+                raise run.stack.changed_meanwhile()
+
+    return check

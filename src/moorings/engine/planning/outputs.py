@@ -1,0 +1,233 @@
+"""Compares stacks' outputs with Kubernetes and Vault, and writes those that differ."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from moorings.context import Context
+from moorings.contract.integration import Claim
+from moorings.contract.state import Ledger
+from moorings.engine.owners import account_kind
+from moorings.engine.planning.output_values import Outputs, foreseen_resources, outputs_of
+from moorings.engine.planning.planner import StackRun
+from moorings.engine.planning.retiring import Retiring, has_old_credentials
+from moorings.engine.stacks.edits import with_ledger
+from moorings.engine.stacks.stack import Stack
+from moorings.problems import Failure, Problem, errors_in
+from moorings.publish.kubernetes import Delivery, KubernetesPublisher, Receipt
+from moorings.publish.target import OutputChange
+from moorings.publish.vault import VaultPublisher
+from moorings.support.concurrency import attempt_each
+
+# Read-only credentials may have no right to the outputs; the plan stands without them.
+EXCUSED_IN_PREVIEW = ("cluster_denied", "vault_failed", "vault_login_failed")
+SKIPPED = "secrets_skipped"
+
+
+class Publishing:
+    """The publish stage for the stacks of one run. Its methods are called from several threads."""
+
+    def __init__(self, context: Context, runs: Sequence[StackRun]) -> None:
+        base_path = context.settings.vault_output_path
+        self._context = context
+        self._is_light = context.settings.light
+        self._vault = VaultPublisher(context.vault, base_path) if base_path else None
+        self._kubernetes = KubernetesPublisher(context)
+        # Of all stacks: what one has retired may have passed to another.
+        items = [item for run in runs for item in run.prepared.program.items]
+        if self._is_light:
+            items += [item for run in runs for item in run.state.items.values()]
+        absent = [*_claims_of_others(context, runs)]
+        self._claimed_paths = {item.output_path for item in items if item.publishes}
+        self._claimed_paths |= {claim.path for claim in (*absent, *_spared_claims(context, runs))}
+        self._accounts = {run.stack.account_name for run in runs}
+        self._kept_secrets = {
+            *(claim.secret for claim in absent if claim.secret),
+            *(item.secret.place for item in items if item.secret),
+            *(place for run in runs for place in run.desired.spared_secrets),
+            *(place for run in runs for place in run.prepared.program.ledger.released_secrets),
+        }
+
+    def preview(self, run: StackRun, *, to_apply: bool = True) -> None:
+        """Before an apply every fault is a warning, or one cluster would hold up all else."""
+        outputs, retiring = outputs_of(run, foreseen_resources(run)), Retiring(run)
+        delivery = self._delivery(run, outputs, retiring)
+        receipt = self._kubernetes.compare(delivery)
+        run.plan = replace(
+            run.plan, outputs=tuple(receipt.changes), unseen_secrets=_unseen(delivery, receipt)
+        )
+        in_vault = self._in_vault(run, outputs, may_write=False)
+        run.fail(
+            *(
+                problem.as_warning() if to_apply or problem.code in EXCUSED_IN_PREVIEW else problem
+                for problem in receipt.problems
+            ),
+            *(problem.as_warning() for problem in _first_of(in_vault)),
+            *_left_alone(receipt, outputs),
+            *_going_stale(run, outputs, receipt),
+        )
+        retiring.foretell(receipt, in_vault)
+
+    @contextlib.contextmanager
+    def salvaging(self, run: StackRun) -> Iterator[None]:
+        """Around an apply. One that fails may have changed a password on its way."""
+        try:
+            yield
+        except Failure as failure:
+            has_changed = run.plan.changes and any(i.secret for i in run.prepared.program.items)
+            # A resource that fails in every run must not keep another entry's old key active.
+            has_run = all(problem.code == "engine_failed" for problem in failure.problems)
+            if not (has_changed or (has_run and has_old_credentials(run))):
+                raise
+            try:
+                problems = self._publish_what_is_whole(run)
+            except Failure as second:
+                problems = [*second.problems]
+            raise Failure(*failure.problems, *problems) from failure
+
+    def _publish_what_is_whole(self, run: StackRun) -> list[Problem]:
+        run.state = run.stack.read_again()
+        unsure = {operation.resource.key for operation in run.state.pending}
+        whole = {k: r for k, r in run.state.cloud.items() if not (r.is_unfinished or k in unsure)}
+        outputs, retiring = outputs_of(run, whole, as_applied=True), Retiring(run)
+        delivery = self._delivery(run, outputs, retiring)
+        # The retired Secrets are only looked at, for who still reads an old key there.
+        retired = delivery.retired if delivery.outgoing else ()
+        kept = {*delivery.kept, *(target.place for target in retired)}
+        outputs.ledger = Ledger()
+        receipt = self._kubernetes.publish(
+            replace(delivery, retired=retired, kept=kept, sweeps=False)
+        )
+        run.plan = replace(run.plan, outputs=tuple(receipt.changes))
+        in_vault = self._in_vault(run, outputs, may_write=True)
+        retiring.finish(receipt, in_vault)
+        return [*receipt.problems, *_first_of(in_vault)]
+
+    def publish(self, run: StackRun) -> None:
+        outputs, retiring = outputs_of(run, run.state.cloud), Retiring(run)
+        receipt = self._kubernetes.publish(self._delivery(run, outputs, retiring))
+        run.plan = replace(run.plan, outputs=tuple(receipt.changes))
+        in_vault = self._in_vault(run, outputs, may_write=True)
+        problems = (*receipt.problems, *_first_of(in_vault), *_left_alone(receipt, outputs))
+        foreseen = {problem.as_warning() for problem in problems}
+        others = (problem for problem in run.plan.problems if problem not in foreseen)
+        warnings = (problem for problem in problems if not problem.is_error)
+        run.plan = replace(run.plan, problems=(*others, *warnings))
+        retiring.finish(receipt, in_vault)
+        errors = [self._with_outlook(run, problem) for problem in errors_in(problems)]
+        try:
+            _strike_off(run, receipt, paths_too=bool(self._vault and not in_vault))
+        except Failure as failure:
+            errors += failure.problems
+        if errors:
+            raise Failure(*errors)
+
+    def _delivery(self, run: StackRun, outputs: Outputs, retiring: Retiring) -> Delivery:
+        integration, frozen = run.stack.integration, run.desired.frozen
+        is_all_frozen = bool(frozen) and all(item.key in frozen for item in run.desired.items)
+        return Delivery(
+            run.stack.account_name,
+            (integration.name, integration.old_name),
+            outputs.secrets,
+            outputs.ledger.retired_secrets,
+            self._kept_secrets,
+            outputs.check_fresh,
+            # A run that looks at no declaration, such as `forget`, knows nothing of spared Secrets.
+            sweeps=not (self._is_light or is_all_frozen),
+            known_accounts=self._accounts | known_accounts(run.stack),
+            outgoing=retiring.outgoing,
+        )
+
+    def _in_vault(self, run: StackRun, outputs: Outputs, *, may_write: bool) -> dict[str, Failure]:
+        """Returns the failures, by path."""
+        if not (vault := self._vault):
+            return {}
+        # Worth a read of the state only where applications depend on the values.
+        check_fresh = outputs.check_fresh if outputs.secrets else None
+
+        def bring_up_to_date(path: str) -> OutputChange | None:
+            wanted = outputs.by_path.get(path)
+            if may_write:
+                return vault.publish(path, wanted, check_fresh)
+            return vault.compare(path, wanted)
+
+        retired = {*outputs.ledger.retired_outputs} - self._claimed_paths
+        paths = sorted({*outputs.by_path, *retired})
+        outcomes = attempt_each(bring_up_to_date, paths)
+        changes = (outcome for outcome in outcomes.values() if isinstance(outcome, OutputChange))
+        run.plan = replace(run.plan, outputs=(*run.plan.outputs, *changes))
+        return {path: found for path, found in outcomes.items() if isinstance(found, Failure)}
+
+    def _with_outlook(self, run: StackRun, problem: Problem) -> Problem:
+        if self._is_light or run.plan.held:
+            return problem
+        outlook = "The cloud is up to date; the next apply publishes the outputs."
+        return replace(problem, remedy=f"{problem.remedy} {outlook}")
+
+
+def known_accounts(stack: Stack) -> set[str]:
+    """The names of the inventory's accounts in this stack's cloud."""
+    documents = stack.context.inventory.of_kind(account_kind(stack.integration))
+    return {document.name for document in documents if document.name}
+
+
+def _first_of(failures: Mapping[str, Failure]) -> Sequence[Problem]:
+    """When Vault is down, one message says as much as a hundred."""
+    return next((failure.problems for failure in failures.values()), ())
+
+
+def _unseen(delivery: Delivery, receipt: Receipt) -> tuple[str, ...]:
+    wanted = {secret.target.place for secret in delivery.wanted} - receipt.current
+    retired = {target.place for target in delivery.retired} - receipt.settled
+    return tuple(sorted(map(str, wanted | retired)))
+
+
+def _claims_of_others(context: Context, runs: Sequence[StackRun]) -> Iterator[Claim]:
+    for integration in {run.stack.integration.name: run.stack.integration for run in runs}.values():
+        present = {r.stack.account_name for r in runs if r.stack.integration is integration}
+        yield from (c for c in integration.claims(context.inventory) if c.account not in present)
+
+
+def _spared_claims(context: Context, runs: Sequence[StackRun]) -> Iterator[Claim]:
+    """Another system writes these paths, though a removed entry may have named one too."""
+    for run in runs:
+        if run.desired.spared_secrets and run.prepared.program.ledger.retired_outputs:
+            claims = run.stack.integration.claims(context.inventory)
+            yield from (claim for claim in claims if claim.secret in run.desired.spared_secrets)
+
+
+def _going_stale(run: StackRun, outputs: Outputs, receipt: Receipt) -> Iterator[Problem]:
+    changing = {item.name for item in run.plan.items if item.op == "update"}
+    places = {i.secret.place for i in run.state.items.values() if i.secret and i.name in changing}
+    for secret in outputs.secrets:
+        if secret.target.place in places & receipt.unreached and None in secret.values.values():
+            yield Problem(
+                "secret_goes_stale",
+                f"this changes values of Secret {secret.target.place}, which this run cannot write",
+                "Its users keep the old ones until a run reaches it.",
+                secret.origin,
+                "warning",
+            )
+
+
+def _left_alone(receipt: Receipt, outputs: Outputs) -> list[Problem]:
+    messages = [
+        *(
+            f"the Secrets on cluster {c} are left alone: {why}"
+            for c, why in receipt.skipped.items()
+        ),
+        *outputs.withheld,
+    ]
+    return [Problem(SKIPPED, text, severity="warning") for text in messages]
+
+
+def _strike_off(run: StackRun, receipt: Receipt, *, paths_too: bool) -> None:
+    ledger = run.state.ledger
+    remaining = {
+        "retired_outputs": () if paths_too else ledger.retired_outputs,
+        "retired_secrets": tuple(
+            target for target in ledger.retired_secrets if target.place not in receipt.settled
+        ),
+    }
+    if (settled := ledger.model_copy(update=remaining)) != ledger:
+        run.state = run.stack.store(run.state, with_ledger(run.state, settled))

@@ -1,0 +1,28 @@
+"""Gives the engine's providers the read-only roles, on a copy of the state."""
+
+from dataclasses import replace
+
+from moorings.contract.names import name_in
+from moorings.engine.planning.narrow import Work
+from moorings.engine.providers import Provider, rebind
+from moorings.settings import Settings
+from moorings.settings.read_only import role_for
+
+
+def with_read_only_roles(work: Work, settings: Settings) -> Work:
+    def substitute(provider: Provider) -> Provider:
+        role = provider.identity.role
+        identity = provider.identity.model_copy(update={"role": role and role_for(settings, role)})
+        return replace(provider, identity=identity)
+
+    if not work.program.providers:
+        return work
+    providers = {caller: substitute(found) for caller, found in work.program.providers.items()}
+    by_name = {provider.name: provider for provider in providers.values()}
+    by_urn = {
+        resource.urn: by_name[name_in(resource.provider.rpartition("::")[0])]
+        for resource in work.state.resources
+        if resource.is_cloud
+    }
+    program = replace(work.program, providers=providers)
+    return replace(work, program=program, state=rebind(work.state, by_urn))

@@ -1,0 +1,76 @@
+"""The values behind a stack's changes, by which a saved plan is told from a look-alike.
+
+They come from the items' records, which decide every input and hold no secret.
+"""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from moorings.contract.item import Item
+from moorings.contract.keys import ResourceKey, Scope
+from moorings.contract.plan import DESTRUCTIVE, ItemPlan
+from moorings.engine.planning.prepare import Prepared
+from moorings.inventory.identity import Identity
+
+
+def values_behind(prepared: Prepared, plans: Sequence[ItemPlan]) -> dict[str, dict[str, str]]:
+    """By item name and dotted path, for each item that changes in the cloud or in its record."""
+    stored, changing = prepared.stored, {plan.name for plan in plans}
+    values: dict[str, dict[str, str]] = {}
+    for item in prepared.program.items:
+        old = stored.items.get(item.key)
+        if item.name in changing or old is None or (old != item and _of(old) != _of(item)):
+            values[item.name] = _of(item)
+    for plan in plans:
+        for change in (change for change in plan.changes if change.op in DESTRUCTIVE):
+            victim = stored.ids.get(ResourceKey(change.type, change.name), "")
+            values.setdefault(plan.name, {})[f"id of {change.noun} {change.name}"] = victim
+    return values
+
+
+def replaced_records(prepared: Prepared, names: Collection[str]) -> dict[str, str]:
+    """For each of these items that the state holds, a digest of its values there."""
+    held = prepared.stored.items
+    return {
+        item.name: hashlib.sha256(json.dumps(_of(held[item.key])).encode()).hexdigest()[:16]
+        for item in prepared.program.items
+        if item.name in names and item.key in held
+    }
+
+
+def drifted_resources(prepared: Prepared, plans: Sequence[ItemPlan]) -> int:
+    """How many resources have to change although their declaration did not."""
+    recorded = {item.name: item for item in prepared.stored.items.values()}
+    declared = {item.name: item for item in prepared.program.items}
+    return sum(
+        len(plan.changes)
+        for plan in plans
+        if plan.name in recorded
+        and plan.name in declared
+        and _of(recorded[plan.name]) == _of(declared[plan.name])
+    )
+
+
+def _of(item: Item) -> dict[str, str]:
+    """Moving a file or rotating a key changes no value."""
+
+    def keyless(scope: Scope) -> Identity:
+        login = scope.identity.login.model_copy(
+            update={"secret_path": None, "secret_version": None}
+        )
+        return Identity(login=login, role=scope.identity.role)
+
+    record = item.reached_as(keyless).model_dump(mode="json", exclude={*item.UNREVIEWED})
+    return dict(_flattened(record))
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in record.items():
+        if isinstance(value, dict) and value:
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif isinstance(value, list) and value and all(isinstance(v, dict) for v in value):
+            yield from _flattened({str(n): v for n, v in enumerate(value)}, f"{prefix}{key}.")
+        elif value is not None:
+            yield prefix + key, json.dumps(value, ensure_ascii=False, sort_keys=True)

@@ -1,0 +1,125 @@
+"""Edits of a state that change nothing in the cloud. Each returns a new state."""
+
+import uuid
+from collections.abc import Collection
+from importlib.metadata import version
+from typing import Any
+
+from moorings.contract.desired import Import
+from moorings.contract.item import Item
+from moorings.contract.names import ITEM_TYPE, LEDGER_TYPE, PROJECT, PROVIDER_PREFIX, STACK_TYPE
+from moorings.contract.names import urn as urn_of
+from moorings.contract.state import LEDGER_VERSION, Ledger, StackState, record_inputs
+
+
+def without(state: StackState, urns: Collection[str]) -> StackState:
+    """Forget these resources, their children, and every mention of them."""
+    gone = set(urns)
+    if not gone:
+        return state
+    kept = []
+    # A parent always stands before its children.
+    for raw in state.raw_resources:
+        if raw["urn"] in gone or raw.get("parent") in gone:
+            gone.add(raw["urn"])
+        else:
+            kept.append(raw)
+    return state.edited([_without_dependencies(raw, gone) for raw in kept])
+
+
+def detached(state: StackState, urns: Collection[str]) -> StackState:
+    """With nothing depending on these resources, so that they can be deleted alone."""
+    gone = set(urns)
+    if not any(gone.intersection(raw.get("dependencies") or ()) for raw in state.raw_resources):
+        return state
+    return state.edited([_without_dependencies(raw, gone) for raw in state.raw_resources])
+
+
+def with_import(state: StackState, item: Item, wanted: Import) -> StackState:
+    """A provider reads a resource of which the state has only the id as it does for an import.
+
+    The `import` option would fail unless all inputs matched the cloud already.
+    """
+
+    def entry(chain: str, name: str, **fields: Any) -> dict[str, Any]:
+        kind = chain.rpartition("$")[2]
+        return {
+            "urn": urn_of(state.name, chain, name),
+            "type": kind,
+            "custom": "id" in fields,
+            **fields,
+        }
+
+    root = entry(STACK_TYPE, f"{PROJECT}-{state.name}")
+    inputs = {"version": version(f"pulumi-{item.PACKAGE}")}
+    provider = entry(
+        PROVIDER_PREFIX + item.PACKAGE,
+        item.PACKAGE,
+        id=str(uuid.uuid4()),
+        parent=root["urn"],
+        inputs=inputs,
+        outputs=inputs,
+    )
+    provider_id = known.id if (known := state.by_urn.get(provider["urn"])) else provider["id"]
+    record = record_inputs(item, item.FORMAT_VERSION)
+    holder = entry(ITEM_TYPE, item.key, parent=root["urn"], inputs=record)
+    component = entry(f"{ITEM_TYPE}${wanted.component}", item.key, parent=holder["urn"])
+    resource = entry(
+        f"{ITEM_TYPE}${wanted.component}${wanted.resource.type}",
+        wanted.resource.name,
+        id=wanted.id,
+        parent=component["urn"],
+        provider=f"{provider['urn']}::{provider_id}",
+        retainOnDelete=wanted.resource.type in item.NEVER_MADE,
+    )
+    entries = (root, provider, holder, component, resource)
+    return state.edited(
+        [*state.raw_resources, *(e for e in entries if e["urn"] not in state.by_urn)]
+    )
+
+
+def with_found(state: StackState, wanted: Import) -> StackState:
+    """Below a component that the state has. `rebind` gives it its provider."""
+    chain = f"{ITEM_TYPE}${wanted.component}"
+    entry = {
+        "urn": urn_of(state.name, f"{chain}${wanted.resource.type}", wanted.resource.name),
+        "type": wanted.resource.type,
+        "custom": True,
+        "id": wanted.id,
+        "parent": urn_of(state.name, chain, wanted.item),
+        **{part: dict(wanted.known) for part in ("inputs", "outputs")},
+    }
+    return state.edited([*state.raw_resources, entry])
+
+
+def _without_dependencies(raw: dict[str, Any], gone: set[str]) -> dict[str, Any]:
+    def remaining(urns: list[str] | None) -> list[str]:
+        return [urn for urn in urns or [] if urn not in gone]
+
+    edited = dict(raw)
+    if "dependencies" in raw:
+        edited["dependencies"] = remaining(raw["dependencies"])
+    if by_property := raw.get("propertyDependencies"):
+        edited["propertyDependencies"] = {k: remaining(urns) for k, urns in by_property.items()}
+    if raw.get("deletedWith") in gone:
+        del edited["deletedWith"]
+    return edited
+
+
+def with_ledger(state: StackState, ledger: Ledger) -> StackState:
+    inputs = record_inputs(ledger, LEDGER_VERSION)
+    return state.edited(
+        [
+            {**raw, "inputs": inputs} if raw["type"] == LEDGER_TYPE else raw
+            for raw in state.raw_resources
+        ]
+    )
+
+
+def in_region(state: StackState, urn: str, region: str) -> StackState:
+    def moved(raw: dict[str, Any]) -> dict[str, Any]:
+        return raw | {
+            part: {**raw.get(part, {}), "region": region} for part in ("inputs", "outputs")
+        }
+
+    return state.edited([moved(raw) if raw["urn"] == urn else raw for raw in state.raw_resources])

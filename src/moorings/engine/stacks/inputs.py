@@ -1,0 +1,132 @@
+"""Tells offline which stacks have other inputs than they had at a commit or bundle."""
+
+import contextlib
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from moorings.contract.integration import Integration
+from moorings.contract.names import split_stack_name, stack_name
+from moorings.engine.owners import account_kind, any_unit_of
+from moorings.inventory import Inventory
+from moorings.inventory.models import RESOURCE_SETTINGS, SETTINGS
+from moorings.inventory.parser import paths_in
+from moorings.settings import FILE_NAME
+from moorings.sources.folder import MAX_FILE_BYTES, load_inventory
+from moorings.sources.snapshot import Snapshot
+from moorings.support import git
+
+
+@dataclass
+class Comparison:
+    differing: set[str] = field(default_factory=set)
+    """Also undeclared stacks: an account's file may approve what is still to be deleted."""
+    equal: set[str] = field(default_factory=set)
+    """Declared stacks only."""
+
+
+def compare_inputs(
+    root: Path | str,
+    now: Inventory,
+    ref: str,
+    integrations: Sequence[Integration],
+    settings_file: Path | None = None,
+) -> Comparison:
+    if isinstance(now, Snapshot):
+        bundle, is_all = now.earlier(ref), False
+        then: Inventory = bundle
+        affected = _affected_files(then, now, lambda path: bundle.digest(path) != now.digest(path))
+    else:
+        folder = Path(root)
+        then, affected = _as_committed(folder, now, ref)
+        # Also where one may have been before: a file that is gone changes the settings too.
+        places = [folder / FILE_NAME, Path(FILE_NAME), settings_file or folder / FILE_NAME]
+        is_all = git.differs(folder, ref, places)
+    result = Comparison()
+    for integration in integrations:
+        before, after = (_sources(integration, inventory) for inventory in (then, now))
+        declared = integration.accounts(now)
+        for account in before.keys() | after.keys():
+            files, name = after.get(account), stack_name(integration.name, account)
+            if is_all or files is None or files != before.get(account) or files & affected:
+                result.differing.add(name)
+            elif account in declared:
+                result.equal.add(name)
+    return result
+
+
+def inventory_at(root: Path | str, now: Inventory, ref: str) -> Inventory:
+    """The files below `data/` as they were at a commit or bundle."""
+    if isinstance(now, Snapshot):
+        return now.earlier(ref)
+    with _checked_out(Path(root), ref) as (then, _):
+        return then
+
+
+@contextlib.contextmanager
+def _checked_out(root: Path, ref: str) -> Iterator[tuple[Inventory, Path]]:
+    with tempfile.TemporaryDirectory(prefix="moorings-base-") as scratch:
+        old_root = git.check_out(root, ref, Path(scratch))
+        yield load_inventory(old_root) if (old_root / "data").is_dir() else Inventory([]), old_root
+
+
+def _as_committed(root: Path, now: Inventory, ref: str) -> tuple[Inventory, set[str]]:
+    with _checked_out(root, ref) as (then, old_root):
+
+        def differs(path: str) -> bool:
+            return _content(old_root, f"resources{path}") != _content(root, f"resources{path}")
+
+        return then, _affected_files(then, now, differs)
+
+
+def _sources(integration: Integration, inventory: Inventory) -> dict[str, set[str] | None]:
+    """By unit, the files from which its stack's inputs are reached."""
+    shared = {d.identity for kind in (SETTINGS, RESOURCE_SETTINGS) for d in inventory.of_kind(kind)}
+    files_of: dict[str, set[str]] = defaultdict(set)
+    for document in inventory.of_kind(account_kind(integration)):
+        if document.name:
+            files_of[document.name].add(document.identity)
+    units = {*integration.accounts(inventory), *(any_unit_of(integration, a) for a in files_of)}
+    own = {u: files_of[split_stack_name(stack_name(integration.name, u))[1]] for u in units}
+    declaring = {account: integration.sources(inventory, account) for account in own}
+    return {
+        account: None if files is None else files | own[account] | shared
+        for account, files in declaring.items()
+    }
+
+
+def _affected_files(
+    then: Inventory, now: Inventory, resource_differs: Callable[[str], bool]
+) -> set[str]:
+    """The files that changed, and all that lead to one. Layout and comments are no change."""
+    users: dict[str, set[str]] = defaultdict(set)
+    changed = set()
+    for identity in then.documents.keys() | now.documents.keys():
+        old, new = then.documents.get(identity), now.documents.get(identity)
+        if not (old and new) or old.node != new.node or new.problems:
+            changed.add(identity)
+        for path in paths_in(new.node if new else None):
+            users[path].add(identity)
+    for path, naming in users.items():
+        if resource_differs(path):
+            changed |= naming
+    waiting = list(changed)
+    while waiting:
+        reached = users.get(waiting.pop(), set()) - changed
+        changed |= reached
+        waiting += reached
+    return changed
+
+
+def _content(root: Path, name: str) -> bytes | None:
+    try:
+        path = Path(os.path.realpath(root / name))
+        if not (path.is_relative_to(root.resolve()) and path.is_file()):
+            return None
+        with path.open("rb") as stream:
+            return stream.read(MAX_FILE_BYTES + 1)
+    except (OSError, ValueError):
+        return None

@@ -1,0 +1,127 @@
+"""Who made an update and why. It is kept in the update's message, which every backend stores."""
+
+import contextlib
+import getpass
+import json
+import socket
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from moorings.contract.plan import StackPlan
+from moorings.inventory import Inventory
+from moorings.settings import Settings
+from moorings.sources.opening import checkout_of
+from moorings.sources.snapshot import Snapshot
+from moorings.support import ci, git
+from moorings.support.redaction import scrub
+
+FORMAT_VERSION = 1
+
+_HEADLINE = "moorings apply by "
+_FORMAT_KEY = "Moorings-Format"
+_KEYS = {
+    "who": "Run-By",
+    "commit": "Commit",
+    "author": "Author",
+    "merge_request": "Merge-Request",
+    "plan_digest": "Plan",
+}
+_MAX_VALUE = 256
+_MAX_ITEMS_TEXT = 8000
+
+
+@dataclass(frozen=True)
+class Provenance:
+    who: str | None = None
+    why: str = ""
+    commit: str | None = None
+    """With `-dirty` if the inventory had other content."""
+    author: str | None = None
+    merge_request: str | None = None
+    plan_digest: str | None = None
+    planned: dict[str, int] = field(default_factory=dict)
+    """Cloud resources by operation."""
+    items: tuple[str, ...] | None = None
+    """The names of what the update was to change. None if they were not recorded."""
+
+    @classmethod
+    def of_run(cls, settings: Settings, inventory: Inventory | None = None) -> Self:
+        folder = checkout_of(settings)
+        head, request = git.head_commit(folder) if folder else None, ci.merge_request()
+        bundled = inventory.commit if isinstance(inventory, Snapshot) else None
+        is_of_job = bundled in (None, ci.commit())
+        message = head.message if head else ""
+        return cls(
+            who=ci.actor() or _local_user(),
+            why=_subject(message),
+            commit=head.sha + "-dirty" * head.is_modified if head else bundled or ci.commit(),
+            author=head.author if head else ci.commit_author() if is_of_job else None,
+            merge_request=settings.merge_request_url
+            or (request.url if request else ci.merged_by(message)),
+        )
+
+    def for_stack(self, stack: StackPlan) -> Self:
+        names = {name for item in stack.items for name in (item.name, *item.aliases)}
+        planned = Counter(str(change.op) for change in stack.changes)
+        # The newest commit did not cause this one, and must not get the blame.
+        is_repair = 0 < stack.drifted == len(stack.changes)
+        why = f"Repair of outside changes, after: {self.why}".removesuffix(", after: ")
+        return replace(
+            self,
+            why=why if is_repair else self.why,
+            planned=dict(planned),
+            items=tuple(sorted(names)),
+        )
+
+    def message(self) -> str:
+        lines = [f"{_HEADLINE}{_line(self.who)}: {_line(self.why)}".removesuffix(": "), ""]
+        lines.append(f"{_FORMAT_KEY}: {FORMAT_VERSION}")
+        lines += [f"{key}: {_line(v)}" for name, key in _KEYS.items() if (v := getattr(self, name))]
+        lines.append(f"Changes: {json.dumps(self.planned)}")
+        if len(items := json.dumps(self.items)) <= _MAX_ITEMS_TEXT:
+            lines.append(f"Items: {items}")
+        return "\n".join(lines)
+
+    def tags(self) -> dict[str, str]:
+        """Each is always set, or an earlier update's value would stay."""
+        names = ("commit", "author", "merge_request", "plan_digest")
+        return {f"moorings:{_KEYS[n].lower()}": _line(getattr(self, n)) or "none" for n in names}
+
+    @classmethod
+    def parse(cls, message: str) -> Self:
+        """Any message will do: the plain CLI's have no trailers, and neither have our oldest."""
+        headline, *rest = message.split("\n")
+        who, why = None, headline
+        if headline.startswith(_HEADLINE):
+            who, _, why = headline.removeprefix(_HEADLINE).partition(": ")
+        trailers = {key: value for key, _, value in (line.partition(": ") for line in rest)}
+        if _FORMAT_KEY not in trailers:
+            return cls(who, why)
+        facts: dict[str, Any] = {name: trailers.get(key) for name, key in _KEYS.items()}
+        found = cls(why=why, **facts)
+        with contextlib.suppress(KeyError, ValueError, TypeError):
+            found = replace(found, planned=dict(json.loads(trailers["Changes"])))
+            found = replace(found, items=tuple(map(str, json.loads(trailers["Items"]))))
+        return found
+
+
+def _subject(message: str) -> str:
+    """A forge's merge commit names only branches in its first line, and the title below."""
+    lines = [line for line in message.splitlines() if line.strip()]
+    is_merge = len(lines) > 1 and lines[0].startswith(("Merge branch ", "Merge pull request "))
+    return lines[is_merge] if lines else ""
+
+
+def _line(text: str | None) -> str:
+    """One line, so that no value can forge a trailer, and short enough for a tag."""
+    plain = "".join(c if c.isprintable() else " " for c in scrub(text or ""))
+    return plain.strip().encode()[:_MAX_VALUE].decode(errors="ignore")
+
+
+def _local_user() -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):
+        user = "unknown"
+    return f"{user}@{socket.gethostname()}"

@@ -1,0 +1,83 @@
+"""A stack that has been read, and the one way to write its state."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from moorings.context import Context
+from moorings.contract.cloud import Owner
+from moorings.contract.integration import Integration
+from moorings.contract.keys import Scope
+from moorings.contract.names import unit_in
+from moorings.contract.state import StackState
+from moorings.engine.automation.locks import Lock, lock_problem, locks_on
+from moorings.engine.automation.workspace import Workspace
+from moorings.engine.token_cloud import TokenIntegration
+from moorings.problems import Failure
+from moorings.settings.read_only import refuse_writing
+
+
+@dataclass
+class Stack:
+    integration: Integration
+    account_name: str
+    account: Owner | None
+    """None if its file has been removed."""
+    workspace: Workspace
+    state: StackState
+    locks: list[Lock]
+    _last_update: dict[str, Any] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.state.name
+
+    @property
+    def context(self) -> Context:
+        return self.workspace.run.context
+
+    @property
+    def unit(self) -> str:
+        return unit_in(self.name)
+
+    def session(self) -> AbstractContextManager[Mapping[str, str]]:
+        """To hold while an engine runs. It gives the variables that carry a token, if any."""
+        if isinstance(self.integration, TokenIntegration):
+            return self.integration.session(self.context, self.state)
+        return nullcontext({})
+
+    def current_scopes(self) -> list[Scope]:
+        return self.integration.current_scopes(self.context, self.state, self.account_name)
+
+    def last_update(self) -> dict[str, Any]:
+        """Pulumi's summary of it, as it was when first asked for. Empty if there is none."""
+        if self._last_update is None:
+            self._last_update = self.workspace.newest_update() if self.state.exists else {}
+        return self._last_update
+
+    def store(self, expected: StackState, wanted: StackState) -> StackState:
+        """Make the stack exist and hold `wanted`, unless it no longer holds `expected`."""
+        refuse_writing(self.context.settings)
+        if locks := locks_on(self.workspace):
+            raise Failure(*(lock_problem(self.name, lock) for lock in locks))
+        self.workspace.make_private()
+        current = self.read_again()
+        if not current.exists:
+            self.workspace.create()
+            current = self.read_again()
+        if not current.same_as(expected):
+            raise self.changed_meanwhile()
+        if wanted.same_as(current):
+            return current
+        sections = {key: wanted.deployment.get(key) for key in ("resources", "pending_operations")}
+        self.workspace.replace_state(current.deployment | sections)
+        return self.read_again()
+
+    def changed_meanwhile(self) -> Failure:
+        newest = (self.workspace.newest_update().get("message") or "unknown").partition("\n")[0]
+        message = f"another run has changed stack {self.name} meanwhile (last update: {newest})"
+        return Failure.of("state_changed", message, "Run again to see the new plan.")
+
+    def read_again(self) -> StackState:
+        return StackState.read(self.name, self.integration.item_type, self.workspace.export())

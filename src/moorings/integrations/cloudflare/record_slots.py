@@ -1,0 +1,130 @@
+"""How a zone's records get from what they are to what they should be, with the least gap.
+
+The engine creates before it deletes, and Cloudflare refuses a record while its equal, or a rival
+to a CNAME, is there. So a new record takes over the resource of the old one that is in its way.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from graphlib import CycleError, TopologicalSorter
+from itertools import chain, count
+
+from moorings.contract.desired import MASS_DELETION_ITEMS, MASS_DELETION_PERCENT, Guard
+from moorings.contract.keys import Address, ResourceKey
+from moorings.integrations.cloudflare import types
+from moorings.integrations.cloudflare.specs import ADDRESS_TYPES, RecordSpec, ZoneSpec
+from moorings.problems import Failure
+
+_Match = Callable[[RecordSpec, RecordSpec], bool]
+
+# Best first: an untouched record, an edited one, a change of type, a move to another name, and
+# another value under another identifier.
+_MATCHES: tuple[_Match, ...] = (
+    lambda new, old: new.identity == old.identity,
+    lambda new, old: (new.identifier, new.name) == (old.identifier, old.name),
+    lambda new, old: new.clashes_with(old),
+    lambda new, old: new.identifier == old.identifier,
+    lambda new, old: (new.name, new.type) == (old.name, old.type),
+)
+_VITAL_TYPES = ("MX", "NS", "DS")
+
+
+def carry_on(
+    wanted: Sequence[RecordSpec], held: Sequence[RecordSpec]
+) -> tuple[list[RecordSpec], set[ResourceKey]]:
+    """For one zone: `wanted` in their slots, and what has to be deleted before anything else."""
+    by_name: dict[str, list[RecordSpec]] = defaultdict(list)
+    by_identifier: dict[str, list[RecordSpec]] = defaultdict(list)
+    for old in sorted(held, key=lambda old: old.slot):
+        by_name[old.name].append(old)
+        by_identifier[old.identifier].append(old)
+    slots: dict[str, str] = {}
+    free = {old.slot for old in held}
+    ordered = sorted(wanted, key=lambda new: new.identifier)
+    # Moving such a record away would be an update, which the gate lets through.
+    last = {old.slot for old in _last_of_their_kind(wanted, held)}
+    for matches in _MATCHES:
+        for new in (new for new in ordered if new.identifier not in slots):
+            namesakes = by_identifier[new.identifier]
+            movable = (old for old in namesakes if old.slot not in last or old.name == new.name)
+            near = chain(movable, by_name[new.name])
+            if found := next((o for o in near if o.slot in free and matches(new, o)), None):
+                slots[new.identifier] = found.slot
+                free.remove(found.slot)
+    taken = {old.slot for old in held}
+    placed, first = [], set()
+    for new in wanted:
+        slot = slots.get(new.identifier) or next(
+            name for name in _names_for(new.identifier) if name not in taken
+        )
+        rivals = [old for old in by_name[new.name] if old.slot != slot and new.clashes_with(old)]
+        first |= {old.resource for old in rivals if old.slot in free}
+        after = tuple(old.slot for old in rivals if old.slot not in free)
+        placed.append(new.but(slot=slot, after=after))
+    _require_order(placed)
+    return placed, first
+
+
+def routes_in_the_way(wanted: ZoneSpec, held: ZoneSpec) -> set[ResourceKey]:
+    """A zone has one route for a pattern."""
+    patterns = {route.pattern for route in wanted.routes}
+    gone = (route for route in held.routes if route.pattern in patterns)
+    return {held.part(types.ROUTE, route.identifier) for route in gone} - wanted.parts().keys()
+
+
+def guard_deletions(
+    placed: Sequence[RecordSpec], held: Sequence[RecordSpec]
+) -> dict[ResourceKey, Guard]:
+    """Deleting a record needs no consent, unless many go or a name loses a vital kind."""
+    last = _last_of_their_kind(placed, held)
+    guards = {
+        old.resource: Guard(
+            Address(types.LAST_RECORD, f"{old.name}/{_kind(old)}"),
+            f"{old.name} would lose its last {_kind(old)} record",
+        )
+        for old in last
+    }
+    kept = {new.slot for new in placed}
+    aliased = {(new.name, _kind(new)) for new in placed if new.type == "CNAME"}
+    # Addresses that make way for a CNAME are replaced, not lost.
+    going = [o for o in held if o.slot not in kept and (o.name, _kind(o)) not in aliased]
+    is_much = len(going) > 1 and len(going) * 100 > MASS_DELETION_PERCENT * len(held)
+    if is_much or len(going) > MASS_DELETION_ITEMS:
+        address = Address(types.MANY_RECORDS, held[0].zone_identifier)
+        reason = f"{len(going)} of the {len(held)} records of {held[0].domain} would be deleted"
+        gone = (old for old in last if old.slot not in kept)
+        if vital := sorted({f"{_kind(old)} record of {old.name}" for old in gone}):
+            reason += f", with the last {' and the last '.join(vital)}"
+        guards |= dict.fromkeys((old.resource for old in going), Guard(address, reason))
+    return guards
+
+
+def _kind(record: RecordSpec) -> str:
+    return "address" if record.type in ADDRESS_TYPES else record.type
+
+
+def _last_of_their_kind(
+    wanted: Sequence[RecordSpec], held: Sequence[RecordSpec]
+) -> list[RecordSpec]:
+    """The apex's addresses, and each name's MX, NS and DS records, where none of them is wanted."""
+    staying = {(new.name, _kind(new)) for new in wanted}
+    return [
+        old
+        for old in held
+        if (old.type in _VITAL_TYPES or (old.type in ADDRESS_TYPES and old.name == old.domain))
+        and (old.name, _kind(old)) not in staying
+    ]
+
+
+def _names_for(identifier: str) -> Iterator[str]:
+    """No identifier holds a dot."""
+    return chain([identifier], (f"{identifier}.{number}" for number in count(2)))
+
+
+def _require_order(placed: Sequence[RecordSpec]) -> None:
+    try:
+        TopologicalSorter({new.slot: new.after for new in placed if new.after}).prepare()
+    except CycleError as error:
+        names = sorted({new.identifier for new in placed if new.slot in error.args[1]})
+        message = f"the records {', '.join(names)} each need the name that another gives up"
+        raise Failure.of("record_clash", message, "Change them in two applies.") from None

@@ -1,0 +1,153 @@
+"""Tells a link that was removed on purpose from one that we merely cannot see."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from moorings.contract.identities import GONE_CODES, with_forget_hint
+from moorings.contract.names import stack_name
+from moorings.integrations.vpc_peerings import NAME
+from moorings.integrations.vpc_peerings.connections import (
+    ClusterEnd,
+    Connection,
+    Declarations,
+    End,
+    Fault,
+    MeshEnd,
+    VpcEnd,
+)
+from moorings.integrations.vpc_peerings.desire import Resolution
+from moorings.integrations.vpc_peerings.link import Link, Side
+from moorings.inventory import Inventory
+from moorings.inventory.base import kind_in_words
+from moorings.inventory.identity import Identity
+from moorings.inventory.models import CLUSTER
+from moorings.problems import Origin, Problem
+
+
+def concerns(
+    fault: Fault, account: str, declared: Sequence[Connection], recorded: Sequence[Link]
+) -> bool:
+    """Whether a fault must stop the account's stack."""
+    if fault.account is None:
+        return any(fault.clusters & thing.clusters for thing in (*declared, *recorded))  # type: ignore[attr-defined]
+    # The faulty edit may be the very one that took the connection out of this stack.
+    return fault.account == account or any(
+        (link.requester.name, link.connection) == (fault.requester, fault.connection)
+        or (len(fault.clusters) == 2 and link.clusters == fault.clusters)
+        for link in recorded
+    )
+
+
+def lookup_problems(
+    connection: Connection,
+    found: Resolution,
+    recorded: Sequence[Link],
+    forgotten: Collection[str],
+    clusters: Collection[str],
+) -> Iterator[Problem]:
+    def is_known(end: End) -> bool:
+        """A cluster may be renamed in the very edit that breaks its lookup."""
+        return isinstance(end, ClusterEnd) and any(
+            link.connection == connection.name
+            or any(side.cluster and _may_be(side, end, clusters) for side in link.sides)
+            for link in recorded
+        )
+
+    for end, failure in found.failed_ends:
+        cluster = end.name if isinstance(end, ClusterEnd) else None
+        for problem in failure.problems:
+            if is_known(end):
+                yield with_forget_hint(problem, cluster)
+            elif cluster in forgotten and problem.code in GONE_CODES:
+                message = f"connection {connection.name} is skipped: {cluster} was forgotten"
+                yield Problem("forgotten", message, "Remove the connection.", severity="warning")
+            else:
+                yield problem
+    for end in found.missing_clusters:
+        message = (
+            f"connection {connection.name}: cluster {end.name} has no VPC "
+            f"with {end.cidr} in {end.region}"
+        )
+        if is_known(end):
+            remedy = "Nothing is deleted. Check `network.vpc`, `spec.region` and the role."
+            yield with_forget_hint(Problem("vpc_not_found", message, remedy), end.name)
+        else:
+            remedy = (
+                "It is pending, and will be linked once the VPC exists. If it exists already, "
+                "the range may be mistyped: check `network.vpc`, then `spec.region` and the "
+                "account."
+            )
+            yield Problem("pending", f"{message} yet", remedy, end.cidr_origin, "warning")
+
+
+def doubts_about_removal(
+    link: Link, account: str, declarations: Declarations, inventory: Inventory
+) -> Iterator[Problem]:
+    """Reasons not to believe that a recorded link, no longer desired, was removed on purpose."""
+    if not link.clusters <= declarations.clusters:
+        for problems in declarations.unreadable_clusters.values():
+            yield from problems
+        document = inventory.documents.get(link.file.removeprefix("data"))
+        if document and document.problems:
+            yield from document.problems
+        elif document and document.kind != CLUSTER:
+            yield Problem(
+                "wrong_kind",
+                f"this file declared {link.name}, and is now {kind_in_words(document.kind)}",
+                "Restore it. To remove the cluster, delete the file.",
+                Origin(link.file, 1),
+            )
+    for connection in new_homes(link, account, declarations):
+        yield moved(account, connection)
+
+
+def new_homes(link: Link, account: str, declarations: Declarations) -> Iterator[Connection]:
+    """The connections of other infra accounts that declare this link. Told offline."""
+    for connection in declarations.connections:
+        ends = connection.requester, connection.accepter
+        # Offline, only its name tells which VPCs a mesh may mean.
+        may_mean_it = connection.name == link.connection or not isinstance(ends[1], MeshEnd)
+        if (
+            may_mean_it
+            and connection.account != account
+            and any(_joins(sides, ends, declarations.clusters) for sides in link.both_ways())
+        ):
+            yield connection
+
+
+def _joins(sides: Sequence[Side], ends: Sequence[End], clusters: Collection[str]) -> bool:
+    """Equal ranges alone are not enough, since whole environments are often copies of another."""
+    pairs = list(zip(sides, ends, strict=True))
+    return all(_may_be(side, end, clusters) for side, end in pairs) and any(
+        side.name == end.name or isinstance(end.access, Identity)
+        for side, end in pairs
+        if not isinstance(end, MeshEnd)
+    )
+
+
+def _may_be(side: Side, end: End, clusters: Collection[str]) -> bool:
+    if isinstance(end, VpcEnd):
+        return side.vpc_id == end.vpc_id
+    if isinstance(end, ClusterEnd) and side.cluster in clusters:
+        return side.name == end.name
+    # A renamed cluster, or a VPC that was named in another way.
+    if isinstance(end.access, Identity) and end.access.account_id != side.identity.account_id:
+        return False
+    return isinstance(end, MeshEnd) or (side.cidr, side.region) == (end.cidr, end.region)
+
+
+def moved(holder: str, connection: Connection) -> Problem:
+    return Problem(
+        "connection_moved",
+        f"connection {connection.name} now belongs to {stack_name(NAME, connection.account)}, "
+        f"but {stack_name(NAME, holder)} holds its link",
+        f"Run `moorings move {connection.name}` to carry it over with no outage, then apply.",
+        connection.origin,
+    )
+
+
+def as_aws_has_it(link: Link, recorded: Link | None) -> Link:
+    """Swapped sides would replace the link, though traffic does not care who asked for it."""
+    if recorded is None:
+        return link
+    is_reversed = recorded.sides_in_aws[0].vpc_id != link.requester.vpc_id
+    return link.model_copy(update={"is_reversed": is_reversed})

@@ -1,0 +1,193 @@
+"""Checks everything that a run depends on, one thing at a time."""
+
+import os
+import platform
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import yaml
+
+from moorings import __version__
+from moorings.clients.store import FolderStore, open_store
+from moorings.clients.vault_login import describe_login
+from moorings.context import Context
+from moorings.engine.automation import encryption
+from moorings.engine.automation.backend import Backend, account_backend, shared_backend
+from moorings.engine.automation.pulumi_cli import PulumiCli
+from moorings.engine.automation.scratch import scratch_folder
+from moorings.engine.automation.workspace import Run, Workspace
+from moorings.engine.owners import token_accounts
+from moorings.inventory import Inventory
+from moorings.inventory.identity import Identity, Login
+from moorings.inventory.parser import Value
+from moorings.inventory.placeholders import placeholders_in
+from moorings.operations.validation import validate
+from moorings.problems import Failure, Problem, errors_in
+from moorings.settings import ACCOUNT_BUCKET, Settings
+from moorings.sources.folder import inventory_above
+from moorings.sources.opening import checkout_of, open_inventory
+from moorings.support.concurrency import attempt_each
+from moorings.support.words import count
+
+
+@dataclass(frozen=True)
+class Check:
+    subject: str
+    finding: str
+    problems: tuple[Problem, ...] = ()
+
+
+def examine(settings: Settings) -> list[Check]:
+    """Writes nothing. A check that fails stops only those that need it."""
+    checks: dict[str, Callable[[], str]] = {
+        "programs": _versions,
+        "pulumi": lambda: f"{PulumiCli().version} at {shutil.which('pulumi')}",
+        "aws plugin": _plugin,
+        "inventory": lambda: _inventory(settings),
+    }
+    try:
+        context = Context(settings)
+    except Failure:
+        context = Context(settings, Inventory([]))
+    with scratch_folder() as scratch:
+        if not _is_in_a_subfolder(settings):
+            checks |= dict(_service_checks(context, scratch))
+        outcomes = attempt_each(lambda subject: checks[subject](), checks)
+    return [
+        Check(subject, "failed", found.problems)
+        if isinstance(found, Failure)
+        else Check(subject, found)
+        for subject, found in outcomes.items()
+    ]
+
+
+def _is_in_a_subfolder(settings: Settings) -> bool:
+    """Then the settings were missed too, and every service would get misleading advice."""
+    folder = checkout_of(settings)
+    if settings.file or folder is None or os.path.isdir(folder / "data"):
+        return False
+    return inventory_above(folder) is not None
+
+
+def _service_checks(context: Context, scratch: Path) -> Iterator[tuple[str, Callable[[], str]]]:
+    settings = context.settings
+    yield "backend", lambda: _shared_backend(context, scratch)
+    yield "vault", lambda: _vault(context)
+    if url := settings.state_url:
+        yield (
+            "state_url",
+            lambda: count(len(open_store(url, context.aws).keys("stacks/")), "indexed stack"),
+        )
+    in_aws, others = context.inventory.account_names(), token_accounts(context.inventory)
+    for name in settings.account or in_aws:
+        if name in in_aws or name not in others:
+            yield f"account {name}", partial(_account, context, scratch, name)
+    for name, integration in others.items():
+        if not settings.account or name in settings.account:
+            package = integration.item_type.PACKAGE
+            yield f"{package} plugin", partial(_plugin, package)
+            yield f"{package} account {name}", partial(integration.check_account, context, name)
+
+
+def _versions() -> str:
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("pulumi", "pulumi-aws", "boto3"))
+    return f"moorings {__version__} on Python {platform.python_version()}; {libraries}"
+
+
+def _plugin(package: str = "aws") -> str:
+    wanted = version(f"pulumi-{package}")
+    if on_path := shutil.which(f"pulumi-resource-{package}"):
+        return f"{on_path}, which PATH puts before any installed plugin"
+    listed = PulumiCli().plugins()
+    if any((plugin["name"], plugin["version"]) == (package, wanted) for plugin in listed):
+        return f"{wanted} is installed"
+    if os.environ.get("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION"):
+        remedy = f"Run `pulumi plugin install resource {package} {wanted}`."
+        raise Failure.of("no_plugin", f"the {package} plugin {wanted} is not installed", remedy)
+    return f"Pulumi will download {wanted} on first use"
+
+
+def _inventory(settings: Settings) -> str:
+    inventory = open_inventory(settings)
+    if errors := errors_in(validate(inventory, settings=settings)):
+        message = f"the inventory has {count(len(errors), 'error')}"
+        raise Failure.of("invalid_inventory", message, "Run `moorings validate`.")
+    if left_in := tuple(placeholders_in(inventory)):
+        raise Failure(*left_in)
+    source = settings.inventory
+    where = source.absolute() if isinstance(source, Path) else source
+    return f"{count(len(inventory.documents), 'file')} in {where}"
+
+
+def _shared_backend(context: Context, scratch: Path) -> str:
+    backend = shared_backend(context)
+    return _backend(context, scratch, backend) if backend else "each account's own bucket"
+
+
+def _backend(context: Context, scratch: Path, backend: Backend) -> str:
+    workspace = Workspace(Run(context, scratch, PulumiCli()), backend)
+    names = sorted(stack["name"] for stack in workspace.list_stacks())
+    workspace.environment()
+    if names and workspace.secrets_provider == encryption.PASSPHRASE:
+        _try_passphrase(Workspace(workspace.run, backend, names[0]))
+    stacks = count(len(names), "stack")
+    return f"{backend.label} has {stacks}; new ones use {workspace.secrets_provider}"
+
+
+def _try_passphrase(stack: Workspace) -> None:
+    """Pulumi checks it against the stack's salt when it makes a namesake in a throwaway folder."""
+    salt = encryption.stack_settings(stack.export() or {}, encryption.PASSPHRASE)
+    if "encryptionsalt" not in salt:
+        return
+    root = Path(tempfile.mkdtemp(dir=stack.run.scratch))
+    trial = Workspace(stack.run, Backend(f"file://{root}", store=FolderStore(root)), stack.stack)
+    (trial.folder / f"Pulumi.{stack.stack}.yaml").write_text(yaml.safe_dump(dict(salt)))
+    try:
+        trial.create()
+    except Failure as failure:
+        if "incorrect passphrase" not in str(failure):
+            raise
+        message = f"stack {stack.stack} was made with another passphrase"
+        remedy = "Set PULUMI_CONFIG_PASSPHRASE to that of its first apply."
+        raise Failure.of("wrong_passphrase", message, remedy) from failure
+
+
+def _vault(context: Context) -> str:
+    settings = context.settings
+    is_key_store = (settings.secrets_provider or "").startswith("hashivault://")
+    if not (_reads_vault(context) or settings.vault_output_path or is_key_store):
+        return "not used"
+    context.vault.live_token()
+    if settings.vault_output_path:
+        context.vault.read(f"{settings.vault_output_path.strip('/')}/doctor")
+    return f"{describe_login(settings)} to {context.vault.address} works"
+
+
+def _reads_vault(context: Context) -> bool:
+    """Vault is the default for secrets, also for an inventory that names none."""
+    if not context.secrets.in_vault:
+        return False
+    if os.environ.get("VAULT_ADDR") or context.settings.is_read_only:
+        return True
+    return _may_name_a_secret([file.node for file in context.inventory.documents.values()])
+
+
+def _may_name_a_secret(value: Value) -> bool:
+    if isinstance(value, dict):
+        return "path" in value or any(map(_may_name_a_secret, value.values()))
+    return isinstance(value, list) and any(map(_may_name_a_secret, value))
+
+
+def _account(context: Context, scratch: Path, name: str) -> str:
+    account = context.inventory.account(name)
+    if account is None:
+        raise Failure.of("not_found", f"there is no account {name}", "Check --account.")
+    context.aws.keys(Identity(login=Login.of(account)))
+    finding = f"its keys belong to {account.uid}"
+    own = context.settings.backend == ACCOUNT_BUCKET and account_backend(context, account)
+    return f"{finding}; {_backend(context, scratch, own)}" if own else finding

@@ -1,0 +1,56 @@
+"""Carries items from one stack's state to another's. Nothing in the cloud changes."""
+
+import uuid
+from collections.abc import Collection
+from typing import Any
+
+from moorings.contract.names import ITEM_TYPE, PROJECT, PROVIDER_TYPE, STACK_TYPE, urn
+from moorings.contract.state import StackState
+from moorings.engine.stacks.edits import without
+from moorings.engine.stacks.index import record_in_index
+from moorings.engine.stacks.stack import Stack, check_free
+
+
+def carry_over(source: Stack, target: Stack, keys: Collection[str]) -> None:
+    """The target is written first: cut short, both hold the items, and a second run finishes."""
+    check_free(source)
+    check_free(target)
+    arriving = {*keys} - target.state.items.keys()
+    record_in_index(target.context, target.name, target.workspace.backend, is_empty=False)
+    target.state = target.store(target.state, _with_items(target.state, source.state, arriving))
+    source.state = source.store(source.state, without(source.state, _item_urns(source.state, keys)))
+
+
+def _with_items(target: StackState, source: StackState, keys: Collection[str]) -> StackState:
+    staying = without(source, _item_urns(source, keys)).by_urn
+    moving = [raw for raw in source.raw_resources if raw["urn"] not in staying]
+    used = {raw["provider"].rpartition("::")[0] for raw in moving if raw.get("provider")}
+    providers = [raw for raw in source.raw_resources if raw["urn"] in used]
+
+    root = urn(target.name, STACK_TYPE, f"{PROJECT}-{target.name}")
+    old_prefix, new_prefix = (f"urn:pulumi:{state.name}::" for state in (source, target))
+    renamed = {raw["urn"]: raw["urn"].replace(old_prefix, new_prefix, 1) for raw in moving}
+    renamed |= {resource.urn: root for resource in source.of_type(STACK_TYPE)}
+    # Under names that cannot clash. The next run binds each resource to its proper provider.
+    renamed |= {u: urn(target.name, PROVIDER_TYPE, f"moved-{uuid.uuid4().hex[:8]}") for u in used}
+
+    arrived = [_renamed(raw, renamed) for raw in (*providers, *moving)]
+    present = target.raw_resources or [{"urn": root, "type": STACK_TYPE, "custom": False}]
+    return target.edited([*present, *arrived])
+
+
+def _renamed(raw: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    edited = raw | {"urn": names[raw["urn"]], "parent": names[raw["parent"]]}
+    if raw.get("provider"):
+        provider_urn, _, provider_id = raw["provider"].rpartition("::")
+        edited["provider"] = f"{names[provider_urn]}::{provider_id}"
+    edited["dependencies"] = [names[u] for u in raw.get("dependencies") or []]
+    edited["propertyDependencies"] = {
+        name: [names[u] for u in urns or []]
+        for name, urns in (raw.get("propertyDependencies") or {}).items()
+    }
+    return edited
+
+
+def _item_urns(state: StackState, keys: Collection[str]) -> list[str]:
+    return [resource.urn for resource in state.of_type(ITEM_TYPE) if resource.name in keys]

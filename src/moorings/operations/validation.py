@@ -1,0 +1,23 @@
+"""Every check that needs no network."""
+
+from moorings import integrations
+from moorings.inventory import Inventory
+from moorings.inventory.checks import check_files
+from moorings.inventory.models import TERRAFORM_REPO
+from moorings.problems import Problem, in_reading_order
+from moorings.publish.secret_checks import check_secrets
+from moorings.settings import Settings
+
+
+def validate(
+    inventory: Inventory, only: tuple[str, ...] = (), settings: Settings | None = None
+) -> tuple[Problem, ...]:
+    settings = settings or Settings.model_construct()
+    found = [*check_files(inventory), *settings.ignored, *check_secrets(inventory, settings)]
+    if not only and inventory.of_kind(TERRAFORM_REPO):
+        from moorings.terraform_repos.declared import declared_repos
+
+        found += declared_repos(inventory)[1]
+    for integration in integrations.selected(only):
+        found += integration.validate(inventory)
+    return in_reading_order(found)

@@ -1,0 +1,162 @@
+"""Finds offline the secrets that a run would refuse to send or to copy.
+
+It reads the bare files, for their lines. A run judges again, with the secrets' own fields.
+"""
+
+import contextlib
+from collections.abc import Iterator
+
+from moorings.clients.allowed import (
+    Destination,
+    destinations_of,
+    require_allowed_bucket,
+    require_allowed_url,
+)
+from moorings.clients.logins import Logins
+from moorings.inventory import Inventory
+from moorings.inventory.access import Organization
+from moorings.inventory.logins import GITLAB_INSTANCE, logins_in, references_in
+from moorings.inventory.models import ACCOUNT, TERRAFORM_REPO, OcmOrganization
+from moorings.inventory.parser import Node, Value
+from moorings.problems import Failure, Origin, Problem
+from moorings.publish import templates
+from moorings.settings import ACCOUNT_BUCKET, Settings
+
+_NAMESPACE = "/openshift/namespace-1.yml"
+
+
+def check_secrets(inventory: Inventory, settings: Settings) -> list[Problem]:
+    logins, found = Logins(settings, inventory), _Found()
+    for login in logins_in(inventory):
+        with found.at(login.origin):
+            logins.require_for(login.service, login.path, login.field)
+    for _, entry in _entries(inventory, settings):
+        for path, origin in _copies_in(entry):
+            with found.at(origin):
+                logins.require_copyable(path)
+    without_list = settings.model_copy(update={"allowed_hosts": None})
+    for destination in _destinations(inventory, settings):
+        with found.at(destination.origin, is_certain=False):
+            require_allowed_url(settings, destination.url)
+        if not destination.is_trusted(settings):
+            with found.at(destination.origin):
+                destination.require_possible(without_list)
+    for url, origin in _scripts(inventory, settings):
+        with found.at(origin, is_certain=False):
+            require_allowed_url(settings, url)
+    for state in _states(inventory) if settings.backend == ACCOUNT_BUCKET else ():
+        with found.at(state.origin("bucket"), is_certain=False):
+            require_allowed_bucket(settings, str(state["bucket"]))
+    return [*found, *check_repo_variables(inventory, logins)]
+
+
+def check_repo_variables(inventory: Inventory, logins: Logins) -> list[Problem]:
+    """The executor hands `inputs` to the repository's code, and overwrites `outputs`."""
+    found = _Found()
+    for repo in _nodes(inventory, TERRAFORM_REPO):
+        for reference in references_in(repo.get("variables")):
+            with found.at(reference.origin("path")):
+                logins.require_copyable(str(reference["path"]))
+    return found
+
+
+def origin_of_template(inventory: Inventory, file: str, source: str) -> Origin:
+    document = inventory.documents.get(file.removeprefix("data"))
+    entries = _entries_of(document.node) if document and document.node else ()
+    found = (at for entry in entries for text, at in _templates_in(entry) if text == source.strip())
+    return next(found, Origin(file))
+
+
+class _Found(list[Problem]):
+    @contextlib.contextmanager
+    def at(self, origin: Origin | None, *, is_certain: bool = True) -> Iterator[None]:
+        """Not certain: it fails only a run that needs the host, and this job's list may differ."""
+        try:
+            yield
+        except Failure as failure:
+            placed = (problem.or_at(origin) for problem in failure.problems)
+            self.extend(problem if is_certain else problem.as_warning() for problem in placed)
+
+
+def _destinations(inventory: Inventory, settings: Settings) -> Iterator[Destination]:
+    for file in inventory.each(OcmOrganization).values():
+        # Other checks report a faulty file.
+        with contextlib.suppress(Failure):
+            if not isinstance(file, Failure):
+                yield from destinations_of(Organization.of(file, inventory))
+    for instance in _nodes(inventory, GITLAB_INSTANCE):
+        if url := _url(instance, "url"):
+            yield Destination("gitlab", url, "url", instance.origin("url"))
+    for namespace, _ in _entries(inventory, settings):
+        cluster = _followed(inventory, namespace.get("cluster"))
+        if cluster and (url := _url(cluster, "serverUrl")):
+            yield Destination("cluster", url, "server", cluster.origin("serverUrl"))
+
+
+def _scripts(inventory: Inventory, settings: Settings) -> Iterator[tuple[str, Origin]]:
+    for _, entry in _entries(inventory, settings):
+        source = entry.get("content_from_github")
+        if isinstance(source, Node) and (url := _url(source, "repo")):
+            yield url, source.origin("repo")
+
+
+def _states(inventory: Inventory) -> Iterator[Node]:
+    named = (_followed(inventory, one.get("terraformState")) for one in _nodes(inventory, ACCOUNT))
+    return (state for state in named if state and state.get("bucket"))
+
+
+def _copies_in(entry: Node) -> Iterator[tuple[str, Origin]]:
+    keys = {"rds": "ca_cert", "secrets-manager": "secret", "zone": "custom_ssl_certificates"}
+    for reference in references_in(entry.get(keys.get(str(entry.get("provider")), ""))):
+        yield str(reference["path"]), reference.origin("path")
+    for source, origin in _templates_in(entry):
+        yield from ((path, origin) for path in templates.paths_read(source, {}))
+
+
+def _templates_in(entry: Node) -> Iterator[tuple[str, Origin]]:
+    for template in (_below(entry.get("output_format"), "data"), entry.get("secret_format")):
+        if isinstance(template, Node):
+            yield from ((str(text), template.origin(key)) for key, text in template.items())
+
+
+def _entries(inventory: Inventory, settings: Settings) -> Iterator[tuple[Node, Node]]:
+    """Each that Moorings manages, after its namespace."""
+    for namespace in _nodes(inventory, _NAMESPACE):
+        if _is_true(namespace, "managedExternalResources") and not _is_true(namespace, "delete"):
+            for entry in _entries_of(namespace):
+                is_unmanaged = entry.get("provider") in settings.unmanaged_kinds
+                if not (is_unmanaged or _is_true(entry, "managed_by_erv2")):
+                    yield namespace, entry
+
+
+def _entries_of(namespace: Node) -> Iterator[Node]:
+    for block in _listed(namespace.get("externalResources")):
+        yield from _listed(block.get("resources"))
+
+
+def _nodes(inventory: Inventory, kind: str) -> Iterator[Node]:
+    return (d.node for d in inventory.documents.values() if d.kind == kind and d.node)
+
+
+def _followed(inventory: Inventory, value: Value) -> Node | None:
+    if isinstance(value, Node) and "$ref" in value:
+        document = inventory.documents.get(str(value["$ref"]))
+        return document.node if document else None
+    return value if isinstance(value, Node) else None
+
+
+def _listed(value: Value) -> list[Node]:
+    return [node for node in value if isinstance(node, Node)] if isinstance(value, list) else []
+
+
+def _below(value: Value, key: str) -> Value:
+    return value.get(key) if isinstance(value, Node) else None
+
+
+def _url(node: Node, key: str) -> str | None:
+    url = node.get(key)
+    return url if isinstance(url, str) and url.startswith(("https://", "http://")) else None
+
+
+def _is_true(node: Node, key: str) -> bool:
+    return str(node.get(key)).lower() in ("true", "yes", "on")

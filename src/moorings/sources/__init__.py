@@ -1,0 +1,1 @@
+"""Reads a folder, a bundle or a qontract-server into an `Inventory`."""

@@ -1,0 +1,131 @@
+"""Reads an inventory from a folder."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from moorings.inventory.inventory import Document, Inventory, file_of
+from moorings.inventory.parser import Node, parse
+from moorings.problems import Failure, Origin, Problem
+from moorings.support.encoding import decode
+from moorings.support.words import did_you_mean
+
+MAX_FILE_BYTES = 5 * 1024 * 1024
+
+_EXTENSIONS = (".yml", ".yaml", ".json")
+_SCHEMA_LINE = re.compile(r"""^[\s{]{0,8}["']?\$schema["']?:[ "']*(/[\w./-]+)""", re.MULTILINE)
+
+
+def load_inventory(root: Path) -> Inventory:
+    """Parse every file below `root/data`. A faulty file becomes a faulty document."""
+    data = root / "data"
+    if not data.is_dir():
+        remedy = (
+            "Point --inventory (or MOORINGS_INVENTORY) at the folder that holds data/. "
+            "`moorings init` starts a new inventory."
+        )
+        if above := inventory_above(root):
+            remedy = f"The inventory is in {above}: run there, or point --inventory at it."
+        raise Failure.of("no_inventory", f"{root.absolute()} has no data/ folder", remedy)
+    real_data = data.resolve()
+    documents = _walk(real_data, "", (root.resolve(), real_data), (real_data,))
+    read = partial(_read_resource, root.resolve())
+    return Inventory(documents, partial(parse_resource, read), read)
+
+
+def inventory_above(folder: Path) -> Path | None:
+    """The nearest folder above with data/ and moorings.toml. Alone, data/ is too common a name."""
+    for parent in Path(os.path.realpath(folder)).parents:
+        if os.path.isdir(parent / "data") and os.path.isfile(parent / "moorings.toml"):
+            return parent
+    return None
+
+
+def _read_resource(root: Path, name: str) -> bytes:
+    """A fault in `name` itself has no origin: the caller knows who named it."""
+    folder, file = root / "resources", f"resources{name}"
+    how = "Write the exact path below resources/, with a leading slash."
+    if not name.startswith("/") or "\0" in name or ".." in name.split("/"):
+        raise Failure.of("invalid_value", f"`{name[:120]}` is not a path below resources/", how)
+    path = Path(os.path.realpath(f"{folder}{name}"))
+    # Faults quote what they find, so a merge request must not be able to name a runner's files.
+    if not any(path.is_relative_to(os.path.realpath(top)) for top in (folder, root / "data")):
+        message = f"{file} is a link that leads out of the inventory"
+        raise Failure.of("unreadable_file", message, "Replace it with what it points at.")
+    if not os.path.isfile(path):
+        beside = os.listdir(path.parent) if os.access(f"{path.parent}/.", os.R_OK) else []
+        remedy = did_you_mean(path.name, beside, 0.8) + how
+        raise Failure.of("broken_ref", f"there is no file {file}", remedy)
+    return _bytes_of(path, file)
+
+
+def parse_resource(read: Callable[[str], bytes], name: str) -> Node:
+    file = f"resources{name}"
+    node = parse_bytes(read(name), file)
+    return Node(file, 1, "") if node is None else node
+
+
+def _walk(
+    folder: Path, prefix: str, allowed: tuple[Path, ...], above: tuple[Path, ...]
+) -> Iterator[Document]:
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        yield _unreadable(prefix, f"cannot list the folder: {error.strerror}", "Make it readable.")
+        return
+    for entry in entries:
+        identity = f"{prefix}/{entry.name}"
+        is_folder = os.path.isdir(entry)
+        if entry.name.startswith("."):
+            continue
+        if entry.is_symlink() and not os.path.exists(entry):
+            # It may stand for a whole folder that was not checked out.
+            yield _unreadable(identity, "this link points at nothing", "Mend it or remove it.")
+            continue
+        if not (is_folder or identity.lower().endswith(_EXTENSIONS)):
+            continue
+        path = Path(os.path.realpath(entry) if entry.is_symlink() else entry.path)
+        if entry.is_symlink() and (path in above or not any(map(path.is_relative_to, allowed))):
+            message = "this link leads out of the inventory, or in a circle"
+            yield _unreadable(identity, message, "Replace it with what it points at.")
+        elif is_folder:
+            yield from _walk(path, identity, allowed, (*above, path))
+        else:
+            yield _read(path, identity)
+
+
+def _read(path: Path, identity: str) -> Document:
+    file = file_of(identity)
+    if not path.is_file():
+        return _unreadable(identity, "not a regular file", "Remove it, or mend the link.")
+    data = b""
+    try:
+        data = _bytes_of(path, file)
+        return Document.of(identity, parse_bytes(data, file))
+    except Failure as failure:
+        # The kind, if it can still be made out, limits which stacks the fault has to stop.
+        kind = _SCHEMA_LINE.search(data[:4096].decode("utf-8-sig", errors="replace"))
+        return Document(identity, kind[1] if kind else None, None, failure.problems)
+
+
+def _bytes_of(path: Path, file: str) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            return stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        message = f"cannot read the file: {error.strerror}"
+        raise Failure.of("unreadable_file", message, "Make it readable.", Origin(file, 1)) from None
+
+
+def parse_bytes(data: bytes, file: str) -> Node | None:
+    if len(data) > MAX_FILE_BYTES:
+        message = f"larger than {MAX_FILE_BYTES // 2**20} MiB"
+        raise Failure.of("too_large", message, "Split the file.", Origin(file, 1))
+    return parse(decode(data, file), file)
+
+
+def _unreadable(identity: str, message: str, remedy: str) -> Document:
+    problem = Problem("unreadable_file", message, remedy, Origin(file_of(identity), 1))
+    return Document(identity, None, None, (problem,))

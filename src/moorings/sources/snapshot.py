@@ -1,0 +1,105 @@
+"""An inventory that was bundled from one commit, and arrives as JSON and not as files."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from moorings.inventory.inventory import Document, Inventory, file_of
+from moorings.inventory.parser import MAX_DEPTH, Node, Value, scalar, too_deep
+from moorings.problems import Failure, Origin, Problem
+from moorings.sources.folder import parse_resource
+
+_ADDED_BY_BUNDLING = frozenset({"$file_sha256sum", "__identifier"})
+_NOT_LONE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..)")
+_LONE_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+class Snapshot(Inventory, ABC):
+    def __init__(self, files: Mapping[str, object], commit: str | None) -> None:
+        """`files` holds each file's content by identity, with its references unresolved."""
+        as_walked = sorted(files, key=lambda identity: identity.split("/"))
+        documents = (_document(identity, files[identity]) for identity in as_walked)
+        super().__init__(documents, partial(parse_resource, self._content), self._content)
+        self.commit = commit
+
+    @abstractmethod
+    def digest(self, path: str) -> str | None:
+        """Differs if the content of this file below `resources/` does. None if it is absent."""
+
+    @abstractmethod
+    def earlier(self, base: str) -> "Snapshot":
+        """The one that `--base` names."""
+
+    @abstractmethod
+    def _text(self, path: str) -> str | None:
+        """None only if it is certain that there is no such file below `resources/`."""
+
+    def _content(self, path: str) -> bytes:
+        text = self._text(path)
+        if text is None:
+            remedy = "Write the exact path below resources/, with a leading slash."
+            raise Failure.of("broken_ref", f"there is no file resources{path[:120]}", remedy)
+        return text.encode()
+
+
+def load_json(text: str) -> Any:
+    """Numbers stay as they were written. Raises ValueError, also for a key that is set twice."""
+    if _LONE_SURROGATE.search(_NOT_LONE.sub("", text)):
+        raise ValueError("an escape in it is half of a character")
+    try:
+        return json.loads(
+            text, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_mapping
+        )
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        [(twice, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key `{twice[:120]}` is set twice")
+    return mapping
+
+
+class _Unnumbered(Node):
+    """Bundling keeps a file's name, but not its lines."""
+
+    __slots__ = ()
+
+    def origin(self, key: str = "") -> Origin:
+        return Origin(self.file, None, super().origin(key).field)
+
+
+def _document(identity: str, content: object) -> Document:
+    file = file_of(identity)
+    try:
+        node = _value(content, file, "", 0)
+    except Failure as failure:
+        return Document(identity, None, None, failure.problems)
+    if isinstance(node, Node):
+        return Document.of(identity, node)
+    remedy = "Write one mapping that starts with `$schema:`."
+    problem = Problem("invalid_syntax", "the file is not a mapping", remedy, Origin(file))
+    return Document(identity, None, None, (problem,))
+
+
+def _value(value: object, file: str, path: str, depth: int) -> Value:
+    """As the parser would have read it: scalars are text, and the models decide their types."""
+    if depth > MAX_DEPTH:
+        raise too_deep(Origin(file))
+    if isinstance(value, dict):
+        node = _Unnumbered(file, 1, path)
+        for key, member in value.items():
+            if key not in _ADDED_BY_BUNDLING:
+                node[scalar(key)] = _value(member, file, f"{path}.{key}".lstrip("."), depth + 1)
+        return node
+    if isinstance(value, list):
+        return [_value(item, file, f"{path}[{n}]", depth + 1) for n, item in enumerate(value)]
+    if isinstance(value, bool):
+        return str(value).lower()
+    return None if value is None else scalar(str(value))

@@ -1,0 +1,41 @@
+"""What the peering stacks hold. All are read, or the others' links would look unmanaged."""
+
+from dataclasses import dataclass, field
+
+from moorings.contract.names import unit_in
+from moorings.contract.state import StackState
+from moorings.engine.automation.workspace import Run
+from moorings.engine.stacks.finder import Finder
+from moorings.integrations.vpc_peerings.integration import VpcPeerings
+from moorings.problems import Failure, Problem
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """By infra account."""
+
+    states: dict[str, StackState] = field(default_factory=dict)
+    unreadable: dict[str, tuple[Problem, ...]] = field(default_factory=dict)
+    backend_problems: tuple[Problem, ...] = ()
+    """Why not even the stacks' names are known."""
+
+    def doubts_about(self, account: str) -> tuple[Problem, ...]:
+        return self.backend_problems or self.unreadable.get(account, ())
+
+    @property
+    def doubts(self) -> tuple[Problem, ...]:
+        return sum(self.unreadable.values(), self.backend_problems)
+
+
+def read_holdings(run: Run) -> Holdings:
+    try:
+        found = Finder(run, [VpcPeerings()]).find(with_disabled=True, every_account=True)
+    except Failure as failure:
+        return Holdings(backend_problems=failure.problems)
+    return Holdings(
+        {unit_in(name): stack.state for name, stack in found.stacks.items()},
+        {
+            unit_in(name): Failure(*problems).while_(f"stack {name}").problems
+            for name, problems in found.failed.items()
+        },
+    )
