@@ -12,9 +12,10 @@ SCRIPTS = ("scripts/demo", "scripts/test", "scripts/vendor-cytoscape")
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Ruff on all code."""
+    """Ruff on all code, and the layers of the source."""
     session.run("ruff", "check", ".", *SCRIPTS)
     session.run("ruff", "format", "--check", "--quiet", ".", *SCRIPTS)
+    session.run("lint-imports", "--no-cache")
 
 
 @nox.session

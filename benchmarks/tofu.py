@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.fleets import Peering
-from moorings.engine.automation.worker import PARALLEL_STEPS
+from moorings.contract.aws import AWS
 from tests.support.rig import Rig
 from tests.support.tofu import OPENTOFU, plugin_folder, provider_source
 
@@ -33,13 +33,17 @@ class Tofu:
 
     def plan(self, accounts: Sequence[str], *, changed: Sequence[str] = ()) -> None:
         codes = self._each(
-            accounts, "plan", "-detailed-exitcode", "-out=plan", f"-parallelism={PARALLEL_STEPS}"
+            accounts,
+            "plan",
+            "-detailed-exitcode",
+            "-out=plan",
+            f"-parallelism={AWS.parallel_steps}",
         )
         assert codes == [2 * (account in changed) for account in accounts], codes
 
     def plan_and_apply(self) -> None:
         self.plan(self.accounts, changed=self.accounts)
-        self._each(self.accounts, "apply", f"-parallelism={PARALLEL_STEPS}", "plan")
+        self._each(self.accounts, "apply", f"-parallelism={AWS.parallel_steps}", "plan")
 
     def state_file(self, account: str) -> Path:
         return self._folder / account / "terraform.tfstate"

@@ -3,34 +3,33 @@
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from moorings import integrations
+from moorings.adoption.result import Adoption
+from moorings.adoption.run import AdoptionRun
 from moorings.context import Context
 from moorings.contract.names import stack_name
 from moorings.contract.plan import Plan
 from moorings.engine.automation.workspace import open_run
-from moorings.engine.planning.pipeline import Pipeline
+from moorings.engine.planning.pipeline import Confirm, Pipeline
 from moorings.engine.planning.saved_plan import SavedPlan
 from moorings.engine.progress import Progress
 from moorings.engine.stacks.finder import Finder
 from moorings.engine.stacks.provenance import Provenance
 from moorings.engine.stacks.selection import selection_in_words, skipped_in_words
 from moorings.engine.stacks.stack import Stack, check_free
-from moorings.operations import repair as recovery
+from moorings.integrations import registry
+from moorings.operations import repair as repairing
 from moorings.operations.forget import plan_forgetting
 from moorings.operations.history import History, Query, read_history
 from moorings.operations.move import carry_over
 from moorings.operations.plain_cli import run_plain
 from moorings.problems import Failure
+from moorings.reachability.foresight import check_traffic
 from moorings.settings import Settings
 from moorings.settings.read_only import refuse_writing
 from moorings.support.files import write_text
 
-if TYPE_CHECKING:
-    from moorings.adoption.result import Adoption
-
-Confirm = Callable[[Plan], bool]
+_CHECKS = (check_traffic,)
 
 
 def preview(settings: Settings, progress: Progress | None = None) -> Plan:
@@ -58,21 +57,18 @@ def apply(
     """Plans, asks `confirm` if there is work, and applies the stacks that pass the gate."""
     saved = SavedPlan.read(plan_file) if plan_file else None
     with _pipeline(settings, progress) as pipeline:
-        pipeline.preview(to_apply=True, saved=saved)
-        return pipeline.apply(confirm)
+        return pipeline.apply(confirm, saved)
 
 
 def adopt(
     settings: Settings,
-    confirm: "Callable[[Adoption], bool] | None",
+    confirm: Callable[[Adoption], bool] | None,
     progress: Progress | None = None,
     *,
     state_file: Path | None = None,
     live: bool = False,
-) -> "Adoption":
+) -> Adoption:
     """With no `confirm` it only shows. With no file and not `live`, it reads each stack's state."""
-    from moorings.adoption.run import AdoptionRun
-
     if state_file and live:
         message = "--live is for peerings that no state has"
         raise Failure.of("usage", message, "Give --from or --live, not both.")
@@ -80,7 +76,9 @@ def adopt(
         refuse_writing(settings)
     whole = settings.model_copy(update={"full": True, "light": False, "base": None})
     with open_run(Context(whole)) as run:
-        adoption = AdoptionRun(run, integrations.selected(settings.only), progress or Progress())
+        adoption = AdoptionRun(
+            run, registry.selected(settings.only), progress or Progress(), _CHECKS
+        )
         if state_file:
             adoption.from_file(state_file)
         elif live:
@@ -94,7 +92,7 @@ def adopt(
 
 
 def history(settings: Settings, query: Query | None = None) -> History:
-    chosen = integrations.selected(settings.only)
+    chosen = registry.selected(settings.only)
     with open_run(Context(settings)) as run:
         return read_history(run, chosen, query or Query())
 
@@ -106,8 +104,7 @@ def forget(
     progress: Progress | None = None,
 ) -> Plan:
     with _pipeline(settings, progress) as pipeline:
-        plan_forgetting(pipeline, clusters)
-        return pipeline.apply(confirm)
+        return pipeline.carry_out(plan_forgetting(pipeline, clusters), confirm)
 
 
 def unlock(settings: Settings, name: str, confirm: Callable[[str], bool]) -> list[str]:
@@ -117,14 +114,14 @@ def unlock(settings: Settings, name: str, confirm: Callable[[str], bool]) -> lis
         stack = finder.existing(name)
         if stack.locks and not confirm(", ".join(map(str, stack.locks))):
             raise Failure.of("declined", "not confirmed, so nothing was changed")
-        return recovery.unlock(stack)
+        return repairing.unlock(stack)
 
 
 def repair(settings: Settings, name: str) -> list[str]:
     with _finder(settings) as finder:
         stack = finder.existing(name)
         check_free(stack, pending_too=False)
-        return recovery.repair(stack)
+        return repairing.repair(stack)
 
 
 def move(settings: Settings, names: Collection[str]) -> list[str]:
@@ -171,13 +168,13 @@ def _enabled(stacks: dict[str, Stack], name: str) -> Stack:
 
 @contextlib.contextmanager
 def _pipeline(settings: Settings, progress: Progress | None) -> Iterator[Pipeline]:
-    chosen = integrations.selected(settings.only)
+    chosen = registry.selected(settings.only)
     with open_run(Context(settings)) as run:
-        yield Pipeline(run, chosen, progress or Progress())
+        yield Pipeline(run, chosen, progress or Progress(), _CHECKS)
 
 
 @contextlib.contextmanager
 def _finder(settings: Settings) -> Iterator[Finder]:
-    chosen = integrations.selected(settings.only)
+    chosen = registry.selected(settings.only)
     with open_run(Context(settings)) as run:
         yield Finder(run, chosen)

@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 
@@ -25,6 +25,8 @@ class Problem:
     remedy: str = ""
     origin: Origin | None = None
     severity: Literal["error", "warning"] = "error"
+    items: tuple[str, ...] = field(default=(), compare=False)
+    """The names of the items that it concerns. Empty if it cannot be pinned to any."""
 
     @property
     def is_error(self) -> bool:
@@ -32,6 +34,9 @@ class Problem:
 
     def as_warning(self) -> Self:
         return replace(self, severity="warning")
+
+    def about(self, *items: str) -> Self:
+        return replace(self, items=tuple(sorted({*self.items, *items})))
 
     def or_at(self, origin: Origin | None) -> Self:
         """This problem, placed at `origin` unless it knows a place of its own."""
@@ -53,6 +58,9 @@ class Failure(Exception):
         """The same problems, each saying what was being done."""
         return Failure(*(replace(p, message=f"{doing}: {p.message}") for p in self.problems))
 
+    def about(self, *items: str) -> "Failure":
+        return Failure(*(problem.about(*items) for problem in self.problems))
+
     def __str__(self) -> str:
         return "; ".join(problem.message for problem in self.problems)
 
@@ -65,13 +73,16 @@ def bug(error: BaseException) -> Problem:
 
 
 def in_reading_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:
-    """Each problem once, by file and line."""
+    """Returns each problem once, with all the items that it concerns, by file and line."""
 
     def place(problem: Problem) -> tuple[str, int, str]:
         origin = problem.origin or Origin("")
         return origin.file, origin.line or 0, problem.message
 
-    return tuple(sorted(set(problems), key=place))
+    merged: dict[Problem, Problem] = {}
+    for problem in problems:
+        merged[problem] = merged.get(problem, problem).about(*problem.items)
+    return tuple(sorted(merged.values(), key=place))
 
 
 def errors_in(problems: Iterable[Problem]) -> tuple[Problem, ...]:

@@ -92,7 +92,7 @@ def test_a_self_managed_backend_is_tagged_only_by_an_engine_that_can(rig, tmp_pa
     code = (
         "from moorings.api import *; from moorings.settings import load_settings\n"
         "with open_run(Context(load_settings())) as run:\n"
-        f"  Finder(run, integrations.selected()).workspace_of('{STACK}').set_tags({{'a': '-b'}})"
+        f"  Finder(run, registry.selected()).workspace_of('{STACK}').set_tags({{'a': '-b'}})"
     )
     rig.run("-c", code, program="python", env={"CLAIMED": "3.211.0"})
     assert log.read_text() == "a\n"

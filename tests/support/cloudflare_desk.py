@@ -4,14 +4,13 @@ import contextlib
 import secrets
 from datetime import date
 
-from moorings import integrations
 from moorings.context import Context
-from moorings.contract.names import ITEM_TYPE, split_stack_name, unit_in, urn
+from moorings.contract.names import ITEM_TYPE, unit_in, urn
 from moorings.contract.state import StackState, record_inputs
 from moorings.engine.automation.jobs import Step
-from moorings.engine.owners import owner_of
 from moorings.engine.planning.gate import Consent, judge
 from moorings.engine.planning.steps import plan_items
+from moorings.integrations import registry
 from moorings.integrations.cloudflare.item import CloudflareItem
 from moorings.problems import errors_in
 from moorings.sandbox.cloudflare.api import serving
@@ -46,7 +45,7 @@ class Desk:
         return self.states.get(stack) or StackState(stack, CloudflareItem, None)
 
     def integration(self, stack):
-        return integrations.selected([split_stack_name(stack)[0]])[0]
+        return registry.selected().of_stack(stack)
 
     def desire(self, estate, stack, **settings):
         states = {unit_in(stack): self.state(stack)}
@@ -68,7 +67,7 @@ class Desk:
         items = plan_items(
             steps, state, desired.items, guarded=desired.guarded, loss_of=desired.loss_of
         )
-        owner = owner_of(self.integration(stack), load_inventory(self.folder), "acme")
+        owner = self.integration(stack).cloud.owner(load_inventory(self.folder), "acme")
         return items, judge(items, len(state.items), Consent(flag, owner, date(2027, 1, 1)))
 
     def hold(self, estate, stack):

@@ -339,7 +339,7 @@ class Desk:
         return made
 
     def published(self, shop, key):
-        return self.items(shop)[key].published(self.state.cloud)
+        return self.items(shop)[key].outputs(self.state.cloud)
 
 
 class Inputs(dict):
@@ -384,7 +384,7 @@ def registered(items):
         for item in items:
             noting = pulumi.ResourceOptions(transformations=[note])
             parent = pulumi.ComponentResource(ITEM_TYPE, item.key, None, noting)
-            item.declare_among(neighbours, parent, lambda identity: provider)
+            item.declare(parent, lambda identity: provider, neighbours)
 
     with asyncio.Runner() as runner:
         runner.get_loop()

@@ -10,22 +10,23 @@ from types import SimpleNamespace
 from typing import ClassVar
 
 import yaml
-from moorings.contract.desired import Desired
-from moorings.contract.item import Item
-from moorings.contract.keys import ResourceKey, Scope
 
 from moorings.context import Context
 from moorings.contract.credentials import Carrier, OldCredential, Rotation
+from moorings.contract.desired import Desired
+from moorings.contract.integration import Integration
+from moorings.contract.item import Item
+from moorings.contract.keys import ResourceKey, Scope
 from moorings.contract.names import ITEM_TYPE, LEDGER_NAME, LEDGER_TYPE, urn
 from moorings.contract.plan import Change, ItemPlan
 from moorings.contract.state import StackState, record_inputs
 from moorings.engine.automation.backend import Backend
 from moorings.engine.planning.outputs import Publishing
-from moorings.engine.planning.planner import StackRun
+from moorings.engine.planning.planned import Planned
 from moorings.engine.planning.prepare import prepare
 from moorings.engine.planning.rotations import hold_back_undeliverable
 from moorings.inventory.identity import Identity, Login
-from moorings.problems import Failure, Origin
+from moorings.problems import Failure, Origin, Problem
 from moorings.publish.target import SecretTarget
 from moorings.settings import Settings
 
@@ -49,23 +50,20 @@ class Database(Item):
     def _for_the_engine(self, *_):
         raise AssertionError("the publish stage has no use for this")
 
-    addresses = declare = outputs = _for_the_engine
-
-    def scopes(self):
-        return [SCOPE]
-
-    def reached_as(self, identity_for):
-        return self
+    addresses = declare = _for_the_engine
 
     def resources(self):
         return {ResourceKey(DATABASE, self.name): SCOPE}
 
-    def scope_of(self, resource):
-        return SCOPE
-
-    def published(self, resources):
+    def outputs(self, resources):
         found = resources.get(ResourceKey(DATABASE, self.name))
         return {key: found and found.output(key) for key in self.keys}
+
+
+class Databases(Integration):
+    name, old_name, code = "aws-resources", "terraform-resources", ()
+    item_type = Database
+    accounts = desire = Database._for_the_engine
 
 
 def sealed(value):
@@ -117,42 +115,33 @@ class Account:
 
     def preview(self, *changes, to_apply=False, **settings):
         context, run = self._begin(settings, to_apply)
-        run.plan = replace(
-            run.plan, items=(ItemPlan("update", changes[0].name if changes else "", "", changes),)
-        )
-        Publishing(context, [run]).preview(run, to_apply=to_apply)
-        return run.plan
+        name = changes[0].name if changes else ""
+        run = run.with_plan(items=(ItemPlan("update", name, "", changes),))
+        return Publishing(context, [run]).preview(run, to_apply=to_apply).plan
 
     def apply(self, at_the_prompt=lambda: None, **settings):
         context, run = self._begin(settings, to_apply=True)
-        Publishing(context, [run]).preview(run, to_apply=True)
+        run = Publishing(context, [run]).preview(run, to_apply=True)
         assert run.may_proceed
         for key in self._resets.keys() - run.desired.frozen:
             self._outputs[key] = self._resets.pop(key)
         if not context.settings.light:
-            run.state = self.state = self._state_after(run.prepared.program)
+            self.state = self._state_after(run.prepared.program)
+            run = replace(run, state=self.state)
         at_the_prompt()
-        try:
-            Publishing(context, [run]).publish(run)
-        except Failure as failure:
-            run.fail(*failure.problems)
-        return run.plan
+        return run.attempt(Publishing(context, [run]).publish).plan
 
     def fail_to_apply(self, unfinished):
         """The engine makes every change, but leaves the resource of this item half made."""
         context, run = self._begin({})
-        try:
-            with Publishing(context, [run]).salvaging(run):
-                resources = self._state_after(run.prepared.program).raw_resources
-                for raw in (raw for raw in resources if raw.get("id") == unfinished):
-                    raw["initErrors"] = ["quota"]
-                self.state = self.state.edited(resources)
-                done = Change("update", DATABASE, "any", "database")
-                run.plan = replace(run.plan, items=(ItemPlan("update", "", "", (done,)),))
-                raise Failure.of("engine_failed", "quota")
-        except Failure as failure:
-            run.fail(*failure.problems)
-        return run.plan
+        resources = self._state_after(run.prepared.program).raw_resources
+        for raw in (raw for raw in resources if raw.get("id") == unfinished):
+            raw["initErrors"] = ["quota"]
+        self.state = self.state.edited(resources)
+        done = Change("update", DATABASE, "any", "database")
+        run = run.with_plan(items=(ItemPlan("update", "", "", (done,)),))
+        run = run.with_problems([Problem("engine_failed", "quota")])
+        return run.attempt(Publishing(context, [run]).salvage).plan
 
     def prepared(self):
         return self._begin({})[1].prepared
@@ -160,12 +149,8 @@ class Account:
     def _begin(self, settings, to_apply=False):
         context = Context(Settings(**self.settings | settings))
         context.aws = SimpleNamespace(keys=lambda identity: None)
-        integration = SimpleNamespace(
-            name="aws-resources",
-            old_name="terraform-resources",
-            is_taken_over=lambda *_: False,
-            claims=lambda inventory: self.claims,
-        )
+        integration = Databases()
+        integration.claims = lambda inventory: self.claims
         stack = SimpleNamespace(
             name=self.state.name,
             account_name=self.name,
@@ -193,7 +178,7 @@ class Account:
             if item.key in self._resets
         ]
         hold_back_undeliverable(stack, desired, to_apply=to_apply)
-        return context, StackRun(stack, prepare(stack, desired), desired, desired.problems)
+        return context, Planned.empty(stack, desired, prepare(stack, desired), desired.problems)
 
     def _hold_back(self, desired, item):
         desired.items[desired.items.index(item)] = self.state.items[item.key]

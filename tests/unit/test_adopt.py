@@ -5,9 +5,9 @@ import json
 from types import SimpleNamespace
 
 import pytest
-from moorings.contract.keys import Address
 
 from moorings.adoption.state_object import state_object
+from moorings.contract.keys import Address
 from moorings.contract.old_state import OldState
 from moorings.integrations.aws_resources.integration import AwsResources
 from moorings.problems import Failure, errors_in

@@ -7,8 +7,8 @@ from datetime import date
 from pathlib import Path
 
 import pytest
-from moorings.contract.keys import Address
 
+from moorings.contract.keys import Address
 from moorings.contract.plan import Change, ItemPlan
 from moorings.contract.state import StackState
 from moorings.engine.automation.jobs import Step
@@ -106,7 +106,7 @@ def test_a_light_run_makes_no_password_and_asks_aws_nothing(desk):
     old = password(desk.apply(shop))
     shop.listed("orders")["reset_password"] = "now"
     desk.aws.calls.clear()
-    outputs = desk.items(shop, light=True)["rds/orders"].published(desk.state.cloud)
+    outputs = desk.items(shop, light=True)["rds/orders"].outputs(desk.state.cloud)
     assert (outputs["db.password"], "reset_password" in outputs, desk.aws.calls) == (old, False, [])
 
 

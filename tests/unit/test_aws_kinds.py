@@ -40,7 +40,7 @@ def test_components_make_exactly_the_parts_that_are_recorded_and_name_them(desk)
 def test_output_keys_are_those_that_applications_read(desk):
     items = desk.items(every_kind())
     database = {"db.host", "db.port", "db.name", "db.user", "db.password"}
-    assert {key: set(item.published({})) for key, item in items.items() if item.publishes} == {
+    assert {key: set(item.outputs({})) for key, item in items.items() if item.publishes} == {
         "rds/orders": database | {"db.ca_cert"},
         "rds/orders-copy": database,
         "elasticache/sessions": {"db.endpoint", "db.port", "db.auth_token"},
@@ -247,7 +247,7 @@ def test_a_caches_old_argument_names(desk):
     for name, expected in {"plain": "primary", "sharded": "configuration"}.items():
         item = desk.items(shop)[f"elasticache/{name}"]
         cache = SimpleNamespace(output=both.get, input=both.get)
-        assert item.published({item.spec.key: cache})["db.endpoint"] == expected
+        assert item.outputs({item.spec.key: cache})["db.endpoint"] == expected
 
 
 def rules_of(desk, **fields):

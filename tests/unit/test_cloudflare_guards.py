@@ -6,22 +6,21 @@ from datetime import date
 from pathlib import Path
 
 import pytest
-from moorings.contract.keys import Address, ResourceKey
-from moorings.integrations.registry import selected
 from werkzeug import Response
 
 from moorings.clients.store import FolderStore
 from moorings.context import Context
+from moorings.contract.keys import Address, ResourceKey
 from moorings.contract.names import unit_in, urn
 from moorings.engine.automation import checkpoints
 from moorings.engine.automation.jobs import Step
 from moorings.engine.automation.workspace import open_run
-from moorings.engine.owners import token_accounts
 from moorings.engine.planning.gate import Consent, judge
 from moorings.engine.planning.steps import plan_items
 from moorings.engine.stacks.finder import Finder
 from moorings.integrations.cloudflare import types
 from moorings.integrations.cloudflare.item import CloudflareItem
+from moorings.integrations.registry import selected
 from moorings.operations.inspection import desired_state
 from moorings.problems import Failure
 from moorings.report.plan_text import item_line
@@ -351,16 +350,16 @@ def test_validation_records_of_all_packs_are_merged_once_they_come_and_then_kept
     ids = [found for key, found in state.ids.items() if key.type == types.PACK]
     live |= {found: {"status": "initializing"} for found in ids}
     early = desk.desire(estate, RESOURCES)
-    assert by_kind(early)["zone"].published(state.cloud) == {}
+    assert by_kind(early)["zone"].outputs(state.cloud) == {}
     assert {problem.code for problem in early.problems} == {"pending"}
     for name, found in zip("ab", ids, strict=True):
         live[found]["validation_records"] = [{"txt_name": name, "txt_value": name.upper()}]
     zone = by_kind(desk.desire(estate, RESOURCES))["zone"]
     merged = {"validation_records": json.dumps({"a": "A", "b": "B"})}
-    assert zone.published(state.cloud) == merged
+    assert zone.outputs(state.cloud) == merged
     state.items[zone.key] = zone
     live |= {found: {"status": "active"} for found in ids}
-    assert by_kind(desk.desire(estate, RESOURCES))["zone"].published(state.cloud) == merged
+    assert by_kind(desk.desire(estate, RESOURCES))["zone"].outputs(state.cloud) == merged
 
 
 def a(identifier, name, last=1):
@@ -457,8 +456,9 @@ def test_account_selects_every_record_of_a_zone(desk):
 
 def test_doctor_tries_each_accounts_token(desk):
     context = desk.context(Estate(), account=["acme"])
-    [(name, integration)] = token_accounts(context.inventory).items()
-    assert integration.check_account(context, name).endswith("the Cloudflare account acme")
+    cloud = selected().of_stack(DNS).cloud
+    [name] = cloud.account_names(context.inventory)
+    assert cloud.check_account(context, name).endswith("the Cloudflare account acme")
 
 
 def test_only_the_account_bucket_needs_the_integration_listed(desk):

@@ -139,7 +139,7 @@ def published_when(desk, estate, *asked):
             "validation_records": records
         }
     item = recording(desk, RESOURCES, item_of(desk, estate, RESOURCES, "zone"))
-    outputs = state.items[item.key].published(state.cloud)
+    outputs = state.items[item.key].outputs(state.cloud)
     return {key: json.loads(text)[NAME] for key, text in outputs.items()}
 
 

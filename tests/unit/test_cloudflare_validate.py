@@ -5,9 +5,8 @@ import sys
 
 import pytest
 
-from moorings import integrations
-from moorings.contract.names import split_stack_name
 from moorings.engine.stacks.inputs import compare_inputs
+from moorings.integrations import registry
 from moorings.integrations.cloudflare import types
 from moorings.integrations.cloudflare.entries import declare_entries
 from moorings.integrations.cloudflare.zones import declare_zone_files
@@ -241,15 +240,13 @@ def test_an_empty_allow_list_is_an_error(check, listed):
 def test_a_slip_does_not_read_as_a_removal(check, tmp_path, stem, old, new, code):
     estate = Estate().member("ana", "DNS").namespace(shop())
     assert {p.code for p in check(estate, **{stem: lambda text: text.replace(old, new)})} == {code}
-    [integration] = integrations.selected(
-        [f"cloudflare-{'users' if stem == 'ana' else 'resources'}"]
-    )
+    [integration] = registry.selected([f"cloudflare-{'users' if stem == 'ana' else 'resources'}"])
     assert integration.sources(load_inventory(tmp_path), "acme") is None
 
 
 def test_the_gauge_counts_entries_by_account_and_kind(tmp_path):
     estate = Estate().namespace(shop(records=[WWW]), script(), script("other"))
-    [integration] = integrations.selected(["cloudflare-resources"])
+    [integration] = registry.selected(["cloudflare-resources"])
     assert integration.old_name == "terraform-cloudflare-resources"
     assert integration.census(load_inventory(estate.write_inventory(tmp_path))) == {
         ("cloudflare", "acme", "zone"): 1,
@@ -260,7 +257,7 @@ def test_the_gauge_counts_entries_by_account_and_kind(tmp_path):
 def test_only_a_zone_with_packs_claims_a_secret_and_a_vault_path(tmp_path):
     plain = entry("zone", "plain", zone="plain.example")
     estate = Estate().namespace(shop(certificates=[pack("p", "shop.example")]), plain)
-    [integration] = integrations.selected(["cloudflare-resources"])
+    [integration] = registry.selected(["cloudflare-resources"])
     place = "alder", "shop", "shop-example-zone"
     assert integration.claims(load_inventory(estate.write_inventory(tmp_path))) == [
         ("acme", f"terraform-cloudflare-resources/{'/'.join(place)}", place)
@@ -268,8 +265,11 @@ def test_only_a_zone_with_packs_claims_a_secret_and_a_vault_path(tmp_path):
 
 
 def test_a_stacks_name_gives_its_account_although_that_may_hold_dots():
-    assert split_stack_name("cloudflare-dns.acme.eu.corp-zone") == ("cloudflare-dns", "acme.eu")
-    assert split_stack_name("cloudflare-users.acme.eu") == ("cloudflare-users", "acme.eu")
+    assert registry.selected().split("cloudflare-dns.acme.eu.corp-zone") == (
+        "cloudflare-dns",
+        "acme.eu",
+    )
+    assert registry.selected().split("cloudflare-users.acme.eu") == ("cloudflare-users", "acme.eu")
 
 
 @pytest.mark.parametrize(
@@ -292,7 +292,7 @@ def test_base_finds_the_stacks_that_an_edit_touches(tmp_path, edit, units):
     Repository(tmp_path).commit()
     edit(estate)
     now = load_inventory(estate.write_inventory(tmp_path))
-    found = compare_inputs(tmp_path, now, "HEAD", integrations.selected())
+    found = compare_inputs(tmp_path, now, "HEAD", registry.selected())
     assert found.differing == {f"cloudflare-{unit}" for unit in units}
 
 

@@ -8,8 +8,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from moorings.contract.keys import Address
 
+from moorings.contract.keys import Address
 from moorings.contract.plan import Change, ItemPlan, Plan, Refusal, StackPlan, VaultRead
 from moorings.problems import Failure, Origin, Problem
 from moorings.publish.target import OutputChange

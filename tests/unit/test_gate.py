@@ -2,8 +2,8 @@ from dataclasses import replace
 from datetime import date
 
 import pytest
-from moorings.contract.keys import Address
 
+from moorings.contract.keys import Address
 from moorings.contract.plan import Change, ItemPlan
 from moorings.engine.planning.gate import Consent, judge, sources_of_consent
 from moorings.problems import Failure

@@ -2,11 +2,11 @@
 
 import pytest
 
-from moorings import integrations
 from moorings.context import Context
 from moorings.engine.automation.workspace import open_run
 from moorings.engine.planning.pipeline import Pipeline
 from moorings.engine.progress import Progress
+from moorings.integrations import registry
 from moorings.inventory.switches import SWITCHES
 from moorings.operations.validation import validate
 from moorings.settings import load_settings
@@ -29,7 +29,7 @@ def visited(tmp_path):
         context = Context(load_settings(inventory=inventory, backend=backend, owns=owns))
         context.ec2 = ListedWorld(fleet.world)
         with open_run(context) as opened:
-            plan = Pipeline(opened, integrations.selected(["vpc-peerings"]), Progress()).preview()
+            plan = Pipeline(opened, registry.selected(["vpc-peerings"]), Progress()).preview()
         return {stack.name for stack in plan.stacks}, plan
 
     return run
@@ -88,7 +88,7 @@ def test_a_misspelt_switch_stops_the_stack_at_its_line(visited, tmp_path, owner,
 
 
 def test_every_integration_is_a_known_switch():
-    assert {name for e in integrations.selected() for name in (e.name, e.old_name)} <= {*SWITCHES}
+    assert {name for e in registry.selected() for name in (e.name, e.old_name)} <= {*SWITCHES}
 
 
 def test_a_slip_in_owns_is_named(visited):

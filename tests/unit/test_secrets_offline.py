@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 import pytest
+
 from moorings.contract.keys import ResourceKey
 from moorings.contract.resource import Resource
-
 from moorings.contract.state import Ledger
 from moorings.operations.inspection import _masked
 from moorings.problems import Failure

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorings import api, integrations
+from moorings import api
 from moorings.engine.stacks.inputs import compare_inputs
 from moorings.engine.stacks.toggles import Toggles
 from moorings.problems import Failure
@@ -38,7 +38,7 @@ def differing(tmp_path):
         edit(fleet)
         after(fleet.write_inventory(root))
         before = repository.git("status", "--porcelain")
-        found = compare_inputs(root, load_inventory(root), "main", integrations.selected(PEERINGS))
+        found = compare_inputs(root, load_inventory(root), "main", registry.selected(PEERINGS))
         assert repository.git("status", "--porcelain") == before
         return {name.partition(".")[2] for name in found.differing}
 
@@ -89,7 +89,7 @@ def test_base_sees_a_disabled_cluster_go_and_a_settings_file_change(tmp_path, mo
     monkeypatch.chdir(tmp_path)
 
     def differing():
-        chosen = integrations.selected(PEERINGS)
+        chosen = registry.selected(PEERINGS)
         return compare_inputs(root, load_inventory(root), "main", chosen).differing
 
     assert differing() == set()
@@ -158,7 +158,7 @@ def test_a_shard_sees_a_clash_that_only_another_stacks_mesh_reveals(tmp_path):
 
 
 def test_toggles_are_on_unless_unleash_says_otherwise(monkeypatch, tmp_path):
-    [peerings] = chosen = integrations.selected(PEERINGS)
+    [peerings] = chosen = registry.selected(PEERINGS)
     settings = Settings(inventory=two_stacks().write_inventory(tmp_path), only=PEERINGS, attempts=1)
 
     def read():
@@ -216,7 +216,7 @@ def test_nothing_is_written_while_the_toggles_cannot_be_told(
             with pytest.raises(Failure) as caught:
                 write()
             assert [problem.code for problem in caught.value.problems] == ["unleash_failed"]
-        [warning] = Toggles.read(settings, integrations.selected(PEERINGS)).problems
+        [warning] = Toggles.read(settings, registry.selected(PEERINGS)).problems
     assert (warning.is_error, (tmp_path / "state").exists()) == (False, False)
 
 

@@ -15,7 +15,6 @@ import pytest
 from werkzeug import Response
 
 import moorings as package
-from moorings import integrations
 from moorings.clients.store import FolderStore
 from moorings.context import Context
 from moorings.engine.automation import checkpoints
@@ -24,6 +23,7 @@ from moorings.engine.planning.pipeline import Pipeline
 from moorings.engine.progress import Progress
 from moorings.engine.stacks.inputs import compare_inputs
 from moorings.engine.stacks.provenance import Provenance
+from moorings.integrations import registry
 from moorings.integrations.aws_resources.kinds import KINDS
 from moorings.inventory.base import File, Model, Ref
 from moorings.inventory.models import ACCOUNT
@@ -131,7 +131,7 @@ def test_each_source_gives_the_desired_state_of_the_files(given, source, server,
         server.load(bundle_of(root))
     other = server.url if source == "server" else bundled(root)
     compared = []
-    for integration in integrations.selected():
+    for integration in registry.selected():
         from_files = desired_from(root, world, integration)
         assert desired_from(other, world, integration) == from_files
         compared += from_files[1] if "error-" in str(given) else from_files[0]
@@ -239,7 +239,7 @@ def test_connections_and_resources_are_read_whole_but_for_what_has_no_effect():
 def test_what_is_not_built_still_fails_its_stack(kind, fields, serve, server):
     shop = Shop().add("ecr", "images").add(kind, "stream", **fields)
     serve(shop)
-    stacks, problems = desired_from(server.url, shop.world, *integrations.selected(OURS[1:]))
+    stacks, problems = desired_from(server.url, shop.world, *registry.selected(OURS[1:]))
     assert stacks == []
     assert any("supported" in message for _, message, _ in problems), problems
 
@@ -308,7 +308,7 @@ def whole_estate():
 def test_a_bundle_gives_the_cloudflare_state_of_the_files(tmp_path):
     root = whole_estate().write_inventory(tmp_path)
     from_files, from_bundle = (
-        [desired_from(source, {}, integration) for integration in integrations.selected()]
+        [desired_from(source, {}, integration) for integration in registry.selected()]
         for source in (root, bundled(root))
     )
     assert from_bundle == from_files
@@ -344,7 +344,7 @@ def test_a_server_fails_cloudflare_stacks_and_plans_no_deletion(
         settings = Settings(inventory=server.url, backend=backend, enable_deletion=True)
         settings.secret_tables["secrets"] = desk.secrets
         with open_run(Context(settings)) as run:
-            plan = Pipeline(run, integrations.selected(), Progress()).preview()
+            plan = Pipeline(run, registry.selected(), Progress()).preview()
     assert [stack.name for stack in plan.stacks] == [DNS, RESOURCES, USERS]
     for stack in plan.stacks:
         assert (stack.status, stack.items) == ("failed", ())
@@ -362,7 +362,7 @@ def test_cloudflare_on_a_server_is_an_error_that_stops_no_other_stack(serve, ser
     serve(shop)
     assert moorings("validate", "-i", server.url, "--format=json", expect=1).codes == {"not_served"}
     moorings("validate", "-i", server.url, "--only", OURS[0], "--only", OURS[1])
-    found = [desired_from(server.url, shop.world, each) for each in integrations.selected()]
+    found = [desired_from(server.url, shop.world, each) for each in registry.selected()]
     assert [stack["name"] for stacks, _ in found for stack in stacks] == ["aws-resources.shop"]
     assert [{code for code, *_ in problems} for _, problems in found[2:]] == [{"not_served"}] * 3
 
@@ -454,7 +454,7 @@ def test_base_names_the_earlier_bundle(source, server, tmp_path):
     def differing(base):
         where = server.url if source == "server" else tmp_path / "new.json"
         now = open_inventory(Settings(inventory=where))
-        found = compare_inputs(where, now, base, integrations.selected(OURS[1:]))
+        found = compare_inputs(where, now, base, registry.selected(OURS[1:]))
         assert len(found.differing | found.equal) == 2
         return found.differing
 

@@ -34,7 +34,7 @@ def test_it_opens_whole_and_names_the_same_resources():
         key: link.scope_of(resource) for key, resource in state.cloud.items()
     } == link.resources()
     [root] = state.of_type("pulumi:pulumi:Stack")
-    assert link.outputs(state.ids) == root.outputs["items"]["alder-to-birch"]
+    assert link.outputs(state.cloud) == root.outputs["items"]["alder-to-birch"]
 
 
 def test_its_resources_have_their_terraform_addresses():

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from moorings.engine.stacks.selection import why_skipped
 from moorings.engine.stacks.stack import Stack
 from moorings.engine.stacks.toggles import Toggles
-from moorings.engine.token_cloud import TokenIntegration
 from moorings.problems import Problem
 
 
@@ -15,9 +14,7 @@ def cutover_warnings(stack: Stack, toggles: Toggles, *, had_old_tool: bool) -> I
     is_disabled = bool(account and account.disable and account.disable.covers(old_name))
     owning = f"add `{name}` to the setting `owns`"
     if had_old_tool and not (is_disabled or is_toggled_off):
-        stopping = f"Stop its shard of {old_name}, then list that in its `disable.integrations`"
-        if isinstance(integration, TokenIntegration):
-            stopping = f"Switch the toggle {old_name} off or stop its deployment"
+        stopping = integration.cloud.cutover_step.format(old_name=old_name)
         yield Problem(
             "old_tool_enabled",
             f"{old_name} is still enabled for account {name}, and would undo Moorings' changes",

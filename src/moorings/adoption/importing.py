@@ -15,6 +15,7 @@ from moorings.contract.names import LEDGER_TYPE, PROVIDER_PREFIX, STACK_TYPE
 from moorings.contract.resource import Resource, sealed
 from moorings.contract.state import StackState
 from moorings.engine.automation.jobs import Action, Entry, Job, Outcome
+from moorings.engine.automation.reading import WITHOUT_DIFF, editable_outputs
 from moorings.engine.automation.workers import Workers
 from moorings.engine.automation.workspace import Workspace
 from moorings.engine.planning.narrow import Work
@@ -23,14 +24,9 @@ from moorings.engine.planning.read_only import with_read_only_roles
 from moorings.engine.program import Program
 from moorings.engine.stacks.edits import with_ledger, without
 from moorings.engine.stacks.stack import Stack
-from moorings.engine.token_cloud import TokenIntegration
 from moorings.problems import Failure
 
-# Else a refresh has the provider plan with the empty inputs, which crashes it on some types.
-_NO_DIFF = {"PULUMI_ENABLE_LEGACY_REFRESH_DIFF": "true"}
 _ALWAYS = (STACK_TYPE, LEDGER_TYPE)
-# The official plugins' note on how to rebuild their own state. It no longer fits an edited one.
-_RAW_STATE_DELTA = "__pulumi_raw_state_delta"
 
 
 def imported_state(
@@ -88,12 +84,7 @@ def _run(
 ) -> Outcome:
     version = str(copy.run.cli.version)
     job = Job(action, copy.qualified_name, copy.folder, program, None, False, cli_version=version)
-    if isinstance(stack.integration, TokenIntegration):
-        job, providers = replace(job, parallel_steps=stack.integration.parallel_steps), 1
-    with stack.session() as variables:
-        outcome = workers.run(
-            job, lambda: {**copy.environment(), **variables, **_NO_DIFF}, providers
-        )
+    outcome = stack.run_job(workers, job, lambda: copy.environment() | WITHOUT_DIFF, providers)
     if outcome.problems:
         remedy = (
             "Nothing was changed. If that resource is gone, let Terraform bring its state up to "
@@ -121,11 +112,10 @@ def _completed(entry: Entry, read: Resource, match: Match) -> Entry:
         **{name: given[name] for name in match.as_declared if name in given},
         **{name: sealed(value) for name, value in match.secrets.items()},
     }
-    outputs = {name: value for name, value in read.outputs.items() if name != _RAW_STATE_DELTA}
     return entry | {
         "id": read.id,
         "inputs": {**read.inputs, **{name: known[name] for name in known.keys() & given.keys()}},
-        "outputs": outputs | known,
+        "outputs": editable_outputs(read) | known,
     }
 
 

@@ -7,15 +7,16 @@ from moorings.adoption.cutover import cutover_warnings
 from moorings.adoption.result import Adoption, StackAdoption
 from moorings.adoption.stack_adopter import StackAdopter
 from moorings.adoption.state_object import named_state_object
-from moorings.contract.adoption import Adoptable, AdoptableLive
+from moorings.contract.adoption import Adoptable
+from moorings.contract.catalog import Integrations
 from moorings.contract.integration import Integration
-from moorings.contract.names import split_stack_name, stack_name
+from moorings.contract.names import stack_name
 from moorings.contract.old_state import OldState
 from moorings.engine.automation.capacity import Capacity
 from moorings.engine.automation.workers import INTERRUPTED, Workers
 from moorings.engine.automation.workspace import Run
-from moorings.engine.owners import account_kind, any_unit_of
 from moorings.engine.planning.pipeline import Pipeline
+from moorings.engine.planning.planned import Check
 from moorings.engine.progress import Progress
 from moorings.engine.stacks.finder import Finder, Found
 from moorings.engine.stacks.selection import is_selected, why_skipped
@@ -29,11 +30,14 @@ from moorings.support.concurrency import attempt_each
 class AdoptionRun:
     """Call one of the `from_` methods, then `rehearse`, then `store`."""
 
-    def __init__(self, run: Run, integrations: Sequence[Integration], progress: Progress) -> None:
+    def __init__(
+        self, run: Run, integrations: Integrations, progress: Progress, checks: Sequence[Check] = ()
+    ) -> None:
         self._run = run
         self._settings = run.context.settings
         self._integrations = integrations
         self._progress = progress
+        self._checks = checks
         self._found = Found()
         self._adopters: list[StackAdopter] = []
         self._problems: list[Problem] = []
@@ -41,7 +45,7 @@ class AdoptionRun:
     @property
     def result(self) -> Adoption:
         failed = (
-            StackAdoption(name, *split_stack_name(name), problems=problems)
+            StackAdoption(name, *self._integrations.split(name), problems=problems)
             for name, problems in self._found.failed.items()
         )
         stacks = (*failed, *(adopter.result for adopter in self._adopters))
@@ -50,7 +54,7 @@ class AdoptionRun:
 
     def from_own_states(self) -> None:
         with_disabled = bool(self._settings.account)
-        finder = self._find(Adoptable, with_disabled=with_disabled)
+        finder = self._find(with_disabled=with_disabled)
         self._add_undeclared(finder, with_disabled=with_disabled)
         self._begin()
         self._for_each(self._adopters, StackAdopter.match_own_state)
@@ -61,10 +65,11 @@ class AdoptionRun:
         ]
 
     def from_live(self) -> None:
-        if not any(isinstance(each, AdoptableLive) for each in self._integrations):
+        self._integrations = self._integrations.where(_matches_live)
+        if not self._integrations:
             message = "only peerings can be taken over with no state"
             raise Failure.of("usage", message, "Leave out --only, or --live.")
-        self._find(AdoptableLive, with_disabled=bool(self._settings.account))
+        self._find(with_disabled=bool(self._settings.account))
         self._begin(has_no_state=True)
         self._for_each(self._adopters, lambda adopter: adopter.match(None))
 
@@ -72,12 +77,10 @@ class AdoptionRun:
         """A state does not say whose it is, so it goes to the one stack that it matches."""
         old = OldState.from_file(path)
         types = {resource.type for resource in old.resources}
-        self._integrations = [
-            each
-            for each in self._integrations
-            if isinstance(each, Adoptable) and types & {*each.terraform_types}
-        ]
-        self._find(Adoptable, with_disabled=True)
+        self._integrations = self._integrations.where(
+            lambda each: isinstance(each, Adoptable) and not types.isdisjoint(each.terraform_types)
+        )
+        self._find(with_disabled=True)
         self._begin()
         self._for_each(self._adopters, lambda adopter: adopter.match(old))
         matching = [adopter for adopter in self._adopters if adopter.has_matches]
@@ -120,7 +123,7 @@ class AdoptionRun:
             self._for_each([a for a in self._adopters if a.result.status != "failed"], read)
         if workers.is_interrupted:
             raise _interrupted()
-        pipeline = Pipeline(self._run, self._integrations, self._progress)
+        pipeline = Pipeline(self._run, self._integrations, self._progress, self._checks)
         plan = pipeline.rehearse(list(rehearsals.values()))
         if INTERRUPTED in plan.problems:
             raise _interrupted()
@@ -137,12 +140,12 @@ class AdoptionRun:
         with Workers(Capacity(1)).draining_on_signals(self._progress.note):
             self._for_each(ready, StackAdopter.store)
 
-    def _find(self, kind: type, *, with_disabled: bool) -> Finder:
+    def _find(self, *, with_disabled: bool) -> Finder:
         inventory = self._run.context.inventory
         if doubts := [*doubts_about_everything(inventory)]:
             raise Failure(*doubts)
         self._problems += unreadable_files(inventory)
-        self._integrations = [each for each in self._integrations if isinstance(each, kind)]
+        self._integrations = self._integrations.where(lambda each: isinstance(each, Adoptable))
         self._progress.note("Reading stacks, old states and the live cloud")
         finder = Finder(self._run, self._integrations)
         self._found = finder.find(with_disabled=with_disabled)
@@ -154,9 +157,11 @@ class AdoptionRun:
         candidates = {
             name: each
             for each in self._integrations
-            for account in context.inventory.of_kind(account_kind(each))
-            if account.name and any_unit_of(each, account.name) == account.name
-            if is_selected(self._settings, name := stack_name(each.name, account.name))
+            for account in each.cloud.account_names(context.inventory)
+            if not each.is_divided
+            if is_selected(
+                self._settings, self._integrations, name := stack_name(each.name, account)
+            )
             if name not in found.stacks | found.failed
             if with_disabled or not why_skipped(context, each, name)
         }
@@ -174,13 +179,11 @@ class AdoptionRun:
     def _begin(self, *, has_no_state: bool = False) -> None:
         """A link in two stacks is cut as soon as either lets go of it, so all are read."""
         stacks = self._found.stacks.values()
-        shared = {
-            s.integration.name: s.integration
-            for s in stacks
-            if isinstance(s.integration, AdoptableLive)
-        }
+        shared = self._integrations.where(
+            lambda each: _matches_live(each) and any(s.integration is each for s in stacks)
+        )
         every = (
-            Finder(self._run, [*shared.values()]).find(with_disabled=True, every_account=True)
+            Finder(self._run, shared).find(with_disabled=True, every_account=True)
             if shared
             else Found()
         )
@@ -207,6 +210,10 @@ class AdoptionRun:
                 adopter.note(bug(error))
 
         attempt_each(attempt, adopters)
+
+
+def _matches_live(integration: Integration) -> bool:
+    return isinstance(integration, Adoptable) and integration.matches_live
 
 
 def _interrupted() -> Failure:

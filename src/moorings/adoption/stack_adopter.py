@@ -6,13 +6,12 @@ from dataclasses import replace
 from moorings.adoption.importing import imported_state
 from moorings.adoption.result import Declared, Imported, Leftover, StackAdoption
 from moorings.adoption.state_object import NO_OLD_STATE, StateObject, state_object
-from moorings.contract.adoption import AdoptableLive, Match, Matches, adoptable
+from moorings.contract.adoption import Match, Matches, adoptable
 from moorings.contract.desired import Desired
 from moorings.contract.old_state import OldResource, OldState
 from moorings.contract.plan import StackPlan
 from moorings.contract.state import StackState
 from moorings.engine.automation.workers import Workers
-from moorings.engine.stacks.index import record_in_index
 from moorings.engine.stacks.stack import Stack, check_free
 from moorings.problems import Failure, Origin, Problem, errors_in
 from moorings.support.words import count
@@ -56,11 +55,7 @@ class StackAdopter:
         """With no state, by the live cloud alone."""
         stack, integration = self.stack, adoptable(self.stack.integration)
         self._old, self.result = old, replace(self.result, source=old.label if old else None)
-        if isinstance(integration, AdoptableLive):
-            self._matches = integration.match_among(stack.context, stack.state, old, self._others)
-        else:
-            assert old is not None
-            self._matches = integration.match(stack.context, stack.state, old)
+        self._matches = integration.match(stack.context, stack.state, old, self._others)
         self.note(*self._matches.desired.problems, *self._disagreements())
         check_free(stack)
 
@@ -105,7 +100,7 @@ class StackAdopter:
         if self._object and self._old and self._object.read(context).content != self._old.content:
             message = f"{self._old.label} has changed meanwhile, so the old tool is still at work"
             raise Failure.of("state_changed", message, "Stop it, and run again.")
-        record_in_index(context, stack.name, stack.workspace.backend, is_empty=False)
+        stack.index(is_empty=False)
         stack.state = stack.store(stack.state, self._adopted)
         self.result = replace(self.result, is_stored=True)
 

@@ -6,9 +6,8 @@ from moorings.clients.store import BucketStore, BucketUrl
 from moorings.context import Context
 from moorings.contract.adoption import adoptable
 from moorings.contract.integration import Integration
-from moorings.contract.names import split_stack_name, unit_in
+from moorings.contract.names import unit_in
 from moorings.contract.old_state import OldState
-from moorings.engine.owners import state_account
 from moorings.inventory import Inventory
 from moorings.inventory.access import SecretRef
 from moorings.inventory.base import Model
@@ -56,7 +55,7 @@ def state_object(context: Context, integration: Integration, stack: str) -> Stat
     if found := named_state_object(context, integration, stack):
         return found
     keeper, old_name = _keeper(context, integration, stack), integration.old_name
-    account = keeper.name if keeper else split_stack_name(stack)[1]
+    account = keeper.name if keeper else integration.account_of(stack)
     raise Failure.of(
         NO_OLD_STATE,
         f"account {account} names no state of {old_name}",
@@ -77,7 +76,7 @@ def named_state_object(
 
 
 def _keeper(context: Context, integration: Integration, stack: str) -> Account | None:
-    return state_account(integration, context.inventory, split_stack_name(stack)[1], needed=False)
+    return integration.cloud.state_account(context.inventory, integration.account_of(stack))
 
 
 def _in_the_inventory(

@@ -10,15 +10,15 @@ from moorings.cli import (
     graph,
     history,
     init,
+    inspection,
     reach,
     reconcile,
+    repair,
     sandbox,
     service,
     state_buckets,
     terraform_repos,
 )
-from moorings.cli import inspection as look
-from moorings.cli import repair as mend
 from moorings.support.interpreter import collect_less_often
 
 app = typer.Typer(
@@ -32,26 +32,26 @@ app = typer.Typer(
 for command in (
     sandbox.demo,
     init.init,
-    look.validate,
-    look.desired,
+    inspection.validate,
+    inspection.desired,
     reconcile.preview,
     reconcile.apply,
     service.watch,
-    look.drift,
-    look.stacks,
-    look.outputs,
+    inspection.drift,
+    inspection.stacks,
+    inspection.outputs,
     history.history,
     reach.reach,
     graph.graph,
     adopt.adopt,
     state_buckets.state_buckets,
     terraform_repos.terraform_repos,
-    mend.doctor,
-    mend.unlock,
-    mend.repair,
-    mend.forget,
-    mend.move,
-    mend.pulumi,
+    repair.doctor,
+    repair.unlock,
+    repair.repair,
+    repair.forget,
+    repair.move,
+    repair.pulumi,
 ):
     app.command()(command)
 app.add_typer(sandbox.app, name="sandbox")

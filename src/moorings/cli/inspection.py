@@ -88,9 +88,9 @@ def desired(
     debug: options.Debug = False,
 ) -> None:
     """Show the desired state, from the inventory and the live cloud. It holds no secret."""
-    from moorings import integrations
     from moorings.cli.session import as_json, session
     from moorings.context import Context
+    from moorings.integrations import registry
     from moorings.operations.inspection import desired_state
     from moorings.problems import in_reading_order
     from moorings.report.listings import desired_json, desired_lines
@@ -98,9 +98,7 @@ def desired(
     from moorings.support.files import write_text
 
     with session(context) as current:
-        state = desired_state(
-            Context(current.settings), integrations.selected(current.settings.only)
-        )
+        state = desired_state(Context(current.settings), registry.selected(current.settings.only))
         document = desired_json(state)
         if out:
             text = as_json(document | problems_json(in_reading_order(state.problems)))
@@ -124,15 +122,15 @@ def stacks(
     """List the stacks that exist or that the inventory asks for."""
     from dataclasses import asdict
 
-    from moorings import integrations
     from moorings.cli.session import session
     from moorings.context import Context
     from moorings.engine.automation.workspace import open_run
+    from moorings.integrations import registry
     from moorings.operations.inspection import list_stacks
     from moorings.report.listings import stack_lines
 
     with session(context) as current, open_run(Context(current.settings)) as run:
-        found, problems = list_stacks(run, integrations.selected(current.settings.only))
+        found, problems = list_stacks(run, registry.selected(current.settings.only))
         current.finish({"stacks": [asdict(stack) for stack in found]}, stack_lines(found), problems)
 
 
@@ -155,15 +153,15 @@ def outputs(
     """Show the outputs of the last apply."""
     from dataclasses import asdict
 
-    from moorings import integrations
     from moorings.cli.session import session
     from moorings.context import Context
     from moorings.engine.automation.workspace import open_run
+    from moorings.integrations import registry
     from moorings.operations.inspection import list_outputs
     from moorings.report.listings import output_lines
 
     with session(context) as current, open_run(Context(current.settings)) as run:
-        chosen = integrations.selected(current.settings.only)
+        chosen = registry.selected(current.settings.only)
         found, problems = list_outputs(run, chosen, from_vault=from_vault)
         current.finish(
             {"outputs": [asdict(output) for output in found]}, output_lines(found), problems
@@ -185,14 +183,14 @@ def drift(
     debug: options.Debug = False,
 ) -> None:
     """Show what changed outside since the last apply, and what exists unmanaged."""
-    from moorings import integrations
     from moorings.cli.session import session
     from moorings.context import Context
     from moorings.engine.automation.workspace import open_run
+    from moorings.integrations import registry
     from moorings.operations.inspection import find_drift
     from moorings.report.listings import drift_json, drift_lines
 
     with session(context) as current, open_run(Context(current.settings)) as run:
-        found, problems = find_drift(run, integrations.selected(current.settings.only))
+        found, problems = find_drift(run, registry.selected(current.settings.only))
         code = 4 if detailed_exitcode and any(found.values()) else 0
         current.finish(drift_json(found), drift_lines(found), problems, otherwise=code)

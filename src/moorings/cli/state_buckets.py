@@ -63,6 +63,8 @@ def state_buckets(
 
     with session(context) as current:
         from moorings.context import Context
+        from moorings.engine.stacks.selection import select
+        from moorings.integrations import registry
         from moorings.report.state_buckets import bucket_lines, buckets_json
         from moorings.state_buckets.options import COLLECTION_ROOT, Options
         from moorings.state_buckets.run import reconcile
@@ -77,7 +79,10 @@ def state_buckets(
             state_template=state_template,
             collection_root=collection_root or COLLECTION_ROOT,
         )
-        result = reconcile(Context(current.settings), wanted)
+        run = Context(current.settings)
+        # For its checks of the account names alone: this command has no stacks to choose among.
+        select(run, registry.selected(), ())
+        result = reconcile(run, wanted)
         has_changes = any(outcome.status == "changed" for outcome in result.outcomes)
         current.finish(
             buckets_json(result, dry_run=dry_run),

@@ -5,21 +5,23 @@ The inventory can name a server too, but then it must name a token that may go t
 """
 
 import os
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Protocol
 
 from moorings.clients.allowed import Destination, gitlab_server
 from moorings.clients.forge import token_in_environment
 from moorings.clients.repository import Project
+from moorings.inventory import Inventory
 from moorings.inventory.access import SecretRef
 from moorings.inventory.base import File
 from moorings.inventory.logins import GITLAB_INSTANCE
 from moorings.inventory.models import SecretField
 from moorings.inventory.values import Url, matching
 from moorings.problems import Failure, Origin
+from moorings.settings import Settings
 from moorings.support.concurrency import unwrap
 
 if TYPE_CHECKING:
-    from moorings.context import Context
+    from moorings.clients.secrets import Secrets
 
 RepositoryUrl = Annotated[
     str,
@@ -38,7 +40,13 @@ class GitLabInstance(File):
     token: SecretField
 
 
-def find_project(context: "Context", url: str, origin: Origin | None = None) -> Project:
+class _Run(Protocol):
+    settings: Settings
+    inventory: Inventory
+    secrets: "Secrets"
+
+
+def find_project(context: _Run, url: str, origin: Origin | None = None) -> Project:
     if "@" in url:
         remedy = "Write its https:// address, and keep the token in the environment."
         raise Failure.of("invalid_value", "the repository's URL has a user in it", remedy, origin)
@@ -55,7 +63,7 @@ def find_project(context: "Context", url: str, origin: Origin | None = None) -> 
     raise Failure.of("no_forge_token", f"there is no token for {url}", remedy, origin)
 
 
-def gitlab_project(context: "Context", url: str, origin: Origin | None = None) -> Project:
+def gitlab_project(context: _Run, url: str, origin: Origin | None = None) -> Project:
     server = gitlab_server(context.settings)
     if (path := _path_below(server, url)) and (token := token_in_environment("gitlab")):
         return Project("gitlab", server.rstrip("/"), path, token)

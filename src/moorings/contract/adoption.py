@@ -1,19 +1,16 @@
 """What an integration gives `adopt`: which of its declared resources exist, and under what id."""
 
-from __future__ import annotations
-
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar
 
-if TYPE_CHECKING:
-    from moorings.context import Context
-    from moorings.contract.desired import Desired
-    from moorings.contract.integration import Integration
-    from moorings.contract.keys import ResourceKey
-    from moorings.contract.old_state import OldResource, OldState
-    from moorings.contract.state import StackState
+from moorings.context import Context
+from moorings.contract.desired import Desired
+from moorings.contract.integration import Integration
+from moorings.contract.keys import ResourceKey
+from moorings.contract.old_state import OldResource, OldState
+from moorings.contract.state import StackState
 
 
 @dataclass(frozen=True)
@@ -48,38 +45,33 @@ class Matches:
     """Why these have no match, where that is more than "it is not declared"."""
 
 
-class Adoptable(ABC):
-    """A base for an `Integration` whose resources `adopt` can take over."""
+class Adoptable(Integration):
+    """An integration whose resources `adopt` can take over."""
+
+    matches_live: ClassVar[bool] = False
+    """Its resources hold no secret, their content identifies them, and any stack may hold one."""
 
     @property
     @abstractmethod
     def terraform_types(self) -> Collection[str]:
-        """A state with none of these is not one of this integration's."""
-
-    def old_key(self, unit: str, listed_as: str, listed_key: str | None) -> str | None:
-        """The state's object, given the integration's item in `terraformState.integrations`."""
-        return listed_key
+        """Returns the types by which an old state is known to be this integration's."""
 
     @abstractmethod
-    def match(self, context: Context, state: StackState, old: OldState) -> Matches: ...
-
-
-class AdoptableLive(Adoptable):
-    """For resources that hold no secret, that their content identifies, and that any account's
-    stack could hold."""
-
-    @abstractmethod
-    def match_among(
+    def match(
         self,
         context: Context,
         state: StackState,
         old: OldState | None,
         others: Sequence[StackState],
     ) -> Matches:
-        """With no `old`, by the live cloud alone. What `others` hold is not free to be taken."""
+        """Returns the declared resources that exist, less those that `others` hold.
 
-    def match(self, context: Context, state: StackState, old: OldState) -> Matches:
-        return self.match_among(context, state, old, ())
+        `old` is None only if the integration `matches_live`.
+        """
+
+    def old_key(self, unit: str, listed_as: str, listed_key: str | None) -> str | None:
+        """Returns the old state's key in S3, given its entry in `terraformState.integrations`."""
+        return listed_key
 
 
 def adoptable(integration: Integration) -> Adoptable:

@@ -1,16 +1,11 @@
 """How an integration tells the engine of published credentials that are on their way out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING
 
+from moorings.contract.item import Item
 from moorings.problems import Origin
-
-if TYPE_CHECKING:
-    from moorings.contract.item import Item
 
 
 @dataclass(frozen=True)

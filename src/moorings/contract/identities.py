@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from moorings.context import Context
 from moorings.contract.item import Item
 from moorings.contract.keys import Scope
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
 from moorings.inventory.identity import Identity, Login
 from moorings.problems import Failure, Problem
-
-if TYPE_CHECKING:
-    from moorings.context import Context
 
 GONE_CODES = frozenset(
     {"role_refused", "keys_refused", "secret_not_found", "assume_role_not_found", "vpc_not_found"}
@@ -32,8 +29,11 @@ def recorded_item(state: StackState, resource: Resource) -> Item:
     return item
 
 
-def reach(context: "Context", recorded: Scope, declared: Sequence[Scope] = ()) -> Scope:
-    """The scope with the first identity that works: declared for it, recorded, or a neighbour's."""
+def reachable_scope(context: Context, recorded: Scope, declared: Sequence[Scope] = ()) -> Scope:
+    """Returns the scope with the first identity that works.
+
+    It tries those declared for the scope, then the recorded one, then others in the same account.
+    """
     account_id = recorded.identity.account_id
     candidates = [
         *(scope.identity for scope in declared if scope.id == recorded.id),
@@ -53,7 +53,7 @@ def reach(context: "Context", recorded: Scope, declared: Sequence[Scope] = ()) -
     raise Failure(*(with_forget_hint(problem, recorded.cluster) for problem in problems))
 
 
-def with_current_login(context: "Context", identity: Identity) -> Identity:
+def with_current_login(context: Context, identity: Identity) -> Identity:
     """The account's keys may have moved in Vault since they were recorded."""
     account = context.inventory.account(identity.login.account)
     if account is None or account.uid != identity.login.uid:

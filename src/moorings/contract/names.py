@@ -12,6 +12,8 @@ ITEM_TYPE = "moorings:index:Item"
 LEDGER_TYPE = "moorings:index:Ledger"
 LEDGER_NAME = "ledger"
 BUCKET_PREFIX = "moorings"
+EVERY_PART = "*"
+"""Stands in place of a part, for those of an account's stacks that only the backend knows."""
 
 _STACK_NAME = re.compile(r"[A-Za-z0-9_.-]{1,100}")
 
@@ -25,13 +27,14 @@ def unit_in(name: str) -> str:
     return name.partition(".")[2]
 
 
-def split_stack_name(name: str) -> tuple[str, str]:
-    """The integration and the account. Account names may hold dots; the other names do not."""
-    from moorings.integrations import with_tokens
+def integration_in(name: str) -> str:
+    return name.partition(".")[0]
 
-    integration, _, unit = name.partition(".")
-    found = with_tokens().get(integration)
-    return integration, unit.rpartition(".")[0] if found and found.is_divided else unit
+
+def account_in(name: str, *, is_divided: bool) -> str:
+    """Returns the account of a stack. Its name may hold dots; the name of a part may not."""
+    unit = unit_in(name)
+    return unit.rpartition(".")[0] if is_divided else unit
 
 
 def check_stack_name(name: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from moorings.contract.keys import Address
 from moorings.problems import Problem, errors_in, in_reading_order
+from moorings.publish.target import OutputChange
 
 Op = Literal["create", "update", "replace", "delete", "import"]
 Status = Literal["unchanged", "changed", "refused", "failed"]
@@ -18,7 +19,7 @@ DESTRUCTIVE: tuple[Op, ...] = ("delete", "replace")
 
 @dataclass(frozen=True)
 class Change:
-    """To one cloud resource."""
+    """A change to one cloud resource."""
 
     op: Op
     type: str
@@ -37,6 +38,10 @@ class Change:
     """Why standing consent does not cover it."""
     loses_data: bool = False
     """For a create or an update: it destroys data, or makes a lost store again, empty."""
+    old: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The values that go: those of `fields`, or all for a delete. Secrets are masked."""
+    new: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The values that come: those of `fields`, or all for a create. Secrets are masked."""
 
     @property
     def destroys(self) -> bool:
@@ -55,23 +60,12 @@ class ItemPlan:
     old_name: str | None = None
     aliases: tuple[str, ...] = ()
     """Other names under which people look for it in the history."""
+    key: str = ""
+    """The item's key. A deleted item and a new one may have the same name."""
 
     @property
     def destroys(self) -> bool:
         return any(change.destroys for change in self.changes)
-
-
-@dataclass(frozen=True)
-class OutputChange:
-    """To one published secret. It names keys, never values."""
-
-    op: Literal["create", "update", "delete"]
-    path: str
-    keys: tuple[str, ...] = ()
-    target: Literal["vault", "kubernetes"] = "vault"
-    """In Kubernetes, `path` is cluster/namespace/name."""
-    restarts: tuple[str, ...] = ()
-    """The workloads that use it, as Kind/name."""
 
 
 @dataclass(frozen=True)
@@ -198,6 +192,9 @@ class StackPlan:
     def is_stopped(self) -> bool:
         """Whether an error keeps the whole stack from being applied."""
         return bool(errors_in(self.problems))
+
+    def with_problems(self, problems: Iterable[Problem]) -> Self:
+        return replace(self, problems=(*self.problems, *problems))
 
     @property
     def status(self) -> Status:

@@ -5,21 +5,16 @@ import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from moorings.contract.aws import AWS
+from moorings.contract.cloud import Cloud, Provider
 from moorings.contract.item import Item
 from moorings.contract.names import ITEM_TYPE, LEDGER_NAME, LEDGER_TYPE
 from moorings.contract.state import LEDGER_VERSION, Ledger, StackState, record_inputs
-from moorings.engine.providers import Caller, Provider, caller_of
-from moorings.inventory.identity import Identity, session_name
-
-if TYPE_CHECKING:
-    import pulumi
+from moorings.engine.providers import Caller, caller_of
+from moorings.inventory.identity import Identity
 
 PROGRAM_FILE = "MOORINGS_PROGRAM_FILE"
-
-# The provider's own default of 25 would back off for over an hour before it fails.
-_MAX_RETRIES = 8
 
 
 @dataclass(frozen=True)
@@ -27,6 +22,7 @@ class Program:
     items: tuple[Item, ...]
     providers: Mapping[Caller, Provider]
     ledger: Ledger
+    cloud: Cloud = AWS
 
     def providers_in(self, state: StackState) -> set[str]:
         """The names of the providers that the engine starts when it runs this on `state`."""
@@ -45,21 +41,22 @@ class Program:
         def provider_for(identity: Identity) -> pulumi.ProviderResource:
             caller = caller_of(identity)
             if caller not in made:
-                made[caller] = _declare_provider(self.providers[caller])
+                made[caller] = self.cloud.declare_provider(self.providers[caller])
             return made[caller]
 
         inputs = record_inputs(self.ledger, LEDGER_VERSION)
         ledger = pulumi.ComponentResource(LEDGER_TYPE, LEDGER_NAME, inputs)
         ledger.register_outputs({})
         outputs, neighbours = {}, Neighbours()
-        shared = self.items[0].declare_provider() if self.items else None
+        is_shared = any(not item.scopes() for item in self.items)
+        shared = self.cloud.declare_provider(None) if is_shared else None
         options = pulumi.ResourceOptions(providers=[shared]) if shared else None
         for item in self.items:
             # The engine stores a component before its children and deletes it after them, so
             # the record is there for as long as any of the item's resources, whatever fails.
             record = record_inputs(item, item.FORMAT_VERSION)
             parent = pulumi.ComponentResource(ITEM_TYPE, item.key, record, options)
-            outputs[item.name] = dict(item.declare_among(neighbours, parent, provider_for))
+            outputs[item.name] = dict(item.declare(parent, provider_for, neighbours))
             parent.register_outputs({})
         pulumi.export("items", outputs)
 
@@ -72,23 +69,3 @@ def run_prepared() -> None:
         raise pulumi.RunError("Run `moorings pulumi STACK -- ARGS`, which prepares the program.")
     program: Program = pickle.loads(Path(os.environ[PROGRAM_FILE]).read_bytes())
     program.run()
-
-
-def _declare_provider(provider: Provider) -> "pulumi.ProviderResource":
-    import pulumi_aws as aws
-
-    role = provider.identity.role
-    roles = (
-        [aws.ProviderAssumeRoleArgs(role_arn=role, session_name=session_name(role))]
-        if role
-        else None
-    )
-    return aws.Provider(
-        provider.name,
-        profile=provider.identity.login.profile,
-        region=provider.region,
-        assume_roles=roles,
-        allowed_account_ids=[provider.identity.account_id],
-        use_fips_endpoint=provider.fips or None,
-        max_retries=_MAX_RETRIES,
-    )

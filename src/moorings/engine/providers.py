@@ -11,9 +11,9 @@ import json
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
+from moorings.contract.cloud import Provider
 from moorings.contract.keys import Scope
 from moorings.contract.names import PROVIDER_TYPE, STACK_TYPE, urn
 from moorings.contract.resource import Resource
@@ -22,26 +22,6 @@ from moorings.inventory.identity import Identity, session_name, uses_fips
 
 Caller = tuple[str, str | None]
 """All of an identity that a provider sees: a profile and a role."""
-
-
-@dataclass(frozen=True)
-class Provider:
-    name: str
-    identity: Identity
-    region: str
-    fips: bool
-
-    def state_inputs(self) -> dict[str, str | None]:
-        """The inputs that follow from the identity, as the SDK sends them. None is unset."""
-        role = self.identity.role
-        roles = [{"roleArn": role, "sessionName": session_name(role)}] if role else None
-        return {
-            "profile": self.identity.login.profile,
-            "region": self.region,
-            "assumeRoles": json.dumps(roles) if roles else None,
-            "allowedAccountIds": json.dumps([self.identity.account_id]),
-            "useFipsEndpoint": "true" if self.fips else None,
-        }
 
 
 def caller_of(identity: Identity) -> Caller:
@@ -119,11 +99,24 @@ def _caller_in(provider: Resource) -> Caller:
     return str(provider.inputs.get("profile")), roles[0].get("roleArn")
 
 
+def _state_inputs(provider: Provider) -> dict[str, str | None]:
+    """Returns the inputs that follow from the identity, as the SDK sends them. None is unset."""
+    role = provider.identity.role
+    roles = [{"roleArn": role, "sessionName": session_name(role)}] if role else None
+    return {
+        "profile": provider.identity.login.profile,
+        "region": provider.region,
+        "assumeRoles": json.dumps(roles) if roles else None,
+        "allowedAccountIds": json.dumps([provider.identity.account_id]),
+        "useFipsEndpoint": "true" if provider.fips else None,
+    }
+
+
 def _with_inputs(raw: dict[str, Any], provider: Provider) -> dict[str, Any]:
     edited = dict(raw)
     for section in ("inputs", "outputs"):
         values = edited[section] = dict(raw.get(section) or {})
-        for name, value in provider.state_inputs().items():
+        for name, value in _state_inputs(provider).items():
             if value is None:
                 values.pop(name, None)
             elif _meaning(values.get(name)) != _meaning(value):

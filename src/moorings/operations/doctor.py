@@ -3,27 +3,24 @@
 import os
 import platform
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-import yaml
-
 from moorings import __version__
-from moorings.clients.store import FolderStore, open_store
+from moorings.clients.store import open_store
 from moorings.clients.vault_login import describe_login
 from moorings.context import Context
+from moorings.contract.aws import AWS
 from moorings.engine.automation import encryption
 from moorings.engine.automation.backend import Backend, account_backend, shared_backend
 from moorings.engine.automation.pulumi_cli import PulumiCli
 from moorings.engine.automation.scratch import scratch_folder
 from moorings.engine.automation.workspace import Run, Workspace
-from moorings.engine.owners import token_accounts
+from moorings.integrations import registry
 from moorings.inventory import Inventory
-from moorings.inventory.identity import Identity, Login
 from moorings.inventory.parser import Value
 from moorings.inventory.placeholders import placeholders_in
 from moorings.operations.validation import validate
@@ -83,15 +80,20 @@ def _service_checks(context: Context, scratch: Path) -> Iterator[tuple[str, Call
             "state_url",
             lambda: count(len(open_store(url, context.aws).keys("stacks/")), "indexed stack"),
         )
-    in_aws, others = context.inventory.account_names(), token_accounts(context.inventory)
-    for name in settings.account or in_aws:
+    in_aws = AWS.account_names(context.inventory)
+    others = {
+        name: cloud
+        for cloud in registry.selected().clouds
+        for name in cloud.account_names(context.inventory)
+        if cloud is not AWS
+    }
+    for name in settings.account or context.inventory.account_names():
         if name in in_aws or name not in others:
-            yield f"account {name}", partial(_account, context, scratch, name)
-    for name, integration in others.items():
+            yield f"account {name}", partial(_aws_account, context, scratch, name)
+    for name, cloud in others.items():
         if not settings.account or name in settings.account:
-            package = integration.item_type.PACKAGE
-            yield f"{package} plugin", partial(_plugin, package)
-            yield f"{package} account {name}", partial(integration.check_account, context, name)
+            yield f"{cloud.package} plugin", partial(_plugin, cloud.package)
+            yield f"{cloud.package} account {name}", partial(cloud.check_account, context, name)
 
 
 def _versions() -> str:
@@ -134,27 +136,9 @@ def _backend(context: Context, scratch: Path, backend: Backend) -> str:
     names = sorted(stack["name"] for stack in workspace.list_stacks())
     workspace.environment()
     if names and workspace.secrets_provider == encryption.PASSPHRASE:
-        _try_passphrase(Workspace(workspace.run, backend, names[0]))
+        Workspace(workspace.run, backend, names[0]).check_passphrase()
     stacks = count(len(names), "stack")
     return f"{backend.label} has {stacks}; new ones use {workspace.secrets_provider}"
-
-
-def _try_passphrase(stack: Workspace) -> None:
-    """Pulumi checks it against the stack's salt when it makes a namesake in a throwaway folder."""
-    salt = encryption.stack_settings(stack.export() or {}, encryption.PASSPHRASE)
-    if "encryptionsalt" not in salt:
-        return
-    root = Path(tempfile.mkdtemp(dir=stack.run.scratch))
-    trial = Workspace(stack.run, Backend(f"file://{root}", store=FolderStore(root)), stack.stack)
-    (trial.folder / f"Pulumi.{stack.stack}.yaml").write_text(yaml.safe_dump(dict(salt)))
-    try:
-        trial.create()
-    except Failure as failure:
-        if "incorrect passphrase" not in str(failure):
-            raise
-        message = f"stack {stack.stack} was made with another passphrase"
-        remedy = "Set PULUMI_CONFIG_PASSPHRASE to that of its first apply."
-        raise Failure.of("wrong_passphrase", message, remedy) from failure
 
 
 def _vault(context: Context) -> str:
@@ -183,11 +167,9 @@ def _may_name_a_secret(value: Value) -> bool:
     return isinstance(value, list) and any(map(_may_name_a_secret, value))
 
 
-def _account(context: Context, scratch: Path, name: str) -> str:
-    account = context.inventory.account(name)
-    if account is None:
-        raise Failure.of("not_found", f"there is no account {name}", "Check --account.")
-    context.aws.keys(Identity(login=Login.of(account)))
-    finding = f"its keys belong to {account.uid}"
-    own = context.settings.backend == ACCOUNT_BUCKET and account_backend(context, account)
+def _aws_account(context: Context, scratch: Path, name: str) -> str:
+    finding, account = AWS.check_account(context, name), context.inventory.account(name)
+    own = (
+        account and context.settings.backend == ACCOUNT_BUCKET and account_backend(context, account)
+    )
     return f"{finding}; {_backend(context, scratch, own)}" if own else finding

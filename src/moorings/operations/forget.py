@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from moorings.contract.desired import Desired
-from moorings.contract.identities import means_gone, reach
+from moorings.contract.identities import means_gone, reachable_scope
 from moorings.contract.item import Item
 from moorings.contract.keys import Scope
-from moorings.contract.plan import Plan
+from moorings.engine.planning.choice import Narrowing
 from moorings.engine.planning.pipeline import Pipeline
-from moorings.engine.planning.planner import StackRun
+from moorings.engine.planning.planned import Planned, PlannedRun
 from moorings.engine.planning.prepare import prepare
 from moorings.engine.stacks.selection import skipped_in_words
 from moorings.engine.stacks.stack import Stack, check_free
@@ -18,25 +18,26 @@ from moorings.problems import Failure
 from moorings.support.words import did_you_mean
 
 
-def plan_forgetting(pipeline: Pipeline, clusters: Collection[str]) -> Plan:
+def plan_forgetting(pipeline: Pipeline, clusters: Collection[str]) -> PlannedRun:
     """Plans nothing else: all other items stay as they are recorded."""
-    pipeline.obey_toggles(to_apply=True)
-    stacks = pipeline.find_stacks()
+    choice = pipeline.choose(Narrowing(), to_apply=True)
+    stacks = choice.stacks
     held = {
         stack.name: {c for item in stack.state.items.values() for c in _clusters(item)}
         for stack in stacks
     }
     known = set().union(*held.values())
-    if (unknown := sorted({*clusters} - known)) and not pipeline.plan.exit_code():
+    if (unknown := sorted({*clusters} - known)) and not choice.rest.exit_code():
         remedy = did_you_mean(unknown[0], known) + "`moorings outputs` lists what the stacks hold."
-        remedy += skipped_in_words(pipeline.plan.skipped)
+        remedy += skipped_in_words(choice.rest.skipped)
         raise Failure.of("not_found", f"no stack holds anything of cluster {unknown[0]}", remedy)
     concerned = [stack for stack in stacks if held[stack.name] & {*clusters}]
-    pipeline.adopt(concerned, lambda stack: _begin(stack, clusters))
-    return pipeline.plan_adopted(to_apply=True)
+    return pipeline.plan(
+        replace(choice, stacks=concerned), lambda stack: _begin(stack, clusters), to_apply=True
+    )
 
 
-def _begin(stack: Stack, clusters: Collection[str]) -> StackRun:
+def _begin(stack: Stack, clusters: Collection[str]) -> Planned:
     check_free(stack, pending_too=False)
     items, current = stack.state.items.values(), stack.current_scopes()
     for scope in {scope for item in items for scope in item.scopes() if scope.cluster in clusters}:
@@ -50,18 +51,15 @@ def _begin(stack: Stack, clusters: Collection[str]) -> StackRun:
     repair(stack, clusters)
     kept = [item for item in items if not _clusters(item) & {*clusters}]
     desired = Desired(kept, settled=set(), frozen={item.key for item in kept})
-    prepared = prepare(stack, desired, clusters)
-    # The other items are not looked at, so the next run must not take them as checked.
-    ledger = prepared.program.ledger.model_copy(update={"built_with": ""})
-    return StackRun(
-        stack, replace(prepared, program=replace(prepared.program, ledger=ledger)), desired
-    )
+    return Planned.empty(stack, desired, prepare(stack, desired, clusters))
 
 
 def _is_there(stack: Stack, scope: Scope, current: Sequence[Scope]) -> bool:
     """A service that is down proves nothing, and fails."""
     try:
-        return stack.integration.is_present(stack.context, reach(stack.context, scope, current))
+        return stack.integration.is_present(
+            stack.context, reachable_scope(stack.context, scope, current)
+        )
     except Failure as failure:
         if means_gone(failure):
             return False

@@ -1,13 +1,13 @@
 """The updates of all stacks, as one list with the newest first."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import count, islice
 from typing import Any
 
-from moorings.contract.integration import Integration
+from moorings.contract.catalog import Integrations
 from moorings.engine.automation.workspace import Run, Workspace
 from moorings.engine.stacks.finder import Finder
 from moorings.engine.stacks.provenance import Provenance
@@ -22,6 +22,8 @@ _BACKEND_PAGE = 25
 @dataclass(frozen=True)
 class Update:
     stack: str
+    integration: str
+    account: str
     kind: str
     started: datetime
     ended: datetime | None
@@ -49,7 +51,7 @@ class History:
     problems: list[Problem] = field(default_factory=list)
 
 
-def read_history(run: Run, integrations: Sequence[Integration], query: Query) -> History:
+def read_history(run: Run, integrations: Integrations, query: Query) -> History:
     """Reads no state, and no more of each stack's history than the page needs."""
     finder, history = Finder(run, integrations), History()
     wanted = query.page * query.limit + 1
@@ -57,7 +59,7 @@ def read_history(run: Run, integrations: Sequence[Integration], query: Query) ->
 
     def newest_of(name: str) -> list[Update]:
         workspace = finder.workspace_of(name)
-        updates = _updates(workspace, query.since) if workspace else ()
+        updates = _updates(workspace, integrations, query.since) if workspace else ()
         return list(islice((u for u in updates if matches(u)), wanted))
 
     def matches(update: Update) -> bool:
@@ -87,11 +89,13 @@ def read_history(run: Run, integrations: Sequence[Integration], query: Query) ->
     return history
 
 
-def _updates(workspace: Workspace, since: datetime | None) -> Iterator[Update]:
+def _updates(
+    workspace: Workspace, integrations: Integrations, since: datetime | None
+) -> Iterator[Update]:
     last: Update | None = None
     for page in count(1):
         summaries = workspace.updates(page, _BACKEND_PAGE)
-        for update in (_update(workspace, summary) for summary in summaries):
+        for update in (_update(workspace, integrations, summary) for summary in summaries):
             if since and update.started < since:
                 return
             # An update that lands meanwhile pushes the last of one page onto the next.
@@ -102,10 +106,11 @@ def _updates(workspace: Workspace, since: datetime | None) -> Iterator[Update]:
             return
 
 
-def _update(workspace: Workspace, summary: dict[str, Any]) -> Update:
+def _update(workspace: Workspace, integrations: Integrations, summary: dict[str, Any]) -> Update:
     version = summary.get("version") or None
     return Update(
         workspace.stack,
+        *integrations.split(workspace.stack),
         summary["kind"],
         datetime.fromisoformat(summary["startTime"]),
         datetime.fromisoformat(summary["endTime"]) if summary.get("endTime") else None,

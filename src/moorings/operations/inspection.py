@@ -1,14 +1,16 @@
 """Looking without planning: the desired state, the stacks, and their outputs."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from moorings.context import Context
-from moorings.contract.integration import Drift, Integration
+from moorings.contract.catalog import Integrations
+from moorings.contract.integration import Drift
 from moorings.contract.item import Item
 from moorings.contract.names import stack_name, unit_in
+from moorings.contract.resource import MASK
 from moorings.engine.automation.workspace import Run
 from moorings.engine.stacks.finder import Finder
 from moorings.engine.stacks.selection import declared_stacks, select, why_skipped
@@ -18,13 +20,12 @@ from moorings.problems import Failure, Problem, errors_in
 from moorings.publish.vault import VaultPublisher
 from moorings.support.concurrency import attempt_each
 
-MASK = "[secret]"
-
 _SECRET_KEY = re.compile("password|secret|token|private", re.IGNORECASE)
 
 
 @dataclass
 class DesiredState:
+    integrations: Integrations
     stacks: dict[str, list[Item]] = field(default_factory=dict)
     """Only those that could be worked out whole."""
     problems: list[Problem] = field(default_factory=list)
@@ -52,16 +53,16 @@ class Output:
     """With secret values masked. None if Vault lacks the secret."""
 
 
-def desired_state(context: Context, integrations: Sequence[Integration]) -> DesiredState:
+def desired_state(context: Context, integrations: Integrations) -> DesiredState:
     """From the inventory and the cloud alone. It needs no backend."""
     if doubts := tuple(doubts_about_everything(context.inventory)):
         raise Failure(*doubts)
-    result = DesiredState(problems=list(unreadable_files(context.inventory)))
+    result = DesiredState(integrations, problems=list(unreadable_files(context.inventory)))
     for integration in integrations:
         declared = declared_stacks(context, [integration])
         enabled = [
             unit_in(name)
-            for name in sorted(select(context, declared))
+            for name in sorted(select(context, integrations, declared))
             if not why_skipped(context, integration, name)
         ]
         desires = integration.desire(context, dict.fromkeys(enabled))
@@ -74,9 +75,7 @@ def desired_state(context: Context, integrations: Sequence[Integration]) -> Desi
     return result
 
 
-def list_stacks(
-    run: Run, integrations: Sequence[Integration]
-) -> tuple[list[StackSummary], list[Problem]]:
+def list_stacks(run: Run, integrations: Integrations) -> tuple[list[StackSummary], list[Problem]]:
     found = Finder(run, integrations).find(with_disabled=True)
     problems = [problem for failed in found.failed.values() for problem in failed]
     summaries = []
@@ -89,7 +88,7 @@ def list_stacks(
 
 
 def list_outputs(
-    run: Run, integrations: Sequence[Integration], *, from_vault: bool
+    run: Run, integrations: Integrations, *, from_vault: bool
 ) -> tuple[list[Output], list[Problem]]:
     base_path = run.context.settings.vault_output_path
     publisher = VaultPublisher(run.context.vault, base_path) if base_path else None
@@ -101,7 +100,7 @@ def list_outputs(
     for stack in found.stacks.values():
         hidden = {text for r in stack.state.cloud.values() for text in r.secret_texts()}
         for item in sorted(stack.state.items.values(), key=lambda item: item.name):
-            if not item.publishes or not (stored := item.published(stack.state.cloud)):
+            if not item.publishes or not (stored := item.outputs(stack.state.cloud)):
                 continue
             path = publisher.full_path(item.output_path) if publisher else None
             values = publisher.read(item.output_path) if publisher and from_vault else stored
@@ -150,11 +149,11 @@ def _summary(stack: Stack) -> StackSummary:
 
 
 def find_drift(
-    run: Run, integrations: Sequence[Integration]
+    run: Run, integrations: Integrations
 ) -> tuple[dict[str, list[Drift]], list[Problem]]:
     """Every stack is read, also with `--account`, or what the others hold would look unmanaged."""
     found = Finder(run, integrations).find(with_disabled=True, every_account=True)
-    chosen = select(run.context, {*found.stacks, *found.failed})
+    chosen = select(run.context, integrations, {*found.stacks, *found.failed})
     problems = [
         problem if name in chosen else problem.as_warning()
         for name, failed in found.failed.items()

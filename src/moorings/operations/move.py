@@ -7,7 +7,6 @@ from typing import Any
 from moorings.contract.names import ITEM_TYPE, PROJECT, PROVIDER_TYPE, STACK_TYPE, urn
 from moorings.contract.state import StackState
 from moorings.engine.stacks.edits import without
-from moorings.engine.stacks.index import record_in_index
 from moorings.engine.stacks.stack import Stack, check_free
 
 
@@ -16,7 +15,7 @@ def carry_over(source: Stack, target: Stack, keys: Collection[str]) -> None:
     check_free(source)
     check_free(target)
     arriving = {*keys} - target.state.items.keys()
-    record_in_index(target.context, target.name, target.workspace.backend, is_empty=False)
+    target.index(is_empty=False)
     target.state = target.store(target.state, _with_items(target.state, source.state, arriving))
     source.state = source.store(source.state, without(source.state, _item_urns(source.state, keys)))
 

@@ -3,13 +3,12 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from moorings.contract.identities import reach, recorded_item
+from moorings.contract.identities import reachable_scope, recorded_item
 from moorings.contract.keys import Scope
 from moorings.contract.resource import Resource
 from moorings.engine.automation.locks import locks_on
 from moorings.engine.stacks.edits import with_ledger
 from moorings.engine.stacks.stack import Stack
-from moorings.engine.token_cloud import TokenIntegration
 from moorings.problems import Failure
 
 
@@ -66,8 +65,5 @@ def repair(stack: Stack, lost_clusters: Collection[str] = ()) -> list[str]:
 def _locate(
     stack: Stack, resource: Resource, scope: Scope | None, current: Sequence[Scope]
 ) -> str | None:
-    context, integration = stack.context, stack.integration
-    if isinstance(integration, TokenIntegration):
-        return integration.find(context, stack.state, resource)
-    assert scope is not None
-    return integration.locate(context, resource, reach(context, scope, current))
+    reachable = scope and reachable_scope(stack.context, scope, current)
+    return stack.integration.locate(stack.context, stack.state, resource, reachable)

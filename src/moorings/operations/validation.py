@@ -1,6 +1,6 @@
 """Every check that needs no network."""
 
-from moorings import integrations
+from moorings.integrations import registry
 from moorings.inventory import Inventory
 from moorings.inventory.checks import check_files
 from moorings.inventory.models import TERRAFORM_REPO
@@ -18,6 +18,6 @@ def validate(
         from moorings.terraform_repos.declared import declared_repos
 
         found += declared_repos(inventory)[1]
-    for integration in integrations.selected(only):
+    for integration in registry.selected(only):
         found += integration.validate(inventory)
     return in_reading_order(found)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from moorings.clients.allowed import Destination
+from moorings.context import Context
 from moorings.inventory import Inventory
 from moorings.inventory.access import SecretRef
 from moorings.inventory.base import Model, Ref
@@ -18,7 +19,6 @@ from moorings.support.concurrency import Once
 
 if TYPE_CHECKING:
     from moorings.clients.kubernetes import Kubernetes
-    from moorings.context import Context
 
 _URL = re.compile(r"https?://[\w.:\[\]-]+(/[\w./-]*)?", re.ASCII)
 _TOKEN = re.compile(r"[!-~]+")
@@ -94,7 +94,7 @@ def check_access(
 class Clusters:
     """Connects once per cluster and token."""
 
-    def __init__(self, context: "Context") -> None:
+    def __init__(self, context: Context) -> None:
         self._context = context
         self._connected: Once[tuple[str, bool], Kubernetes] = Once(self._connect)
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import TYPE_CHECKING
 
 from moorings.clients.kubernetes_objects import DENIED, LiveSecret
+from moorings.context import Context
 from moorings.problems import Failure, Problem, errors_in
 from moorings.publish import ownership, templates
 from moorings.publish.clusters import ClusterApi, Clusters, find_cluster
@@ -14,9 +14,6 @@ from moorings.publish.namespace import Mode, Namespace, WantedSecret
 from moorings.publish.readers import Outgoing, Wait
 from moorings.publish.target import OutputChange, SecretPlace, SecretTarget
 from moorings.support.concurrency import attempt_each, unwrap
-
-if TYPE_CHECKING:
-    from moorings.context import Context
 
 NO_NAMESPACE = "namespace_missing"
 
@@ -78,7 +75,7 @@ class _Visit:
 
 
 class KubernetesPublisher:
-    def __init__(self, context: "Context") -> None:
+    def __init__(self, context: Context) -> None:
         self._context = context
         self._clusters = Clusters(context)
 

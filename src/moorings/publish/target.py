@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
@@ -25,6 +26,19 @@ class SecretPlace(NamedTuple):
 
     def __str__(self) -> str:
         return "/".join(self)
+
+
+@dataclass(frozen=True)
+class OutputChange:
+    """A change to one published secret. It names keys, never values."""
+
+    op: Literal["create", "update", "delete"]
+    path: str
+    keys: tuple[str, ...] = ()
+    target: Literal["vault", "kubernetes"] = "vault"
+    """In Kubernetes, `path` is cluster/namespace/name."""
+    restarts: tuple[str, ...] = ()
+    """The workloads that use it, as Kind/name."""
 
 
 class SecretTarget(BaseModel):

@@ -8,9 +8,10 @@ from dataclasses import replace
 from ipaddress import IPv4Network
 
 from moorings.context import Context
-from moorings.contract.identities import reach
+from moorings.contract.identities import reachable_scope
 from moorings.contract.keys import Scope
 from moorings.contract.plan import LinkChange, ReachChange, StackPlan
+from moorings.engine.planning.planned import Planned
 from moorings.engine.planning.prepare import Prepared
 from moorings.integrations.vpc_peerings.link import Link, Side, links_in
 from moorings.integrations.vpc_peerings.names import link_name
@@ -18,6 +19,13 @@ from moorings.problems import Failure, Problem
 from moorings.reachability.edits import Edits, Site
 from moorings.reachability.effects import effects, end_of, loss_at_survivor, side_effects
 from moorings.support.concurrency import attempt_each
+
+
+def check_traffic(run: Planned, every: Sequence[Planned]) -> StackPlan:
+    """The pipeline's check. It refuses nothing."""
+    if not run.plan.items:
+        return run.plan
+    return with_reachability(run.plan, run.stack.context, run.prepared)
 
 
 def with_reachability(plan: StackPlan, context: Context, prepared: Prepared) -> StackPlan:
@@ -90,7 +98,7 @@ def _may_be_diverted(link: Link, edits: Edits) -> bool:
 
 def _site(context: Context, side: Side, declared: Sequence[Scope], with_api: bool) -> Site | None:
     """None if the VPC is gone."""
-    ec2, place = context.ec2, (reach(context, side.scope, declared).identity, side.region)
+    ec2, place = context.ec2, (reachable_scope(context, side.scope, declared).identity, side.region)
     vpc = next((vpc for vpc in ec2.vpcs(place) if vpc.id == side.vpc_id), None)
     if vpc is None:
         return None

@@ -208,7 +208,7 @@ class Mender:
         account = self._directory.inventory.account(connection.account)
         if not (account and account.disable and account.disable.covers(NAME, OLD_NAME)):
             return ""
-        if is_owned(self._settings, stack_name(NAME, account.name)):
+        if is_owned(self._settings, stack_name(NAME, account.name), account.name):
             return ""
         return f"{account.at('disable')} disables its stack: list {account.name} in `owns` first. "
 

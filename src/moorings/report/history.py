@@ -6,7 +6,6 @@ from typing import Any
 
 from rich.text import Text
 
-from moorings.contract.names import split_stack_name
 from moorings.contract.plan import OPS
 from moorings.operations.history import History, Query, Update
 
@@ -48,11 +47,10 @@ def history_lines(history: History, query: Query) -> Iterator[Text]:
 
 def _update(update: Update) -> dict[str, Any]:
     made = update.provenance
-    integration, account = split_stack_name(update.stack)
     return {
         "stack": update.stack,
-        "integration": integration,
-        "account": account,
+        "integration": update.integration,
+        "account": update.account,
         "kind": update.kind,
         "started": _time(update.started),
         "ended": update.ended and _time(update.ended),

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from rich.text import Text
 
 from moorings.contract.integration import Drift
-from moorings.contract.names import split_stack_name
 from moorings.operations.inspection import DesiredState, Output, StackSummary
 from moorings.report.problems import problem_lines
 from moorings.support.words import count
@@ -22,8 +21,8 @@ def desired_json(desired: DesiredState) -> dict[str, Any]:
         "stacks": [
             {
                 "name": name,
-                "integration": split_stack_name(name)[0],
-                "account": split_stack_name(name)[1],
+                "integration": desired.integrations.split(name)[0],
+                "account": desired.integrations.split(name)[1],
                 "items": [
                     item.model_dump(mode="json")
                     | {"resources": [k._asdict() for k in item.resources()]}

@@ -5,19 +5,17 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import yaml
 
 from moorings.clients.repository import FileChange
+from moorings.context import Context
 from moorings.inventory.models import TERRAFORM_STATE
 from moorings.problems import Failure, Origin
 from moorings.sources.folder import parse_bytes
 from moorings.state_buckets.buckets import Bucket
 from moorings.state_buckets.options import Options, own_template
-
-if TYPE_CHECKING:
-    from moorings.context import Context
 
 STATE_TEMPLATE = "/terraform-init/terraform-state.yml.j2"
 
@@ -36,7 +34,7 @@ class Change(Protocol):
         """In the order to write them. Empty if the change has been made."""
 
 
-def change_for(bucket: Bucket, context: "Context", options: Options) -> Change:
+def change_for(bucket: Bucket, context: Context, options: Options) -> Change:
     template = own_template(context.inventory, options.state_template, STATE_TEMPLATE)
     if template is None:
         return _StateFile(bucket)

@@ -5,11 +5,11 @@ import re
 import secrets
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from moorings.clients.forge import ForgeError
 from moorings.clients.projects import find_project
 from moorings.clients.repository import OpenRequest, Repository, open_repository
+from moorings.context import Context
 from moorings.engine.stacks.toggles import Toggles
 from moorings.inventory.base import File
 from moorings.inventory.models import SETTINGS
@@ -20,9 +20,6 @@ from moorings.state_buckets.buckets import Bucket
 from moorings.state_buckets.change import Change
 from moorings.support import ci, git
 from moorings.support.redaction import scrub
-
-if TYPE_CHECKING:
-    from moorings.context import Context
 
 FORMAT_VERSION = "1.0.0"
 
@@ -38,7 +35,7 @@ class RepositorySettings(File):
 
 
 class MergeRequests:
-    def __init__(self, context: "Context", repository_url: str | None) -> None:
+    def __init__(self, context: Context, repository_url: str | None) -> None:
         self._context = context
         self._named_url = repository_url
 

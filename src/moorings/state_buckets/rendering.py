@@ -1,23 +1,20 @@
 """Renders the inventory's state template, in the process that confines all templates."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import jinja2
 
 from moorings.clients.allowed import NOT_ALLOWED
 from moorings.clients.secrets import Secrets
+from moorings.context import Context
 from moorings.inventory.parser import parse
 from moorings.problems import Failure, Origin
 from moorings.publish import templates
 
-if TYPE_CHECKING:
-    from moorings.context import Context
-
 _TAKE_A_LINE_BREAK = ("block_end", "comment_end", "raw_end")
 
 
-def render_collection(file: str, source: str, values: Mapping[str, str], context: "Context") -> str:
+def render_collection(file: str, source: str, values: Mapping[str, str], context: Context) -> str:
     key, origin = "state settings", Origin(file)
     # The result goes into git, so no secret may be looked up for it.
     closed = context.settings.model_copy(update={"allowed_vault_paths": ()})

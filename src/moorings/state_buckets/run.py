@@ -8,7 +8,6 @@ from moorings.clients.bucket_settings import LiveBucket
 from moorings.clients.cloudformation import CloudFormationStack
 from moorings.clients.store import owns_bucket
 from moorings.context import Context
-from moorings.engine.stacks.selection import select
 from moorings.engine.stacks.toggles import Toggles
 from moorings.inventory.checks import doubts_about_everything
 from moorings.inventory.identity import Identity, Login
@@ -88,8 +87,6 @@ class _Run:
 
     def run(self) -> Result:
         inventory, settings = self._context.inventory, self._context.settings
-        # For its checks of the names alone: `only` and `shard` choose among stacks.
-        select(self._context, set())
         named = settings.account or inventory.account_names()
         chosen = sorted({*named} & {*inventory.account_names()} - {*settings.exclude_account})
         outcomes = [

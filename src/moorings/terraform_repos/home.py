@@ -3,16 +3,14 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from moorings.context import Context
 from moorings.problems import Failure
 from moorings.terraform_repos.records import Record
 from moorings.terraform_repos.store import PREFIX, RecordStore, open_stores
-
-if TYPE_CHECKING:
-    from moorings.context import Context
 
 Winner = Literal["bucket", "state-url"]
 
@@ -33,7 +31,7 @@ class _Note(BaseModel):
 class Home:
     """The inventory's `state` bucket if it names one, else `state_url`."""
 
-    def __init__(self, context: "Context", winner: Winner | None) -> None:
+    def __init__(self, context: Context, winner: Winner | None) -> None:
         bucket, at_url = open_stores(context)
         store = bucket or at_url
         assert store is not None

@@ -1,29 +1,26 @@
 """Checks that GitLab has the commit that each piece of work names."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from moorings.clients.forge import ForgeError, is_transient
 from moorings.clients.gitlab_repository import GitLabRepository
 from moorings.clients.projects import gitlab_project
 from moorings.clients.retries import with_retries
+from moorings.context import Context
 from moorings.problems import Failure, Problem
 from moorings.support.concurrency import attempt_each
 from moorings.support.redaction import scrub
 from moorings.terraform_repos.declared import RepoFile
 
-if TYPE_CHECKING:
-    from moorings.context import Context
-
 _THREADS = 4
 
 
-def check_refs(context: "Context", files: Sequence[RepoFile]) -> list[Problem]:
+def check_refs(context: Context, files: Sequence[RepoFile]) -> list[Problem]:
     outcomes = attempt_each(lambda n: _check(context, files[n]), range(len(files)), _THREADS)
     return [p for found in outcomes.values() if isinstance(found, Failure) for p in found.problems]
 
 
-def _check(context: "Context", file: RepoFile) -> None:
+def _check(context: Context, file: RepoFile) -> None:
     doing, at_repository = f"repo {file.name} at {file.ref}", file.at("repository")
     try:
         project = gitlab_project(context, file.repository, at_repository)

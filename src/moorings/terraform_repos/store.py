@@ -1,22 +1,20 @@
 """Where the records are kept."""
 
 import os
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import ValidationError
 
 from moorings.clients.allowed import require_allowed_bucket
 from moorings.clients.aws import stored_keys
 from moorings.clients.store import BucketStore, BucketUrl, Store, open_store
+from moorings.context import Context
 from moorings.inventory.base import File, Model
 from moorings.inventory.models import SETTINGS, SecretField
 from moorings.inventory.values import Region, Text
 from moorings.problems import Failure
 from moorings.support.concurrency import attempt_each
 from moorings.terraform_repos.records import Record
-
-if TYPE_CHECKING:
-    from moorings.context import Context
 
 PREFIX = "state/terraform-repo/"
 
@@ -76,7 +74,7 @@ class RecordStore:
         raise Failure.of("state_damaged", message, remedy)
 
 
-def open_stores(context: "Context") -> tuple[RecordStore | None, RecordStore | None]:
+def open_stores(context: Context) -> tuple[RecordStore | None, RecordStore | None]:
     """The inventory's `state` bucket, and `state_url` if that is another place. One is there."""
     file, url = context.inventory.only(StateSettings), context.settings.state_url
     state = file.state if file else None
@@ -113,7 +111,7 @@ def _whole_bucket(url: str | None) -> str | None:
     return parsed.bucket if parsed and not parsed.prefix else None
 
 
-def _inventory_store(context: "Context", state: StateBucket) -> Store:
+def _inventory_store(context: Context, state: StateBucket) -> Store:
     require_allowed_bucket(context.settings, state.bucket, state.at("bucket"))
     path, version = state.credentials.path.strip("/"), state.credentials.version
     keys = stored_keys(context.secrets, path, version)

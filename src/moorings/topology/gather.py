@@ -7,6 +7,7 @@ from moorings.context import Context
 from moorings.contract.identities import with_current_login, with_forget_hint
 from moorings.contract.names import stack_name, unit_in
 from moorings.engine.stacks.selection import select, why_skipped
+from moorings.integrations import registry
 from moorings.integrations.vpc_peerings import NAME, OLD_NAME, names
 from moorings.integrations.vpc_peerings import recorded_links as continuity
 from moorings.integrations.vpc_peerings.conflicts import declared_conflicts
@@ -66,7 +67,7 @@ class Gathering:
         accounts |= {connection.account for connection in self._connections}
         accounts |= {fault.account for fault in self._faults if fault.account}
         stacks = {stack_name(NAME, account) for account in accounts}
-        return set(map(unit_in, select(self._context, stacks)))
+        return set(map(unit_in, select(self._context, registry.selected(), stacks)))
 
     def _check_focus(self) -> None:
         known = self._declarations.clusters.union(

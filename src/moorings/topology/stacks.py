@@ -6,7 +6,8 @@ from moorings.contract.names import unit_in
 from moorings.contract.state import StackState
 from moorings.engine.automation.workspace import Run
 from moorings.engine.stacks.finder import Finder
-from moorings.integrations.vpc_peerings.integration import VpcPeerings
+from moorings.integrations import registry
+from moorings.integrations.vpc_peerings import NAME
 from moorings.problems import Failure, Problem
 
 
@@ -29,7 +30,7 @@ class Holdings:
 
 def read_holdings(run: Run) -> Holdings:
     try:
-        found = Finder(run, [VpcPeerings()]).find(with_disabled=True, every_account=True)
+        found = Finder(run, registry.selected([NAME])).find(with_disabled=True, every_account=True)
     except Failure as failure:
         return Holdings(backend_problems=failure.problems)
     return Holdings(

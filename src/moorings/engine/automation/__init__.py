@@ -1,1 +1,19 @@
-"""x"""
+"""All contact with Pulumi's CLI, its files and the internals of its SDK.
+
+Moorings relies on these things that Pulumi does not document. The end-to-end tests cover each, and
+pass with the CLI 3.125.0 and 3.260.0 and with the SDK that requirements-dev.lock pins.
+
+- `checkpoints`, `locks`: the names and contents of a folder or S3 backend's files.
+- `backend`: the current login in `credentials.json`, and the addresses of Pulumi Cloud's pages.
+- `encryption`: `secrets_providers` in a state, and its counterpart in `Pulumi.<stack>.yaml`.
+- `environment`: which `PULUMI_*` variables are harmless, and the layout of Pulumi's home.
+- `plan_file`: the format of `--save-plan`, and that `up` accepts a plan that was edited.
+- `plain_commands`: how the CLI tells a flag's value from the next word of a command.
+- `pulumi_cli`: the SDK's `PulumiCommand` can be replaced, and `create_command_error`.
+- `reading`: a refresh imports a resource that has only an id, the legacy refresh diff, and the
+  official plugins' raw state delta.
+- `trace`: the SDK's mock monitor, and its wire format for secrets and unknown values.
+- `worker`: the order and numbering of engine events, the wording of plan violations, the commands
+  that the SDK's `Stack` runs around an update, and `pulumi.log.debug`.
+- `workspace`: the wording of the errors for a state that is too new or a wrong passphrase.
+"""

@@ -28,7 +28,6 @@ class Job:
     cli_version: str | None = None
     only_creates: bool = False
     """For an `up` with no plan file: it stops unless the stack, once locked, is still empty."""
-    parallel_steps: int | None = None
     deleted_first: tuple[str, ...] = ()
     """For an `up`: URNs whose deletion the plan holds, and that cannot wait until its end."""
 
@@ -42,9 +41,9 @@ class Step:
     type: str
     fields: tuple[str, ...] = ()
     live: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
-    """For a create or an update: the outputs before it, with secrets hidden."""
+    """The resource's outputs before the step, with secrets masked."""
     wanted: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
-    """For a create or an update: the inputs after it, with secrets hidden."""
+    """The resource's inputs after the step, with secrets masked."""
 
 
 @dataclass(frozen=True)

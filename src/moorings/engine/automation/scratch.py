@@ -26,14 +26,6 @@ def scratch_folder() -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def write_private(path: Path, text: str) -> None:
-    partial = path.with_name(f".{path.name}")
-    descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-    with open(descriptor, "w", encoding="utf-8") as stream:
-        stream.write(text)
-    partial.replace(path)
-
-
 @contextlib.contextmanager
 def holding(folder: Path) -> Iterator[None]:
     """Keeps a scratch folder from being swept while a worker outlives its run."""

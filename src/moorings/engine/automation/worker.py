@@ -13,7 +13,7 @@ import pickle
 import re
 import sys
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -22,8 +22,10 @@ from typing import Any, cast
 import pulumi
 from pulumi import automation
 
+from moorings.contract.item import Item
+from moorings.contract.keys import key_in
 from moorings.contract.names import PROVIDER_TYPE, name_in
-from moorings.contract.resource import Resource
+from moorings.contract.resource import Resource, masked
 from moorings.engine.automation import plan_file
 from moorings.engine.automation.jobs import Job, Outcome, Step, StepDone
 from moorings.engine.automation.pulumi_cli import LOCKED, PulumiCli, reason_for
@@ -31,9 +33,6 @@ from moorings.engine.automation.scratch import holding
 from moorings.engine.program import Program
 from moorings.problems import Failure, Problem
 from moorings.support.interpreter import collect_less_often
-
-# Below AWS's 25 open peering requests, and gentle on its rate limits.
-PARALLEL_STEPS = 16
 
 _COLOUR = re.compile(r"<\{%.*?%\}>")
 _SUMMARIES = ("update failed", "preview failed", "update canceled", "preview canceled")
@@ -49,7 +48,7 @@ _SOME_UNREPORTED = Problem(
 class _Events:
     """Only collects: the SDK turns an error in its callback into lost events."""
 
-    def __init__(self, send: Callable[[object], None]) -> None:
+    def __init__(self, send: Callable[[object], None], items: Sequence[Item] = ()) -> None:
         self.planned: list[Step] = []
         self.done: list[Step] = []
         self.errors: list[Problem] = []
@@ -64,6 +63,7 @@ class _Events:
         self._begun: set[str] = set()
         self._accounts: dict[str, str] = {}
         self._send = send
+        self._owners = {key: item.name for item in items for key in item.resources()}
 
     def take(self, event: automation.EngineEvent) -> None:
         if event.resource_pre_event:
@@ -105,7 +105,9 @@ class _Events:
         else:
             subject = f"{name_in(urn)}{self._accounts.get(urn, '')}: " if urn else ""
             remedy = "Mend the cause and run again; what was done is kept."
-            self.errors.append(Problem("engine_failed", subject + message, remedy))
+            owner = self._owners.get(key_in(urn)) if urn else None
+            problem = Problem("engine_failed", subject + message, remedy)
+            self.errors.append(problem.about(owner) if owner else problem)
 
 
 def _known(state: automation.StepEventStateMetadata) -> tuple[object, ...]:
@@ -115,10 +117,12 @@ def _known(state: automation.StepEventStateMetadata) -> tuple[object, ...]:
 
 def _step(metadata: automation.StepEventMetadata) -> Step:
     step = Step(metadata.op.value, metadata.urn, metadata.type, tuple(metadata.diffs or ()))
-    if step.op not in ("create", "update"):
+    if step.op in ("same", "refresh"):
         return step
+    # A current engine reveals secrets in the events of a preview that saves its plan.
     old, new = metadata.old, metadata.new
-    return replace(step, live=(old and old.outputs) or {}, wanted=(new and new.inputs) or {})
+    live, wanted = masked((old and old.outputs) or {}), masked((new and new.inputs) or {})
+    return replace(step, live=live, wanted=wanted)
 
 
 class _Stack(automation.Stack):
@@ -175,7 +179,7 @@ def _deploy(job: Job, cli: PulumiCli, events: _Events) -> None:
         pulumi_command=cast(automation.PulumiCommand, cli),
     )
     stack = _Stack(job.stack, workspace)
-    parallel = job.parallel_steps or PARALLEL_STEPS
+    parallel = job.program.cloud.parallel_steps
     if job.action == "refresh":
         stack.refresh(parallel=parallel, color="never", on_event=events.take)
         return
@@ -231,7 +235,7 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
         from moorings.engine.automation.trace import trace
 
         return Outcome(entries=trace(job.stack, job.program))
-    events = _Events(send)
+    events = _Events(send, job.program.items)
     problems: list[Problem] = []
     try:
         cli = PulumiCli(job.cli_version)

@@ -22,6 +22,7 @@ from moorings.engine.automation.backend import Backend
 from moorings.engine.automation.checkpoints import UNSURE
 from moorings.engine.automation.environment import clean_environment
 from moorings.engine.automation.pulumi_cli import LOCKED, PulumiCli, reason_for
+from moorings.engine.automation.scratch import scratch_folder
 from moorings.inventory.identity import Identity, Login
 from moorings.problems import Failure, Problem
 from moorings.support.files import write_private
@@ -44,6 +45,12 @@ class Run:
     context: Context
     scratch: Path
     cli: PulumiCli
+
+
+@contextlib.contextmanager
+def open_run(context: Context) -> Iterator[Run]:
+    with scratch_folder() as scratch:
+        yield Run(context, scratch, PulumiCli())
 
 
 class Workspace:
@@ -140,6 +147,22 @@ class Workspace:
         # Newer engines list the format's features beside its version.
         self._envelope = exported
         return dict(deployment or {})
+
+    def check_passphrase(self) -> None:
+        """Pulumi checks it against the stack's salt when it makes a namesake in another folder."""
+        salt = encryption.stack_settings(self.export() or {}, encryption.PASSPHRASE)
+        if "encryptionsalt" not in salt:
+            return
+        trial, _ = self._throwaway(encryption.PASSPHRASE)
+        trial._settings_file.write_text(yaml.safe_dump(dict(salt)))
+        try:
+            trial.create()
+        except Failure as failure:
+            if "incorrect passphrase" not in str(failure):
+                raise
+            message = f"stack {self.stack} was made with another passphrase"
+            remedy = "Set PULUMI_CONFIG_PASSPHRASE to that of its first apply."
+            raise Failure.of("wrong_passphrase", message, remedy) from failure
 
     def make_private(self) -> None:
         """Before a write. It also hides what a folder backend holds from earlier ones."""

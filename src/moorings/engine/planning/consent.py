@@ -4,7 +4,6 @@ import os
 from datetime import UTC, datetime
 
 from moorings.context import Context
-from moorings.engine.owners import owner_of
 from moorings.engine.planning.gate import Consent
 from moorings.engine.stacks.inputs import inventory_at
 from moorings.engine.stacks.stack import Stack
@@ -53,7 +52,7 @@ class Consents:
         if not (ref := self._context.settings.base or ci.target_commit()):
             return unknown
         try:
-            before = owner_of(stack.integration, self._at(ref), stack.account_name)
+            before = stack.integration.cloud.owner(self._at(ref), stack.account_name)
         except Failure:
             return unknown
         if before and before.enable_deletion:

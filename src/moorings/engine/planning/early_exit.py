@@ -6,12 +6,13 @@ Only for integrations that cannot look at the live cloud cheaply, and only when 
 import hashlib
 import json
 import time
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
 from moorings.clients.store import Store
-from moorings.contract.plan import StackPlan
+from moorings.contract.plan import ItemPlan, StackPlan
 from moorings.engine.planning.gate import Consent
 from moorings.engine.planning.prepare import Prepared
 
@@ -69,7 +70,7 @@ class EarlyExit:
             digest=self._digest,
             latest_apply_digest=self._latest_apply_digest(),
             expires_at=time.time() + (0 if plan.is_applied else ttl),
-            plan=plan,
+            plan=replace(plan, items=tuple(map(_without_values, plan.items))),
         )
         self._store.put(self.key, entry.model_dump_json().encode())
 
@@ -82,3 +83,8 @@ class EarlyExit:
             return Entry.model_validate_json(self._store.get(key) or b"")
         except ValidationError:
             return None
+
+
+def _without_values(item: ItemPlan) -> ItemPlan:
+    """The store is not encrypted, and a value may be private without being a Pulumi secret."""
+    return replace(item, changes=tuple(replace(c, old={}, new={}) for c in item.changes))

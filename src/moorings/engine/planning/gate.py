@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from moorings.contract.cloud import Owner
+from moorings.contract.desired import MASS_DELETION_ITEMS, MASS_DELETION_PERCENT
 from moorings.contract.keys import Address
 from moorings.contract.plan import Change, ItemPlan, Refusal
 from moorings.inventory.models import DeletionApproval
 from moorings.support.words import count
-
-MASS_DELETION_ITEMS = 10
-MASS_DELETION_PERCENT = 30
 
 ALWAYS_ALLOWED = frozenset(
     {"random_id", "aws_lb_target_group_attachment", "aws_iam_user_policy", "cloudflare_record"}

@@ -62,7 +62,7 @@ def targeted(prepared: Prepared, quiet: Collection[str]) -> Work:
     part = sliced(prepared, quiet)
     keys = {
         ResourceKey(LEDGER_TYPE, LEDGER_NAME),
-        ResourceKey(PROVIDER_PREFIX + prepared.start.item_type.PACKAGE, "*"),
+        ResourceKey(PROVIDER_PREFIX + prepared.program.cloud.package, "*"),
         *(resource.key for resource in part.state.resources),
         *(ResourceKey(ITEM_TYPE, item.key) for item in part.program.items),
         *(ResourceKey("$moorings:*:*", f"{item.key}*") for item in part.program.items),

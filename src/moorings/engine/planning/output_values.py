@@ -8,7 +8,7 @@ from moorings.contract.item import Item
 from moorings.contract.keys import ResourceKey
 from moorings.contract.resource import Resource
 from moorings.contract.state import Ledger, StackState
-from moorings.engine.planning.planner import StackRun
+from moorings.engine.planning.planned import Planned
 from moorings.problems import Origin
 from moorings.publish.namespace import WantedSecret
 from moorings.publish.vault import Values
@@ -27,7 +27,7 @@ class Outputs:
 
 
 def outputs_of(
-    run: StackRun, resources: Mapping[ResourceKey, Resource], *, as_applied: bool = False
+    run: Planned, resources: Mapping[ResourceKey, Resource], *, as_applied: bool = False
 ) -> Outputs:
     program, settings = run.prepared.program, run.stack.context.settings
     values_of = _applied_values if as_applied or settings.light else _declared_values
@@ -51,22 +51,20 @@ def outputs_of(
     return outputs
 
 
-def _declared_values(
-    run: StackRun, item: Item, resources: Mapping[ResourceKey, Resource]
-) -> Values:
-    return item.published(resources)
+def _declared_values(run: Planned, item: Item, resources: Mapping[ResourceKey, Resource]) -> Values:
+    return item.outputs(resources)
 
 
-def _applied_values(run: StackRun, item: Item, resources: Mapping[ResourceKey, Resource]) -> Values:
+def _applied_values(run: Planned, item: Item, resources: Mapping[ResourceKey, Resource]) -> Values:
     """Only what has been applied, and only to the places that the stack will remember."""
     recorded = run.state.items.get(item.key)
     if recorded is None or _places(recorded) != _places(item):
         return {}
     # A record holds no secret, so what is copied from Vault comes with the declared item.
-    declared = item.published(resources)
+    declared = item.outputs(resources)
     values = {
         key: declared.get(key) if value is None else value
-        for key, value in recorded.published(resources).items()
+        for key, value in recorded.outputs(resources).items()
     }
     return {} if None in values.values() else values
 
@@ -84,7 +82,7 @@ def unapplied_templates(state: StackState, item: Item) -> frozenset[str]:
     return frozenset(key for key, _ in templates(item) - templates(state.items.get(item.key)))
 
 
-def foreseen_resources(run: StackRun) -> dict[ResourceKey, Resource]:
+def foreseen_resources(run: Planned) -> dict[ResourceKey, Resource]:
     """The stack's resources, less whatever the plan will change."""
     resources = dict(run.state.cloud)
     for change in run.plan.changes:
@@ -100,7 +98,7 @@ def foreseen_resources(run: StackRun) -> dict[ResourceKey, Resource]:
     return resources
 
 
-def _freshness_check(run: StackRun) -> Callable[[], None]:
+def _freshness_check(run: Planned) -> Callable[[], None]:
     """A run that waited at its prompt, or a light one, may be overtaken by another's apply."""
     one_at_a_time = threading.Lock()
 

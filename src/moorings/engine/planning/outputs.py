@@ -1,18 +1,15 @@
 """Compares stacks' outputs with Kubernetes and Vault, and writes those that differ."""
 
-import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from moorings.context import Context
 from moorings.contract.integration import Claim
 from moorings.contract.state import Ledger
-from moorings.engine.owners import account_kind
 from moorings.engine.planning.output_values import Outputs, foreseen_resources, outputs_of
-from moorings.engine.planning.planner import StackRun
+from moorings.engine.planning.planned import Planned
 from moorings.engine.planning.retiring import Retiring, has_old_credentials
 from moorings.engine.stacks.edits import with_ledger
-from moorings.engine.stacks.stack import Stack
 from moorings.problems import Failure, Problem, errors_in
 from moorings.publish.kubernetes import Delivery, KubernetesPublisher, Receipt
 from moorings.publish.target import OutputChange
@@ -27,7 +24,7 @@ SKIPPED = "secrets_skipped"
 class Publishing:
     """The publish stage for the stacks of one run. Its methods are called from several threads."""
 
-    def __init__(self, context: Context, runs: Sequence[StackRun]) -> None:
+    def __init__(self, context: Context, runs: Sequence[Planned]) -> None:
         base_path = context.settings.vault_output_path
         self._context = context
         self._is_light = context.settings.light
@@ -48,45 +45,37 @@ class Publishing:
             *(place for run in runs for place in run.prepared.program.ledger.released_secrets),
         }
 
-    def preview(self, run: StackRun, *, to_apply: bool = True) -> None:
-        """Before an apply every fault is a warning, or one cluster would hold up all else."""
+    def preview(self, run: Planned, *, to_apply: bool = True) -> Planned:
+        """Adds the outputs that differ. Before an apply, a fault is only a warning.
+
+        Otherwise one cluster that is down would hold up all changes to the cloud.
+        """
         outputs, retiring = outputs_of(run, foreseen_resources(run)), Retiring(run)
         delivery = self._delivery(run, outputs, retiring)
         receipt = self._kubernetes.compare(delivery)
-        run.plan = replace(
-            run.plan, outputs=tuple(receipt.changes), unseen_secrets=_unseen(delivery, receipt)
-        )
-        in_vault = self._in_vault(run, outputs, may_write=False)
-        run.fail(
+        changes, failed = self._in_vault(outputs, may_write=False)
+        problems = (
             *(
                 problem.as_warning() if to_apply or problem.code in EXCUSED_IN_PREVIEW else problem
                 for problem in receipt.problems
             ),
-            *(problem.as_warning() for problem in _first_of(in_vault)),
+            *(problem.as_warning() for problem in _first_of(failed)),
             *_left_alone(receipt, outputs),
             *_going_stale(run, outputs, receipt),
+            *retiring.foretell(receipt, failed),
         )
-        retiring.foretell(receipt, in_vault)
+        return run.with_problems(problems).with_plan(
+            outputs=(*receipt.changes, *changes), unseen_secrets=_unseen(delivery, receipt)
+        )
 
-    @contextlib.contextmanager
-    def salvaging(self, run: StackRun) -> Iterator[None]:
-        """Around an apply. One that fails may have changed a password on its way."""
-        try:
-            yield
-        except Failure as failure:
-            has_changed = run.plan.changes and any(i.secret for i in run.prepared.program.items)
-            # A resource that fails in every run must not keep another entry's old key active.
-            has_run = all(problem.code == "engine_failed" for problem in failure.problems)
-            if not (has_changed or (has_run and has_old_credentials(run))):
-                raise
-            try:
-                problems = self._publish_what_is_whole(run)
-            except Failure as second:
-                problems = [*second.problems]
-            raise Failure(*failure.problems, *problems) from failure
-
-    def _publish_what_is_whole(self, run: StackRun) -> list[Problem]:
-        run.state = run.stack.read_again()
+    def salvage(self, run: Planned) -> Planned:
+        """Publishes what a failed apply has finished, since it may have changed a password."""
+        has_changed = run.plan.changes and any(i.secret for i in run.prepared.program.items)
+        # A resource that fails in every run must not keep another entry's old key active.
+        has_run = all(problem.code == "engine_failed" for problem in errors_in(run.plan.problems))
+        if not (has_changed or (has_run and has_old_credentials(run.plan))):
+            return run
+        run = replace(run, state=run.stack.read_again())
         unsure = {operation.resource.key for operation in run.state.pending}
         whole = {k: r for k, r in run.state.cloud.items() if not (r.is_unfinished or k in unsure)}
         outputs, retiring = outputs_of(run, whole, as_applied=True), Retiring(run)
@@ -98,31 +87,28 @@ class Publishing:
         receipt = self._kubernetes.publish(
             replace(delivery, retired=retired, kept=kept, sweeps=False)
         )
-        run.plan = replace(run.plan, outputs=tuple(receipt.changes))
-        in_vault = self._in_vault(run, outputs, may_write=True)
-        retiring.finish(receipt, in_vault)
-        return [*receipt.problems, *_first_of(in_vault)]
+        changes, failed = self._in_vault(outputs, may_write=True)
+        plan = replace(run.plan, outputs=(*receipt.changes, *changes))
+        run = replace(run, plan=retiring.finish(plan, receipt, failed))
+        return run.with_problems((*receipt.problems, *_first_of(failed)))
 
-    def publish(self, run: StackRun) -> None:
+    def publish(self, run: Planned) -> Planned:
         outputs, retiring = outputs_of(run, run.state.cloud), Retiring(run)
         receipt = self._kubernetes.publish(self._delivery(run, outputs, retiring))
-        run.plan = replace(run.plan, outputs=tuple(receipt.changes))
-        in_vault = self._in_vault(run, outputs, may_write=True)
-        problems = (*receipt.problems, *_first_of(in_vault), *_left_alone(receipt, outputs))
+        changes, failed = self._in_vault(outputs, may_write=True)
+        problems = (*receipt.problems, *_first_of(failed), *_left_alone(receipt, outputs))
         foreseen = {problem.as_warning() for problem in problems}
         others = (problem for problem in run.plan.problems if problem not in foreseen)
         warnings = (problem for problem in problems if not problem.is_error)
-        run.plan = replace(run.plan, problems=(*others, *warnings))
-        retiring.finish(receipt, in_vault)
-        errors = [self._with_outlook(run, problem) for problem in errors_in(problems)]
-        try:
-            _strike_off(run, receipt, paths_too=bool(self._vault and not in_vault))
-        except Failure as failure:
-            errors += failure.problems
-        if errors:
-            raise Failure(*errors)
+        plan = replace(
+            run.plan, outputs=(*receipt.changes, *changes), problems=(*others, *warnings)
+        )
+        run = replace(run, plan=retiring.finish(plan, receipt, failed))
+        run = run.with_problems([self._with_outlook(run, error) for error in errors_in(problems)])
+        paths_too = bool(self._vault and not failed)
+        return run.attempt(lambda run: _struck_off(run, receipt, paths_too=paths_too))
 
-    def _delivery(self, run: StackRun, outputs: Outputs, retiring: Retiring) -> Delivery:
+    def _delivery(self, run: Planned, outputs: Outputs, retiring: Retiring) -> Delivery:
         integration, frozen = run.stack.integration, run.desired.frozen
         is_all_frozen = bool(frozen) and all(item.key in frozen for item in run.desired.items)
         return Delivery(
@@ -134,14 +120,19 @@ class Publishing:
             outputs.check_fresh,
             # A run that looks at no declaration, such as `forget`, knows nothing of spared Secrets.
             sweeps=not (self._is_light or is_all_frozen),
-            known_accounts=self._accounts | known_accounts(run.stack),
+            known_accounts={
+                *self._accounts,
+                *integration.cloud.account_names(self._context.inventory),
+            },
             outgoing=retiring.outgoing,
         )
 
-    def _in_vault(self, run: StackRun, outputs: Outputs, *, may_write: bool) -> dict[str, Failure]:
-        """Returns the failures, by path."""
+    def _in_vault(
+        self, outputs: Outputs, *, may_write: bool
+    ) -> tuple[list[OutputChange], dict[str, Failure]]:
+        """Returns the changes, and the failures by path."""
         if not (vault := self._vault):
-            return {}
+            return [], {}
         # Worth a read of the state only where applications depend on the values.
         check_fresh = outputs.check_fresh if outputs.secrets else None
 
@@ -154,21 +145,16 @@ class Publishing:
         retired = {*outputs.ledger.retired_outputs} - self._claimed_paths
         paths = sorted({*outputs.by_path, *retired})
         outcomes = attempt_each(bring_up_to_date, paths)
-        changes = (outcome for outcome in outcomes.values() if isinstance(outcome, OutputChange))
-        run.plan = replace(run.plan, outputs=(*run.plan.outputs, *changes))
-        return {path: found for path, found in outcomes.items() if isinstance(found, Failure)}
+        changes = [outcome for outcome in outcomes.values() if isinstance(outcome, OutputChange)]
+        return changes, {
+            path: found for path, found in outcomes.items() if isinstance(found, Failure)
+        }
 
-    def _with_outlook(self, run: StackRun, problem: Problem) -> Problem:
+    def _with_outlook(self, run: Planned, problem: Problem) -> Problem:
         if self._is_light or run.plan.held:
             return problem
         outlook = "The cloud is up to date; the next apply publishes the outputs."
         return replace(problem, remedy=f"{problem.remedy} {outlook}")
-
-
-def known_accounts(stack: Stack) -> set[str]:
-    """The names of the inventory's accounts in this stack's cloud."""
-    documents = stack.context.inventory.of_kind(account_kind(stack.integration))
-    return {document.name for document in documents if document.name}
 
 
 def _first_of(failures: Mapping[str, Failure]) -> Sequence[Problem]:
@@ -182,13 +168,13 @@ def _unseen(delivery: Delivery, receipt: Receipt) -> tuple[str, ...]:
     return tuple(sorted(map(str, wanted | retired)))
 
 
-def _claims_of_others(context: Context, runs: Sequence[StackRun]) -> Iterator[Claim]:
+def _claims_of_others(context: Context, runs: Sequence[Planned]) -> Iterator[Claim]:
     for integration in {run.stack.integration.name: run.stack.integration for run in runs}.values():
         present = {r.stack.account_name for r in runs if r.stack.integration is integration}
         yield from (c for c in integration.claims(context.inventory) if c.account not in present)
 
 
-def _spared_claims(context: Context, runs: Sequence[StackRun]) -> Iterator[Claim]:
+def _spared_claims(context: Context, runs: Sequence[Planned]) -> Iterator[Claim]:
     """Another system writes these paths, though a removed entry may have named one too."""
     for run in runs:
         if run.desired.spared_secrets and run.prepared.program.ledger.retired_outputs:
@@ -196,7 +182,7 @@ def _spared_claims(context: Context, runs: Sequence[StackRun]) -> Iterator[Claim
             yield from (claim for claim in claims if claim.secret in run.desired.spared_secrets)
 
 
-def _going_stale(run: StackRun, outputs: Outputs, receipt: Receipt) -> Iterator[Problem]:
+def _going_stale(run: Planned, outputs: Outputs, receipt: Receipt) -> Iterator[Problem]:
     changing = {item.name for item in run.plan.items if item.op == "update"}
     places = {i.secret.place for i in run.state.items.values() if i.secret and i.name in changing}
     for secret in outputs.secrets:
@@ -221,7 +207,8 @@ def _left_alone(receipt: Receipt, outputs: Outputs) -> list[Problem]:
     return [Problem(SKIPPED, text, severity="warning") for text in messages]
 
 
-def _strike_off(run: StackRun, receipt: Receipt, *, paths_too: bool) -> None:
+def _struck_off(run: Planned, receipt: Receipt, *, paths_too: bool) -> Planned:
+    """Takes the outputs that have been deleted out of the stack's ledger."""
     ledger = run.state.ledger
     remaining = {
         "retired_outputs": () if paths_too else ledger.retired_outputs,
@@ -229,5 +216,6 @@ def _strike_off(run: StackRun, receipt: Receipt, *, paths_too: bool) -> None:
             target for target in ledger.retired_secrets if target.place not in receipt.settled
         ),
     }
-    if (settled := ledger.model_copy(update=remaining)) != ledger:
-        run.state = run.stack.store(run.state, with_ledger(run.state, settled))
+    if (settled := ledger.model_copy(update=remaining)) == ledger:
+        return run
+    return replace(run, state=run.stack.store(run.state, with_ledger(run.state, settled)))

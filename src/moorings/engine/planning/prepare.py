@@ -1,20 +1,16 @@
 """From desired items and a stored state to a program and the state that the engine starts from."""
 
-import hashlib
-import inspect
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import version
-from pathlib import Path
 
 from moorings.contract.desired import Desired
-from moorings.contract.identities import reach, recorded_item
+from moorings.contract.identities import reachable_scope, recorded_item
 from moorings.contract.item import Item
 from moorings.contract.keys import ResourceKey, Scope
 from moorings.contract.names import ITEM_TYPE
 from moorings.contract.resource import Resource
 from moorings.contract.state import Ledger, StackState
+from moorings.engine.planning.code_digest import code_digest
 from moorings.engine.program import Program
 from moorings.engine.providers import assign_providers, caller_of, changed_identities, rebind
 from moorings.engine.stacks.edits import (
@@ -26,7 +22,6 @@ from moorings.engine.stacks.edits import (
     without,
 )
 from moorings.engine.stacks.stack import Stack
-from moorings.engine.token_cloud import TokenIntegration
 from moorings.problems import Problem
 
 
@@ -45,8 +40,6 @@ class Prepared:
 def prepare(stack: Stack, desired: Desired, lost_clusters: Collection[str] = ()) -> Prepared:
     """Every identity that the engine will use is checked here, before any refresh."""
     context, integration, state = stack.context, stack.integration, stack.state
-    if isinstance(integration, TokenIntegration):
-        return _without_scopes(state, desired)
     items = _reachable(stack, desired)
     declared = [scope for item in items for scope in item.scopes()]
     wanted = {key: scope for item in items for key, scope in item.resources().items() if scope}
@@ -55,9 +48,9 @@ def prepare(stack: Stack, desired: Desired, lost_clusters: Collection[str] = ())
     given_up = desired.released - {item.key for item in items}
     handed_over = [item for key, item in sorted(state.items.items()) if key in given_up]
     superseded = [r.urn for r in state.resources if r.is_cloud and r.key in desired.superseded]
-    start = kept = without(_without_items(state, handed_over, wanted), superseded)
-    for found in sorted(desired.imports, key=lambda found: found.resource):
-        start = kept = with_found(kept, found)
+    kept = without(_without_items(state, handed_over, wanted), superseded)
+    kept = detached(kept, [r.urn for k, r in state.cloud.items() if k in desired.deleted_first])
+    start = kept = _with_imports(kept, desired, integration.cloud.package)
     scopes: dict[str, Scope] = {}
     released: list[Resource] = []
     forgotten: list[Resource] = []
@@ -65,13 +58,15 @@ def prepare(stack: Stack, desired: Desired, lost_clusters: Collection[str] = ())
         if resource.key in wanted:
             scopes[resource.urn] = wanted[resource.key]
             continue
-        item = recorded_item(state, resource)
+        item = recorded_item(kept, resource)
+        if not item.scopes():
+            continue
         homes = (item.scope_of(resource), item.fallback_scope(resource))
         home = next((s for s in homes if s and s.cluster not in lost_clusters), None)
         if home is None:
             forgotten.append(resource)
             continue
-        scope = reach(context, home, declared)
+        scope = reachable_scope(context, home, declared)
         if integration.is_taken_over(context, state, resource, scope):
             released.append(resource)
             continue
@@ -85,8 +80,11 @@ def prepare(stack: Stack, desired: Desired, lost_clusters: Collection[str] = ())
     staying = {resource.urn for resource in state.resources if resource.key in wanted}
     still_declared = {u: p for u, p in provider_by_urn.items() if u in staying}
     ordered = tuple(sorted(items, key=lambda item: item.key))
+    # After a `forget`, the other items were not looked at, and must not count as checked.
+    built_with = "" if lost_clusters else code_digest(type(integration))
+    ledger = _next_ledger(kept, items, given_up, lost_clusters, built_with)
     return Prepared(
-        Program(ordered, providers, _next_ledger(kept, items, given_up, lost_clusters)),
+        Program(ordered, providers, ledger, integration.cloud),
         state,
         rebind(start, provider_by_urn),
         tuple(changed_identities(state, still_declared)),
@@ -95,16 +93,14 @@ def prepare(stack: Stack, desired: Desired, lost_clusters: Collection[str] = ())
     )
 
 
-def _without_scopes(state: StackState, desired: Desired) -> Prepared:
-    """The one provider has no inputs, so there is nothing to rebind."""
-    for resource in state.cloud.values():
-        recorded_item(state, resource)
-    items = {item.key: item for item in sorted(desired.items, key=lambda item: item.key)}
-    start = detached(state, [r.urn for k, r in state.cloud.items() if k in desired.deleted_first])
-    for wanted in desired.imports:
-        start = with_import(start, items[wanted.item], wanted)
-    program = Program(tuple(items.values()), {}, _next_ledger(state, desired.items, (), ()))
-    return Prepared(program, state, start, (), (), ())
+def _with_imports(state: StackState, desired: Desired, package: str) -> StackState:
+    items = {item.key: item for item in desired.items}
+    for found in sorted(desired.imports, key=lambda found: found.resource):
+        item = items[found.item]
+        state = (
+            with_found(state, found) if item.scopes() else with_import(state, item, found, package)
+        )
+    return state
 
 
 def _without_items(
@@ -136,7 +132,7 @@ def _reachable(stack: Stack, desired: Desired) -> list[Item]:
     """A frozen item's record may name keys or a role that have been replaced since."""
     current = stack.current_scopes() if desired.frozen else []
     return [
-        item.reached_as(lambda scope: reach(stack.context, scope, current).identity)
+        item.reached_as(lambda scope: reachable_scope(stack.context, scope, current).identity)
         if item.key in desired.frozen
         else item
         for item in desired.items
@@ -148,6 +144,7 @@ def _next_ledger(
     items: Sequence[Item],
     given_up: Collection[str],
     lost_clusters: Collection[str],
+    built_with: str,
 ) -> Ledger:
     recorded = [
         item for item in state.items.values() if item.publishes and item.key not in given_up
@@ -165,18 +162,8 @@ def _next_ledger(
         forgotten_clusters=tuple(
             sorted({*state.ledger.forgotten_clusters, *lost_clusters} - linked)
         ),
-        built_with=build_digest(state.item_type),
+        built_with=built_with,
     )
-
-
-@cache
-def build_digest(item_type: type[Item]) -> str:
-    """Changes with the provider's version, and with any code that can shape the resources."""
-    digest = hashlib.sha256(version(f"pulumi-{item_type.PACKAGE}").encode())
-    integration_folder = Path(inspect.getfile(item_type)).parent
-    for path in (Path(inspect.getfile(Program)), *sorted(integration_folder.rglob("*.py"))):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
 
 
 def _handed_over(item: Item) -> Problem:

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from moorings.contract.cloud import Provider
 from moorings.contract.names import name_in
 from moorings.engine.planning.narrow import Work
-from moorings.engine.providers import Provider, rebind
+from moorings.engine.providers import rebind
 from moorings.settings import Settings
 from moorings.settings.read_only import role_for
 

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from moorings.contract.credentials import OldCredential
-from moorings.engine.planning.planner import StackRun
+from moorings.contract.plan import StackPlan
+from moorings.engine.planning.planned import Planned
 from moorings.problems import Failure, Problem, errors_in
 from moorings.publish.kubernetes import Receipt
 from moorings.publish.readers import Outgoing, Wait
@@ -17,7 +18,7 @@ _FORCE = "--force-key-deactivation"
 class Retiring:
     """The old credentials of one stack, as its present state and the cloud show them."""
 
-    def __init__(self, run: StackRun) -> None:
+    def __init__(self, run: Planned) -> None:
         self._run = run
         self._settings = run.stack.context.settings
         self._items = {item.key: item for item in run.prepared.program.items}
@@ -38,36 +39,36 @@ class Retiring:
             if (target := self._items[old.item].secret)
         ]
 
-    def foretell(self, receipt: Receipt, failed_paths: Collection[str]) -> None:
-        """Adds a warning for each to the plan."""
+    def foretell(self, receipt: Receipt, failed_paths: Collection[str]) -> Iterator[Problem]:
+        """Yields a warning for each old credential."""
         for old in self._old:
             waits = [*self._waits(old, receipt, failed_paths, is_planning=True)]
             if waits and not self._settings.force_key_deactivation:
-                self._run.fail(_still_active(old, waits).as_warning())
+                yield _still_active(old, waits).as_warning().about(self._items[old.item].name)
             else:
                 message = f"{old.subject} is still active, and an apply will deactivate it"
-                self._run.fail(_note(_STILL_ACTIVE, message, old, waits))
-        self._run.fail(*(replace(p, code=_STILL_ACTIVE, severity="warning") for p in self._faults))
+                yield _note(_STILL_ACTIVE, message, old, waits)
+        yield from (replace(p, code=_STILL_ACTIVE, severity="warning") for p in self._faults)
 
-    def finish(self, receipt: Receipt, failed_paths: Collection[str]) -> None:
-        """After publishing. One that stays active fails the run, since it may have leaked."""
+    def finish(self, plan: StackPlan, receipt: Receipt, failed_paths: Collection[str]) -> StackPlan:
+        """Deactivates what it can. One that stays active fails the run, as it may have leaked."""
 
         def retire(number: int) -> Problem:
             old = self._old[number]
             waits = [*self._waits(old, receipt, failed_paths, is_planning=False)]
             if waits and not self._settings.force_key_deactivation:
-                return _still_active(old, waits)
+                return _still_active(old, waits).about(self._items[old.item].name)
             try:
                 old.deactivate()
             except Failure as failure:
                 raise failure.while_(f"{old.subject} is still active") from None
             return _note("key_deactivated", f"deactivated {old.subject}", old, waits)
 
-        problems, plan = [*self._faults], self._run.plan
+        problems = [*self._faults]
         for outcome in attempt_each(retire, range(len(self._old))).values():
             problems += outcome.problems if isinstance(outcome, Failure) else [outcome]
         others = (problem for problem in plan.problems if problem.code != _STILL_ACTIVE)
-        self._run.plan = replace(
+        return replace(
             plan,
             problems=(*others, *(problem for problem in problems if not problem.is_error)),
             held=(*plan.held, *errors_in(problems)),
@@ -100,9 +101,8 @@ class Retiring:
         yield from receipt.waits.get(old.id, ())
 
 
-def has_old_credentials(run: StackRun) -> bool:
-    """Whether its plan has found any."""
-    return any(problem.code == _STILL_ACTIVE for problem in run.plan.problems)
+def has_old_credentials(plan: StackPlan) -> bool:
+    return any(problem.code == _STILL_ACTIVE for problem in plan.problems)
 
 
 def _still_active(old: OldCredential, waits: Sequence[Wait]) -> Problem:

@@ -1,40 +1,63 @@
 """Holds an apply to a saved plan: if any stack's changes differ, no stack is applied."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count
 
-from moorings.contract.plan import Plan, Refusal, StackPlan, UpdateMark
+from moorings.contract.catalog import Integrations
+from moorings.contract.names import integration_in
+from moorings.contract.plan import Refusal, StackPlan, UpdateMark
+from moorings.engine.planning.planned import PlannedRun
 from moorings.engine.planning.saved_plan import SavedPlan, SavedStack
 from moorings.engine.stacks.applied_commit import AppliedCommits
 from moorings.engine.stacks.provenance import Provenance
+from moorings.engine.stacks.selection import is_selected
 from moorings.engine.stacks.stack import Stack
+from moorings.settings import Settings
 from moorings.support.concurrency import attempt_each, unwrap
 
 _AGAIN = "Nothing was applied. Preview again, and have the new plan reviewed."
 _PAGE = 25
 
 
-def review(
+def held_to(
     saved: SavedPlan,
-    selected: Collection[str],
-    plan: Plan,
-    stacks: Sequence[Stack],
-    commits: AppliedCommits | None,
-) -> dict[str, Refusal]:
-    """The refusals for `plan`, given what has been applied to `stacks` since the preview."""
-    changing = {s.name: s for s in stacks if saved.stacks.get(s.name, SavedStack()).makes_update}
+    planned: PlannedRun,
+    settings: Settings,
+    integrations: Integrations,
+    commits: AppliedCommits,
+) -> PlannedRun:
+    """Returns the run, refused if it departs from the saved plan or that plan is spent."""
+    plan = planned.plan
+    changing = {
+        run.stack.name: run.stack
+        for run in planned.stacks
+        if not run.plan.is_stopped and saved.stacks.get(run.stack.name, SavedStack()).makes_update
+    }
 
     def those(is_so: Callable[[Stack], bool]) -> set[str]:
         answers = attempt_each(lambda name: is_so(changing[name]), changing)
         return {name for name, answer in answers.items() if unwrap(answer)}
 
-    return refusals(
-        saved,
-        selected,
-        plan.stacks,
-        spent=those(partial(is_spent, saved)),
-        advancing=those(lambda stack: bool(commits and commits.order(stack) == "newer")),
+    def refused(stack: StackPlan) -> StackPlan:
+        why = found.get(stack.name)
+        return replace(stack, refusal=why, consent=()) if why else stack
+
+    selected = [
+        name
+        for name in saved.stacks
+        if is_selected(settings, integrations, name)
+        and integration_in(name) not in plan.switched_off
+    ]
+    spent, advancing = those(partial(is_spent, saved)), those(lambda s: commits.order(s) == "newer")
+    found = refusals(saved, selected, plan.stacks, spent=spent, advancing=advancing)
+    absent = found.keys() - {stack.name for stack in plan.stacks}
+    others = (*planned.rest.stacks, *(StackPlan(n, *integrations.split(n)) for n in absent))
+    return PlannedRun(
+        [replace(run, plan=refused(run.plan)) for run in planned.stacks],
+        replace(planned.rest, stacks=tuple(map(refused, others))),
+        is_blocked=bool(found),
     )
 
 
@@ -46,10 +69,11 @@ def refusals(
     spent: Collection[str] = (),
     advancing: Collection[str] = (),
 ) -> dict[str, Refusal]:
-    """By stack; none if the plan holds. A failed stack is left alone anyway, and stops no other.
+    """Returns a refusal for each stack with work, or none if the saved plan still holds.
 
-    `spent` names the stacks that the plan has been applied to. `advancing` names those whose last
-    applied commit is older than this run's, so that what they hold is meant to be overwritten.
+    A failed stack is left alone anyway, and stops no other. `spent` names the stacks that the plan
+    has been applied to. `advancing` names those whose last applied commit is older than this
+    run's, so that what they hold is meant to be overwritten.
     """
     failed = {stack.name for stack in stacks if stack.is_stopped}
     planned = {stack.name: SavedStack.of(stack) for stack in stacks if stack.name not in failed}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from moorings.contract.credentials import Carrier, Rotation
 from moorings.contract.desired import Desired
 from moorings.engine.planning.output_values import unapplied_templates
-from moorings.engine.planning.outputs import EXCUSED_IN_PREVIEW, SKIPPED, known_accounts
+from moorings.engine.planning.outputs import EXCUSED_IN_PREVIEW, SKIPPED
 from moorings.engine.stacks.stack import Stack
 from moorings.problems import Failure, Problem, errors_in
 from moorings.publish.kubernetes import NO_NAMESPACE, Delivery, KubernetesPublisher
@@ -73,7 +73,7 @@ class _Trial:
             kept=(),
             check_fresh=lambda: None,
             sweeps=False,
-            known_accounts=known_accounts(stack),
+            known_accounts=stack.integration.cloud.account_names(stack.context.inventory),
         )
         receipt = (self._kubernetes.compare if is_reader else self._kubernetes.rehearse)(delivery)
         yield from errors_in(receipt.problems)
@@ -115,6 +115,7 @@ def _held(rotation: Rotation, obstacle: Problem) -> Problem:
         f"{obstacle.remedy} The entry stays as it was applied, and the next apply tries again. "
         f"In an emergency, {_FORCE} goes ahead and locks its users out.",
         rotation.origin,
+        items=tuple(carrier.item.name for carrier in rotation.carriers),
     )
 
 

@@ -1,15 +1,16 @@
 """Reads the engine's steps as changes, grouped by the item that they belong to."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from moorings.contract.desired import Guard, Loss, Proposal
 from moorings.contract.item import Item
 from moorings.contract.keys import ResourceKey
 from moorings.contract.names import name_in
 from moorings.contract.plan import DESTRUCTIVE, OPS, Change, ItemPlan, Op
-from moorings.contract.resource import Resource
+from moorings.contract.resource import Resource, masked
 from moorings.contract.state import StackState
 from moorings.engine.automation.jobs import Step
 from moorings.problems import Failure
@@ -38,7 +39,7 @@ def plan_items(
     guarded: Mapping[ResourceKey, Guard] = {},
     loss_of: Callable[[Proposal], Loss | None] = lambda proposal: None,
 ) -> tuple[ItemPlan, ...]:
-    """Deletions come first."""
+    """Returns the changes by item, with the items that lose something first."""
     declared = {item.key: item for item in items}
     owners = {key: item for item in items for key in item.resources()}
     changes: dict[str, dict[ResourceKey, Change]] = defaultdict(dict)
@@ -55,6 +56,7 @@ def plan_items(
             raise Failure.of("engine_failed", message, "Please report this.")
         known = changes[owner.key].get(key)
         fields = step.fields or (known.fields if known else ())
+        old, new = _values(op, step, fields)
         is_destroyed = op in DESTRUCTIVE
         protection = recorded.protection(stored) if stored and recorded and is_destroyed else ""
         change = Change(
@@ -68,6 +70,9 @@ def plan_items(
             if stored and recorded and is_destroyed and not protection
             else (),
             caution=protection or (owner.caution(op, stored, fields) if stored else ""),
+            # A replacement comes as several steps, of which one may lack the new values.
+            old={**(known.old if known else {}), **old},
+            new={**(known.new if known else {}), **new},
         )
         if stored and change.addresses:
             is_gone = owner.key not in declared
@@ -84,6 +89,13 @@ def plan_items(
         for key, found in changes.items()
     ]
     return tuple(sorted(plans, key=lambda plan: (not plan.destroys, OPS.index(plan.op), plan.name)))
+
+
+def _values(op: Op, step: Step, fields: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """Yields the old values and then the new ones. Pulumi's own notes start with `__`."""
+    for values in (step.live, step.wanted):
+        names = fields if op in ("update", "replace") else values
+        yield {n: masked(values[n]) for n in names if n in values and not n.startswith("__")}
 
 
 def _deletion(change: Change, remains: str, guard: Guard | None) -> Change:
@@ -106,4 +118,5 @@ def _item_plan(old: Item | None, new: Item | None, changes: Iterable[Change]) ->
         item.IMPLIED,
         old.name if old and old.name != item.name else None,
         tuple(sorted({*item.aliases, *((old.name, *old.aliases) if old else ())})),
+        item.key,
     )

@@ -54,7 +54,7 @@ def drifted_resources(prepared: Prepared, plans: Sequence[ItemPlan]) -> int:
 
 
 def _of(item: Item) -> dict[str, str]:
-    """Moving a file or rotating a key changes no value."""
+    """Returns the item's values. Moving a file or rotating a key does not change them."""
 
     def keyless(scope: Scope) -> Identity:
         login = scope.identity.login.model_copy(

@@ -2,11 +2,12 @@
 
 import contextlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from moorings.clients.allowed import NOT_ALLOWED
+from moorings.context import Context
 from moorings.contract.item import Item
 from moorings.contract.plan import VaultRead
 from moorings.contract.state import StackState
@@ -18,9 +19,6 @@ from moorings.publish import templates
 from moorings.publish.clusters import find_cluster
 from moorings.publish.secret_checks import origin_of_template
 from moorings.publish.vault import Values
-
-if TYPE_CHECKING:
-    from moorings.context import Context
 
 
 class _Copy(NamedTuple):
@@ -35,7 +33,7 @@ class _Copy(NamedTuple):
 
 
 def new_vault_reads(
-    context: "Context", prepared: Prepared, frozen: Collection[str] = ()
+    context: Context, prepared: Prepared, frozen: Collection[str] = ()
 ) -> tuple[VaultRead, ...]:
     """Fails for a template that could copy a login, whether or not this run takes that branch."""
     recorded = prepared.stored.items
@@ -79,7 +77,7 @@ def _own_logins(item: Item) -> Iterator[tuple[Service, str]]:
         yield "cloudflare", credentials.path
 
 
-def _logins(context: "Context", item: Item) -> Iterator[tuple[Service, str]]:
+def _logins(context: Context, item: Item) -> Iterator[tuple[Service, str]]:
     """Where a record names only the cluster or the item, the path is that of today's files."""
     yield from _own_logins(item)
     users = (item.key, *(scope.cluster for scope in item.scopes()))
@@ -103,7 +101,7 @@ def _copies(item: Item) -> set[_Copy]:
             found |= _in_template(getattr(part, "template", None), purpose)
     if target and target.template:
         # The record's form has no secret, which a computed path would put into the plan.
-        values = _as_stored(item).published({})
+        values = _as_stored(item).outputs({})
         found |= _in_template(target.template, f"copied into Secret {target.place}", values)
     return found
 
@@ -118,7 +116,7 @@ def _in_template(
     }
 
 
-def _refusals(context: "Context", item: Item, copy: _Copy, *, is_new: bool) -> list[Problem]:
+def _refusals(context: Context, item: Item, copy: _Copy, *, is_new: bool) -> list[Problem]:
     """Other faults are left to publishing, which knows whether the path is needed."""
     try:
         context.secrets.logins.require_copyable(copy.path)
@@ -127,7 +125,7 @@ def _refusals(context: "Context", item: Item, copy: _Copy, *, is_new: bool) -> l
     except Failure as failure:
         origin = origin_of_template(context.inventory, item.file, copy.template)
         problems = failure.while_(item.name).problems
-        return [problem.or_at(origin) for problem in problems if problem.code == NOT_ALLOWED]
+        return [p.or_at(origin).about(item.name) for p in problems if p.code == NOT_ALLOWED]
     return []
 
 

@@ -35,8 +35,8 @@ def detached(state: StackState, urns: Collection[str]) -> StackState:
     return state.edited([_without_dependencies(raw, gone) for raw in state.raw_resources])
 
 
-def with_import(state: StackState, item: Item, wanted: Import) -> StackState:
-    """A provider reads a resource of which the state has only the id as it does for an import.
+def with_import(state: StackState, item: Item, wanted: Import, package: str) -> StackState:
+    """Adds a resource with only its id, which a refresh then reads as it does for an import.
 
     The `import` option would fail unless all inputs matched the cloud already.
     """
@@ -51,10 +51,10 @@ def with_import(state: StackState, item: Item, wanted: Import) -> StackState:
         }
 
     root = entry(STACK_TYPE, f"{PROJECT}-{state.name}")
-    inputs = {"version": version(f"pulumi-{item.PACKAGE}")}
+    inputs = {"version": version(f"pulumi-{package}")}
     provider = entry(
-        PROVIDER_PREFIX + item.PACKAGE,
-        item.PACKAGE,
+        PROVIDER_PREFIX + package,
+        package,
         id=str(uuid.uuid4()),
         parent=root["urn"],
         inputs=inputs,

@@ -4,13 +4,12 @@ import contextlib
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from moorings.contract.integration import Integration
-from moorings.contract.names import split_stack_name, stack_name
-from moorings.engine.owners import account_kind, any_unit_of
+from moorings.contract.names import stack_name
 from moorings.inventory import Inventory
 from moorings.inventory.models import RESOURCE_SETTINGS, SETTINGS
 from moorings.inventory.parser import paths_in
@@ -32,7 +31,7 @@ def compare_inputs(
     root: Path | str,
     now: Inventory,
     ref: str,
-    integrations: Sequence[Integration],
+    integrations: Iterable[Integration],
     settings_file: Path | None = None,
 ) -> Comparison:
     if isinstance(now, Snapshot):
@@ -86,11 +85,11 @@ def _sources(integration: Integration, inventory: Inventory) -> dict[str, set[st
     """By unit, the files from which its stack's inputs are reached."""
     shared = {d.identity for kind in (SETTINGS, RESOURCE_SETTINGS) for d in inventory.of_kind(kind)}
     files_of: dict[str, set[str]] = defaultdict(set)
-    for document in inventory.of_kind(account_kind(integration)):
+    for document in inventory.of_kind(integration.cloud.account_kind):
         if document.name:
             files_of[document.name].add(document.identity)
-    units = {*integration.accounts(inventory), *(any_unit_of(integration, a) for a in files_of)}
-    own = {u: files_of[split_stack_name(stack_name(integration.name, u))[1]] for u in units}
+    units = {*integration.accounts(inventory), *map(integration.any_unit_of, files_of)}
+    own = {u: files_of[integration.account_of(stack_name(integration.name, u))] for u in units}
     declaring = {account: integration.sources(inventory, account) for account in own}
     return {
         account: None if files is None else files | own[account] | shared

@@ -1,7 +1,7 @@
 """A stack that has been read, and the one way to write its state."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +11,16 @@ from moorings.contract.integration import Integration
 from moorings.contract.keys import Scope
 from moorings.contract.names import unit_in
 from moorings.contract.state import StackState
+from moorings.engine.automation.jobs import Job, Outcome, Step
 from moorings.engine.automation.locks import Lock, lock_problem, locks_on
+from moorings.engine.automation.workers import Workers
 from moorings.engine.automation.workspace import Workspace
-from moorings.engine.token_cloud import TokenIntegration
-from moorings.problems import Failure
+from moorings.engine.stacks.index import record_in_index
+from moorings.problems import Failure, Problem
 from moorings.settings.read_only import refuse_writing
+from moorings.support.words import count
+
+_SHOWN_OPERATIONS = 10
 
 
 @dataclass
@@ -42,10 +47,26 @@ class Stack:
         return unit_in(self.name)
 
     def session(self) -> AbstractContextManager[Mapping[str, str]]:
-        """To hold while an engine runs. It gives the variables that carry a token, if any."""
-        if isinstance(self.integration, TokenIntegration):
-            return self.integration.session(self.context, self.state)
-        return nullcontext({})
+        """Is held while an engine runs, and gives the variables that carry a token, if any."""
+        return self.integration.cloud.session(self.context, self.account_name, self.state)
+
+    def run_job(
+        self,
+        workers: Workers,
+        job: Job,
+        get_ready: Callable[[], Mapping[str, str]],
+        providers: int,
+        on_step: Callable[[Step], None] = lambda step: None,
+    ) -> Outcome:
+        """Runs the job as `Workers.run` does, with the cloud's credentials added."""
+        # The token first: a stack that waits for it must not keep another from the memory.
+        with self.session() as variables:
+            return workers.run(
+                job, lambda: {**get_ready(), **variables}, max(providers, 1), on_step
+            )
+
+    def index(self, *, is_empty: bool) -> None:
+        record_in_index(self.context, self.name, self.workspace.backend, is_empty=is_empty)
 
     def current_scopes(self) -> list[Scope]:
         return self.integration.current_scopes(self.context, self.state, self.account_name)
@@ -81,3 +102,25 @@ class Stack:
 
     def read_again(self) -> StackState:
         return StackState.read(self.name, self.integration.item_type, self.workspace.export())
+
+
+def check_free(stack: Stack, *, pending_too: bool = True) -> None:
+    """Fails if a run holds the stack, or was killed in it."""
+    problems = [lock_problem(stack.name, lock) for lock in stack.locks]
+    if problems := problems + (_pending_problems(stack) if pending_too else []):
+        raise Failure(*problems)
+
+
+def _pending_problems(stack: Stack) -> list[Problem]:
+    pending = stack.state.pending
+    if not pending:
+        return []
+    nouns = stack.state.item_type.NOUNS
+    shown = ", ".join(
+        f"{op.action} {nouns.get(op.resource.type, op.resource.type)} {op.resource.name}"
+        for op in pending[:_SHOWN_OPERATIONS]
+    )
+    more = ", …" if len(pending) > _SHOWN_OPERATIONS else ""
+    message = f"stack {stack.name} has {count(len(pending), 'pending operation')}: {shown}{more}"
+    remedy = f"If no run is at work on it, run `moorings repair {stack.name}`."
+    return [Problem("pending_operations", message, remedy)]

@@ -1,7 +1,7 @@
 """The Unleash toggles that stop an integration, or its timed early exit."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,7 +25,7 @@ class Toggles:
 
     @classmethod
     def read(
-        cls, settings: Settings, integrations: Sequence[Integration], *, to_write: bool = False
+        cls, settings: Settings, integrations: Iterable[Integration], *, to_write: bool = False
     ) -> Self:
         names = [each.old_name + suffix for each in integrations for suffix in ("", _EARLY_EXIT)]
         return cls.named(settings, names, to_write=to_write)

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic.alias_generators import to_camel
 
+from moorings.context import Context
 from moorings.contract.adoption import Match, Matches
 from moorings.contract.keys import Address, ResourceKey
 from moorings.contract.names import unit_in
@@ -23,15 +24,12 @@ from moorings.integrations.aws_resources.spec import Home, Part
 from moorings.problems import Origin, Problem, errors_in
 from moorings.support.concurrency import Once
 
-if TYPE_CHECKING:
-    from moorings.context import Context
-
 _GONE = "it is gone from the cloud"
 
 
 class Matcher:
     def __init__(
-        self, context: "Context", declared: Declared, state: StackState, old: OldState
+        self, context: Context, declared: Declared, state: StackState, old: OldState
     ) -> None:
         self._context = context
         self._declared = declared

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
+from moorings.context import Context
 from moorings.contract.desired import Desired
 from moorings.contract.keys import ResourceKey
 from moorings.contract.resource import Resource
@@ -29,12 +29,9 @@ from moorings.problems import Failure, Origin, Problem, errors_in
 from moorings.support.concurrency import attempt_each
 from moorings.support.words import count
 
-if TYPE_CHECKING:
-    from moorings.context import Context
-
 
 def desire(
-    context: "Context",
+    context: Context,
     account: str,
     declared: Declared,
     state: StackState | None,
@@ -60,7 +57,7 @@ def desire(
     return desired
 
 
-def cloud_of(context: "Context", account: str, state: StackState) -> Cloud:
+def cloud_of(context: Context, account: str, state: StackState) -> Cloud:
     """For a stack whose account has a file, or that holds something."""
     if found := context.inventory.account(account):
         return Cloud(context.aws, Identity(login=Login.of(found)))
@@ -74,7 +71,7 @@ def keys_to_retire(inventory: Inventory, account: Account | None) -> tuple[str, 
 class _Stack:
     def __init__(
         self,
-        context: "Context",
+        context: Context,
         account: str,
         declared: Declared,
         state: StackState,

@@ -1,10 +1,9 @@
 """Looks up a stack's resources by name, for `drift` and `repair`."""
 
-from typing import TYPE_CHECKING
-
+from moorings.context import Context
 from moorings.contract.integration import Drift
 from moorings.contract.keys import Scope
-from moorings.contract.names import split_stack_name
+from moorings.contract.names import unit_in
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
 from moorings.integrations.aws_resources.cloud import Cloud, can_find, cloud_name_of
@@ -14,11 +13,8 @@ from moorings.integrations.aws_resources.spec import Home, Part
 from moorings.inventory.identity import partition_of
 from moorings.support.concurrency import attempt_each, unwrap
 
-if TYPE_CHECKING:
-    from moorings.context import Context
 
-
-def locate(context: "Context", resource: Resource, scope: Scope) -> str | None:
+def locate(context: Context, resource: Resource, scope: Scope) -> str | None:
     """None too for what has no name: a setting or an attachment can simply be made again."""
     if not can_find(resource.type):
         return None
@@ -28,7 +24,7 @@ def locate(context: "Context", resource: Resource, scope: Scope) -> str | None:
     return Cloud(context.aws, scope.identity).find(Part(*resource.key, name), home)
 
 
-def missing(context: "Context", state: StackState) -> list[Drift]:
+def missing(context: Context, state: StackState) -> list[Drift]:
     """Changed settings take the provider to see, so they show in a preview and not here."""
     named = {
         part: item
@@ -38,7 +34,7 @@ def missing(context: "Context", state: StackState) -> list[Drift]:
     }
     if not named:
         return []
-    cloud = cloud_of(context, split_stack_name(state.name)[1], state)
+    cloud = cloud_of(context, unit_in(state.name), state)
     found = attempt_each(lambda part: cloud.find(part, named[part].spec.home), named)
     return [
         Drift("missing", item.NOUNS[part.type], part.cloud_name or part.name, item.name)

@@ -6,14 +6,15 @@ The kinds are imported when an inventory or a stack has one, which keeps other r
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from moorings.context import Context
 from moorings.contract.adoption import Adoptable, Matches
 from moorings.contract.desired import Desired, Desires
-from moorings.contract.integration import Claim, Drift, Move
+from moorings.contract.integration import Claim, Drift
 from moorings.contract.item import Item
 from moorings.contract.keys import Scope
-from moorings.contract.names import split_stack_name
+from moorings.contract.names import unit_in
+from moorings.contract.old_state import OldState
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import NAME, NOT_SUPPORTED, OLD_NAME
@@ -22,14 +23,11 @@ from moorings.inventory import Inventory
 from moorings.problems import Failure, Problem
 from moorings.support.concurrency import attempt_each
 
-if TYPE_CHECKING:
-    from moorings.context import Context
-    from moorings.contract.old_state import OldState
-
 
 class AwsResources(Adoptable):
     name = NAME
     old_name = OLD_NAME
+    code = ("moorings.integrations.aws_resources",)
 
     def __init__(self) -> None:
         self._selected: tuple[Inventory, Selection] | None = None
@@ -67,7 +65,7 @@ class AwsResources(Adoptable):
         files = (one.namespace.at().file for one in selection.listings if one.secret in places)
         return {file.removeprefix("data") for file in files}
 
-    def desire(self, context: "Context", states: Mapping[str, StackState | None]) -> Desires:
+    def desire(self, context: Context, states: Mapping[str, StackState | None]) -> Desires:
         selection = self._selection(context.inventory)
         doubts = selection.problems.get(None, [])
         if not states:
@@ -97,26 +95,15 @@ class AwsResources(Adoptable):
             }
         )
 
-    def is_taken_over(
-        self, context: "Context", state: StackState, resource: Resource, scope: Scope
-    ) -> bool:
-        return False
-
-    def current_scopes(self, context: "Context", state: StackState, account: str) -> list[Scope]:
-        """An account's present keys are tried anyway, and there are no others."""
-        return []
-
-    def is_present(self, context: "Context", scope: Scope) -> bool:
-        context.aws.keys(scope.identity)
-        return True
-
-    def locate(self, context: "Context", resource: Resource, scope: Scope) -> str | None:
+    def locate(
+        self, context: Context, state: StackState, resource: Resource, scope: Scope | None
+    ) -> str | None:
         from moorings.integrations.aws_resources.inspection import locate
 
-        return locate(context, resource, scope)
+        return locate(context, resource, scope) if scope else None
 
     def drift(
-        self, context: "Context", state: StackState, others: Sequence[StackState]
+        self, context: Context, state: StackState, others: Sequence[StackState]
     ) -> list[Drift]:
         from moorings.integrations.aws_resources.inspection import missing
 
@@ -128,10 +115,6 @@ class AwsResources(Adoptable):
             ("aws", one.account, one.kind) for one in listings if not one.heading.managed_by_erv2
         )
 
-    def moves(self, inventory: Inventory, state: StackState, account: str) -> list[Move]:
-        """A resource cannot pass to another AWS account."""
-        return []
-
     def claims(self, inventory: Inventory) -> list[Claim]:
         listings = self._selection(inventory).listings
         return [Claim(one.account, f"{OLD_NAME}/{one.secret}", one.secret) for one in listings]
@@ -142,11 +125,18 @@ class AwsResources(Adoptable):
 
         return {found.terraform for found in TYPES.values()}
 
-    def match(self, context: "Context", state: StackState, old: "OldState") -> Matches:
+    def match(
+        self,
+        context: Context,
+        state: StackState,
+        old: OldState | None,
+        others: Sequence[StackState],
+    ) -> Matches:
         from moorings.integrations.aws_resources.adoption import Matcher
         from moorings.integrations.aws_resources.declare import declare
 
-        inventory, account = context.inventory, split_stack_name(state.name)[1]
+        assert old is not None
+        inventory, account = context.inventory, unit_in(state.name)
         selection = self._selection(inventory)
         declared = declare(inventory, selection, account, context.settings.unmanaged_kinds)
         declared.problems += selection.problems.get(None, [])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
-from moorings.contract.item import ItemAmongOthers
+from moorings.contract.item import Item, ProgramOutputs, ProviderFor, ResourceFinder
 from moorings.contract.keys import Address, ResourceKey, Scope
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
@@ -21,10 +21,8 @@ from moorings.publish.target import SecretTarget
 if TYPE_CHECKING:
     import pulumi
 
-    from moorings.engine.neighbours import Neighbours
 
-
-class AwsItem(ItemAmongOthers):
+class AwsItem(Item):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     FORMAT_VERSION = 1
@@ -58,10 +56,6 @@ class AwsItem(ItemAmongOthers):
         return f"{where} for {self.target.cluster}/{self.target.namespace}"
 
     @property
-    def publishes(self) -> bool:
-        return self.target is not None
-
-    @property
     def is_shared_part(self) -> bool:
         return self.target is None
 
@@ -88,9 +82,6 @@ class AwsItem(ItemAmongOthers):
 
     def resources(self) -> Mapping[ResourceKey, Scope]:
         return dict.fromkeys(self.parts, self.scopes()[0])
-
-    def scope_of(self, resource: Resource) -> Scope:
-        return self.scopes()[0]
 
     def addresses(self, resource: Resource) -> Sequence[Address]:
         return self.addresses_of(resource.key)
@@ -121,22 +112,15 @@ class AwsItem(ItemAmongOthers):
         retired = self.spec.user.retired_key if isinstance(self.spec, SpecWithUser) else None
         return resource.type == types.ACCESS_KEY and resource.id == retired
 
-    def outputs(self, ids: Mapping[ResourceKey, str]) -> Mapping[str, str | None]:
-        """Ids tell too little; see `published`."""
-        return self.published({})
-
-    def published(self, resources: Mapping[ResourceKey, Resource]) -> Mapping[str, str | None]:
+    def outputs(self, resources: Mapping[ResourceKey, Resource]) -> Mapping[str, str | None]:
         return {
             key: _read(value, resources) if isinstance(value, Attribute) else value
             for key, value in self.spec.outputs().items()
         }
 
-    def declare_among(
-        self,
-        neighbours: "Neighbours",
-        parent: "pulumi.Resource",
-        provider_for: Callable[[Identity], "pulumi.ProviderResource"],
-    ) -> Mapping[str, "pulumi.Input[str]"]:
+    def declare(
+        self, parent: "pulumi.Resource", provider_for: ProviderFor, neighbours: ResourceFinder
+    ) -> ProgramOutputs:
         import pulumi
 
         from moorings.integrations.aws_resources.components import COMPONENTS

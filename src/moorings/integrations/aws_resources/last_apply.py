@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+from moorings.context import Context
 from moorings.contract.keys import ResourceKey
 from moorings.contract.names import STACK_TYPE
 from moorings.contract.resource import Resource
@@ -15,14 +16,11 @@ from moorings.integrations.aws_resources.spec import Spec
 from moorings.support.concurrency import Once
 from moorings.support.redaction import conceal
 
-if TYPE_CHECKING:
-    from moorings.context import Context
-
 S = TypeVar("S", bound=Spec)
 
 
 class Past:
-    def __init__(self, context: "Context", state: StackState, cloud: Cloud) -> None:
+    def __init__(self, context: Context, state: StackState, cloud: Cloud) -> None:
         self.context = context
         self.state = state
         self.cloud = cloud

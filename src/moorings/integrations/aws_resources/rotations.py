@@ -83,7 +83,7 @@ class Rotations:
         ]
 
     def _foreseen(self, item: AwsItem, *, is_moving: bool) -> dict[str, str | None]:
-        values = dict(item.published(self._past.state.cloud))
+        values = dict(item.outputs(self._past.state.cloud))
         for key, output in item.spec.outputs().items():
             if isinstance(output, Attribute) and (output.expected or is_moving):
                 values[key] = output.expected
@@ -104,7 +104,7 @@ class Rotations:
                 yield Rotation(
                     f"the login that replaces {old.name} in Secret {place}",
                     self._origin(heir),
-                    [Carrier(heir, heir.published({}))],
+                    [Carrier(heir, heir.outputs({}))],
                     partial(self._hold_back, {key, heir.key}),
                 )
 

@@ -1,5 +1,7 @@
 """Three integrations that share Cloudflare's accounts, zones and records."""
 
+from moorings.contract.names import account_in, integration_in
+
 RESOURCES = "cloudflare-resources"
 USERS = "cloudflare-users"
 DNS = "cloudflare-dns"
@@ -15,3 +17,7 @@ GITHUB_ORG = "/dependencies/github-org-1.yml"
 
 def old_name(name: str) -> str:
     return f"terraform-{name}"
+
+
+def account_of(stack: str) -> str:
+    return account_in(stack, is_divided=integration_in(stack) == DNS)

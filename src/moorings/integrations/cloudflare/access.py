@@ -3,19 +3,16 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from moorings.clients.cloudflare import URL_VARIABLE, Cloudflare
-from moorings.clients.secrets import Secrets
+from moorings.context import Context
 from moorings.contract.state import StackState
 from moorings.integrations.cloudflare.accounts import account_named
 from moorings.integrations.cloudflare.item import Credentials, items_in
 from moorings.inventory.access import SecretRef
 from moorings.problems import Failure, Origin
-from moorings.settings.read_only import secret_for, secret_patterns
-
-if TYPE_CHECKING:
-    from moorings.context import Context
+from moorings.settings.read_only import secret_for
 
 Live = dict[str, Any]
 """An object as the API returns it."""
@@ -61,7 +58,7 @@ class Access:
 
 
 @contextlib.contextmanager
-def access_to(context: "Context", name: str, state: StackState | None = None) -> Iterator[Access]:
+def access_to(context: Context, name: str, state: StackState | None = None) -> Iterator[Access]:
     """By the account's file, or by what `state` has recorded if that is gone."""
     items = items_in(state) if state else []
     origin = None
@@ -86,13 +83,11 @@ def access_to(context: "Context", name: str, state: StackState | None = None) ->
 
 
 def _read(
-    context: "Context", name: str, credentials: Credentials, origin: Origin | None
+    context: Context, name: str, credentials: Credentials, origin: Origin | None
 ) -> tuple[str, str]:
-    settings, secrets = context.settings, context.secrets
+    settings, secrets = context.settings, context.account_secrets
     if settings.is_read_only:
         credentials = Credentials(path=secret_for(settings, "cloudflare", name))
-        own_paths = settings.model_copy(update={"allowed_vault_paths": secret_patterns(settings)})
-        secrets = Secrets(own_paths, context.inventory, context.vault)
     path = credentials.path
     try:
         refs = (SecretRef(path, key, credentials.version) for key in _KEYS)

@@ -4,8 +4,8 @@ import pulumi
 import pulumi_cloudflare as cloudflare
 from pydantic.alias_generators import to_camel
 
+from moorings.contract.item import ResourceFinder
 from moorings.contract.keys import ResourceKey
-from moorings.engine.neighbours import Neighbours
 from moorings.integrations.cloudflare import types
 from moorings.integrations.cloudflare.specs import (
     AccountSpec,
@@ -48,7 +48,7 @@ def _keeping(token: str, spec: Partial | None, opts: Options) -> Options:
 
 
 def declare(
-    name: str, spec: AnySpec, account_id: str, parent: pulumi.Resource, neighbours: Neighbours
+    name: str, spec: AnySpec, account_id: str, parent: pulumi.Resource, neighbours: ResourceFinder
 ) -> None:
     opts = Options(parent=parent)
     match spec:
@@ -100,7 +100,7 @@ class Member(pulumi.ComponentResource):
 
 class Zone(pulumi.ComponentResource):
     def __init__(
-        self, name: str, spec: ZoneSpec, account_id: str, opts: Options, neighbours: Neighbours
+        self, name: str, spec: ZoneSpec, account_id: str, opts: Options, neighbours: ResourceFinder
     ) -> None:
         super().__init__("moorings:cloudflare:Zone", name, None, opts)
         self._spec = spec
@@ -212,7 +212,7 @@ class Zone(pulumi.ComponentResource):
             )
 
 
-def _declare_record(spec: RecordSpec, parent: pulumi.Resource, neighbours: Neighbours) -> None:
+def _declare_record(spec: RecordSpec, parent: pulumi.Resource, neighbours: ResourceFinder) -> None:
     """With no component of its own, which would add half to the time that a large zone takes."""
     in_the_way = neighbours.among(map(spec.resource_in, spec.after)) if spec.after else None
     opts = Options(parent=parent, delete_before_replace=True, depends_on=in_the_way)
@@ -255,7 +255,12 @@ def _record_data(data: dict[str, int | str]) -> cloudflare.DnsRecordDataArgs:
 
 class WorkerScript(pulumi.ComponentResource):
     def __init__(
-        self, name: str, spec: ScriptSpec, account_id: str, opts: Options, neighbours: Neighbours
+        self,
+        name: str,
+        spec: ScriptSpec,
+        account_id: str,
+        opts: Options,
+        neighbours: ResourceFinder,
     ) -> None:
         super().__init__("moorings:cloudflare:WorkerScript", name, None, opts)
         bindings = [
@@ -282,7 +287,7 @@ class Logs(pulumi.ComponentResource):
         spec: ChallengeSpec | JobSpec | RetentionSpec,
         account_id: str,
         opts: Options,
-        neighbours: Neighbours,
+        neighbours: ResourceFinder,
     ) -> None:
         super().__init__("moorings:cloudflare:Logs", name, None, opts)
         zone_id: pulumi.Input[str] | None = spec.zone_id

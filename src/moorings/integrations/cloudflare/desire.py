@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING
 
+from moorings.context import Context
 from moorings.contract.desired import Desired, Guard, Import
 from moorings.contract.keys import Address
-from moorings.contract.names import split_stack_name
+from moorings.contract.names import integration_in
 from moorings.contract.state import StackState
 from moorings.integrations import cloudflare as kinds
 from moorings.integrations.cloudflare import record_slots as continuity
@@ -38,14 +38,11 @@ from moorings.inventory.base import kind_in_words
 from moorings.problems import Failure, Origin, Problem, errors_in
 from moorings.support.words import did_you_mean
 
-if TYPE_CHECKING:
-    from moorings.context import Context
-
 _DECLARING = (kinds.ACCOUNT, kinds.NAMESPACE, kinds.USER, kinds.ZONE_FILE, None)
 
 
 def desire(
-    context: "Context", declared: Declared, state: StackState | None, *, is_adopting: bool = False
+    context: Context, declared: Declared, state: StackState | None, *, is_adopting: bool = False
 ) -> Desired:
     """`is_adopting`: what exists outside the stack is expected, and so no fault."""
     desired = Desired(list(declared.items), list(declared.problems))
@@ -54,7 +51,7 @@ def desire(
     desired.problems += _lost_files(context.inventory, state, declared)
     if not errors_in(desired.problems):
         try:
-            with access_to(context, split_stack_name(state.name)[1], state) as access:
+            with access_to(context, kinds.account_of(state.name), state) as access:
                 _Stack(context, access, declared, state, desired, is_adopting).complete()
         except Failure as failure:
             desired.problems += failure.problems
@@ -64,7 +61,7 @@ def desire(
 class _Stack:
     def __init__(
         self,
-        context: "Context",
+        context: Context,
         access: Access,
         declared: Declared,
         state: StackState,
@@ -77,7 +74,7 @@ class _Stack:
         self._declared = declared
         self._state = state
         self._desired = desired
-        self._integration, self._account = split_stack_name(state.name)
+        self._integration, self._account = integration_in(state.name), kinds.account_of(state.name)
         self._recorded = items_in(state)
         self._held = {item.spec.resource: item.spec for item in self._recorded}
         self._zones = {zone.domain: zone for zone in specs_of(ZoneSpec, declared.items)}

@@ -6,41 +6,37 @@ runs quick.
 
 import contextlib
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from moorings.context import Context
 from moorings.contract.adoption import Adoptable, Matches
-from moorings.contract.cloud import Owner
 from moorings.contract.desired import Desires
 from moorings.contract.integration import Claim, Drift
 from moorings.contract.item import Item
-from moorings.contract.names import check_stack_name, split_stack_name, stack_name, unit_in
+from moorings.contract.keys import Scope
+from moorings.contract.names import check_stack_name, stack_name, unit_in
+from moorings.contract.old_state import OldState
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
-from moorings.engine.token_cloud import TokenIntegration
 from moorings.integrations import cloudflare as kinds
+from moorings.integrations.cloudflare.cloud import CloudflareCloud
 from moorings.integrations.cloudflare.declared import Declaration, Declared, nodes_in
 from moorings.inventory import Inventory
-from moorings.inventory.models import Account
 from moorings.problems import Failure, Problem, errors_in
 from moorings.support.concurrency import attempt_each, unwrap
 
 if TYPE_CHECKING:
-    from moorings.context import Context
-    from moorings.contract.old_state import OldState
     from moorings.integrations.cloudflare.access import Access
 
 
-class _Cloudflare(TokenIntegration, Adoptable):
-    name: str
-    account_kind = kinds.ACCOUNT
-    # Enough to use the 4 requests a second that the limit allows.
-    parallel_steps = 4
+class _Cloudflare(Adoptable):
+    code = ("moorings.integrations.cloudflare",)
+    cloud = CloudflareCloud()
 
     def __init__(self) -> None:
-        self.old_name = kinds.old_name(self.name)
         self._read: tuple[Inventory, Declaration] | None = None
 
     @abstractmethod
@@ -78,7 +74,7 @@ class _Cloudflare(TokenIntegration, Adoptable):
         declared = self._declared(inventory, account)
         return None if errors_in(declared.problems) else declared.sources
 
-    def desire(self, context: "Context", states: Mapping[str, StackState | None]) -> Desires:
+    def desire(self, context: Context, states: Mapping[str, StackState | None]) -> Desires:
         if not states:
             return Desires({}, list(self._declaration(context.inventory).doubts))
         from moorings.integrations.cloudflare.desire import desire
@@ -98,29 +94,16 @@ class _Cloudflare(TokenIntegration, Adoptable):
             if item.target
         ]
 
-    def owner(self, inventory: Inventory, account: str) -> Owner | None:
-        from moorings.integrations.cloudflare.accounts import account_named
-
-        return account_named(inventory, account)
-
-    def state_account(self, inventory: Inventory, account: str, *, needed: bool) -> Account | None:
-        from moorings.integrations.cloudflare.accounts import state_account
-
-        return state_account(inventory, account, self.name if needed else None)
-
-    @contextlib.contextmanager
-    def session(self, context: "Context", state: StackState) -> Iterator[Mapping[str, str]]:
-        with _access(context, state) as access, access.session() as variables:
-            yield variables
-
-    def find(self, context: "Context", state: StackState, resource: Resource) -> str | None:
+    def locate(
+        self, context: Context, state: StackState, resource: Resource, scope: Scope | None
+    ) -> str | None:
         from moorings.integrations.cloudflare.inspection import locate
 
         with _access(context, state) as access:
             return locate(access, resource)
 
     def drift(
-        self, context: "Context", state: StackState, others: Sequence[StackState]
+        self, context: Context, state: StackState, others: Sequence[StackState]
     ) -> list[Drift]:
         from moorings.integrations.cloudflare.accounts import account_named
         from moorings.integrations.cloudflare.entries import account_item
@@ -130,16 +113,10 @@ class _Cloudflare(TokenIntegration, Adoptable):
             return []
         declared = self._declared(context.inventory, unit_in(state.name)).items
         # An account stays managed after its last namespace block has gone.
-        if account := account_named(context.inventory, split_stack_name(state.name)[1]):
+        if account := account_named(context.inventory, kinds.account_of(state.name)):
             declared = [*declared, account_item(account)]
         with _access(context, state) as access:
             return find_drift(access, state, declared)
-
-    def check_account(self, context: "Context", account: str) -> str:
-        from moorings.integrations.cloudflare.access import access_to
-
-        with access_to(context, account) as access:
-            return f"its token reaches the Cloudflare account {access.account().get('name')}"
 
     @property
     def terraform_types(self) -> set[str]:
@@ -153,10 +130,17 @@ class _Cloudflare(TokenIntegration, Adoptable):
         parts = unit.rsplit(".", 1) if self.is_divided else [unit]
         return f"{'-'.join((prefix, *parts))}.tfstate"
 
-    def match(self, context: "Context", state: StackState, old: "OldState") -> Matches:
+    def match(
+        self,
+        context: Context,
+        state: StackState,
+        old: OldState | None,
+        others: Sequence[StackState],
+    ) -> Matches:
         from moorings.integrations.cloudflare.adoption import Matcher
         from moorings.integrations.cloudflare.desire import desire
 
+        assert old is not None
         declared = self._declared(context.inventory, unit_in(state.name))
         desired = desire(context, declared, state, is_adopting=True)
         if errors_in(desired.problems):
@@ -180,6 +164,7 @@ class _Cloudflare(TokenIntegration, Adoptable):
 
 class CloudflareResources(_Cloudflare):
     name = kinds.RESOURCES
+    old_name = kinds.old_name(name)
 
     def _declare(self, inventory: Inventory) -> Declaration:
         from moorings.integrations.cloudflare.entries import declare_entries
@@ -189,6 +174,7 @@ class CloudflareResources(_Cloudflare):
 
 class CloudflareUsers(_Cloudflare):
     name = kinds.USERS
+    old_name = kinds.old_name(name)
 
     def _declare(self, inventory: Inventory) -> Declaration:
         from moorings.integrations.cloudflare.members import declare_members
@@ -198,6 +184,7 @@ class CloudflareUsers(_Cloudflare):
 
 class CloudflareDns(_Cloudflare):
     name = kinds.DNS
+    old_name = kinds.old_name(name)
     is_divided = True
 
     def _declare(self, inventory: Inventory) -> Declaration:
@@ -206,10 +193,10 @@ class CloudflareDns(_Cloudflare):
         return declare_zone_files(inventory)
 
 
-def _access(context: "Context", state: StackState) -> contextlib.AbstractContextManager["Access"]:
+def _access(context: Context, state: StackState) -> contextlib.AbstractContextManager["Access"]:
     from moorings.integrations.cloudflare.access import access_to
 
-    return access_to(context, split_stack_name(state.name)[1], state)
+    return access_to(context, kinds.account_of(state.name), state)
 
 
 def _is_used(inventory: Inventory) -> bool:

@@ -1,10 +1,10 @@
 """One account, member, zone, record, script or log setting, as the engine and the state know it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
 
-from moorings.contract.item import ItemAmongOthers
-from moorings.contract.keys import Address, ResourceKey, Scope
+from moorings.contract.item import Item, ProgramOutputs, ProviderFor, ResourceFinder
+from moorings.contract.keys import Address, ResourceKey
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
 from moorings.integrations.cloudflare import RESOURCES, old_name, types, validation
@@ -16,13 +16,10 @@ from moorings.integrations.cloudflare.specs import (
     ZoneSpec,
     terraform_name,
 )
-from moorings.inventory.identity import Identity
 from moorings.publish.target import SecretTarget
 
 if TYPE_CHECKING:
     import pulumi
-
-    from moorings.engine.neighbours import Neighbours
 
 S = TypeVar("S", bound=Spec)
 
@@ -34,9 +31,8 @@ class Credentials(Stored):
     version: int | None = None
 
 
-class CloudflareItem(ItemAmongOthers):
+class CloudflareItem(Item):
     FORMAT_VERSION = 1
-    PACKAGE = "cloudflare"
     NEVER_MADE = frozenset({types.ACCOUNT})
     UNREVIEWED = frozenset({"file", "credentials"})
     NOUNS: ClassVar[Mapping[str, str]] = {token: facts.noun for token, facts in types.TYPES.items()}
@@ -50,12 +46,6 @@ class CloudflareItem(ItemAmongOthers):
     credentials: Credentials | None = None
     """Neither is set on a record, which its zone outlasts."""
     target: SecretTarget | None = None
-
-    @classmethod
-    def declare_provider(cls) -> "pulumi.ProviderResource":
-        import pulumi_cloudflare
-
-        return pulumi_cloudflare.Provider(cls.PACKAGE)
 
     @property
     def key(self) -> str:
@@ -73,10 +63,6 @@ class CloudflareItem(ItemAmongOthers):
         return self.spec.summary
 
     @property
-    def publishes(self) -> bool:
-        return self.target is not None
-
-    @property
     def secret(self) -> SecretTarget | None:
         return self.target
 
@@ -87,17 +73,8 @@ class CloudflareItem(ItemAmongOthers):
     def with_spec(self, spec: Spec) -> Self:
         return self.model_copy(update={"spec": spec})
 
-    def scopes(self) -> Sequence[Scope]:
-        return ()
-
-    def reached_as(self, identity_for: Callable[[Scope], Identity]) -> Self:
-        return self
-
     def resources(self) -> Mapping[ResourceKey, None]:
         return dict.fromkeys(self.spec.parts())
-
-    def scope_of(self, resource: Resource) -> None:
-        return None
 
     def addresses(self, resource: Resource) -> Sequence[Address]:
         # After a failed update, the record is ahead of what is still to be deleted.
@@ -122,11 +99,7 @@ class CloudflareItem(ItemAmongOthers):
             return f"hosts that only pack {resource.name} covers lose their certificate"
         return ""
 
-    def outputs(self, ids: Mapping[ResourceKey, str]) -> Mapping[str, str | None]:
-        """Ids tell too little; see `published`."""
-        return self.published({})
-
-    def published(self, resources: Mapping[ResourceKey, Resource]) -> Mapping[str, str | None]:
+    def outputs(self, resources: Mapping[ResourceKey, Resource]) -> Mapping[str, str | None]:
         """Nothing while no pack has asked for a record: an empty value would mislead."""
         if not isinstance(spec := self.spec, ZoneSpec):
             return {}
@@ -141,12 +114,9 @@ class CloudflareItem(ItemAmongOthers):
             return dict.fromkeys((validation.ONE_FOR_EACH_NAME, validation.ALL_FOR_EACH_NAME))
         return {validation.ONE_FOR_EACH_NAME: None}
 
-    def declare_among(
-        self,
-        neighbours: "Neighbours",
-        parent: "pulumi.Resource",
-        provider_for: Callable[[Identity], "pulumi.ProviderResource"],
-    ) -> Mapping[str, "pulumi.Input[str]"]:
+    def declare(
+        self, parent: "pulumi.Resource", provider_for: ProviderFor, neighbours: ResourceFinder
+    ) -> ProgramOutputs:
         from moorings.integrations.cloudflare.components import declare
 
         declare(self.key, self.spec, self.account_id or "", parent, neighbours)

@@ -1,10 +1,10 @@
 """Fetches a worker script from its commit."""
 
 import os
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from moorings.clients.allowed import NOT_ALLOWED, require_allowed_url
+from moorings.context import Context
 from moorings.integrations.cloudflare import GITHUB_ORG
 from moorings.integrations.cloudflare.models import GitHubOrg
 from moorings.integrations.cloudflare.specs import ScriptSpec, Unstored
@@ -12,14 +12,11 @@ from moorings.inventory.access import SecretRef
 from moorings.inventory.base import Ref
 from moorings.problems import Failure
 
-if TYPE_CHECKING:
-    from moorings.context import Context
-
 # The one whose token qontract-reconcile used for every repository.
 _FALLBACK_ORGANIZATION = "https://github.com/app-sre"
 
 
-def content_of(context: "Context", spec: ScriptSpec) -> Unstored:
+def content_of(context: Context, spec: ScriptSpec) -> Unstored:
     require_allowed_url(context.settings, spec.repo)
     url = urlsplit(spec.repo)
     # Else another server's token would go to github.com, for a namesake's script.
@@ -35,7 +32,7 @@ def content_of(context: "Context", spec: ScriptSpec) -> Unstored:
     return Unstored.of(text)
 
 
-def _token(context: "Context", spec: ScriptSpec) -> str | None:
+def _token(context: Context, spec: ScriptSpec) -> str | None:
     """That of the file for the repository's owner. A public repository needs none."""
     by_url = {
         str(document.node.get("url")).rstrip("/").lower(): Ref(document.identity)

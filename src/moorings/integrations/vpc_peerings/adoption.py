@@ -1,9 +1,9 @@
 """Matches declared links with what exists. Content identifies them, whatever their addresses."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from moorings.clients.ec2 import Peering
+from moorings.context import Context
 from moorings.contract.adoption import Match, Matches
 from moorings.contract.desired import Desired
 from moorings.contract.keys import ResourceKey
@@ -15,16 +15,13 @@ from moorings.integrations.vpc_peerings.observe import Sighting, sight_again
 from moorings.integrations.vpc_peerings.ownership import OBSTACLES, api_rule, link_ids
 from moorings.problems import Failure, Origin, errors_in
 
-if TYPE_CHECKING:
-    from moorings.context import Context
-
 _Sources = list[OldResource]
 
 
 class Matcher:
     def __init__(
         self,
-        context: "Context",
+        context: Context,
         state: StackState,
         old: OldState | None,
         others: Sequence[StackState] = (),

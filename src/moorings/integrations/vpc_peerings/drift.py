@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
+from moorings.context import Context
 from moorings.contract.identities import with_current_login
 from moorings.contract.integration import Drift
 from moorings.contract.state import StackState
@@ -12,9 +12,6 @@ from moorings.integrations.vpc_peerings.observe import Sighting, sight_again
 from moorings.integrations.vpc_peerings.ownership import api_rule, link_ids
 from moorings.integrations.vpc_peerings.undeclared import is_by_hand, once_declared
 from moorings.support.concurrency import attempt_each, unwrap
-
-if TYPE_CHECKING:
-    from moorings.context import Context
 
 
 def differences(
@@ -79,7 +76,7 @@ def _link_differences(
                 )
 
 
-def stack_drift(context: "Context", state: StackState, others: Sequence[StackState]) -> list[Drift]:
+def stack_drift(context: Context, state: StackState, others: Sequence[StackState]) -> list[Drift]:
     links = links_in(state)
     found: list[Drift] = []
     seen: dict[str, tuple[str, Sighting]] = {}

@@ -4,14 +4,15 @@ The stages that need the cloud are imported when used, which keeps `validate` qu
 """
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
-from moorings.contract.adoption import AdoptableLive, Matches
+from moorings.context import Context
+from moorings.contract.adoption import Adoptable, Matches
 from moorings.contract.desired import Desires
-from moorings.contract.integration import Claim, Drift, Foreseeing, Move
+from moorings.contract.integration import Claim, Drift, Move
 from moorings.contract.item import Item
 from moorings.contract.keys import Scope
 from moorings.contract.names import unit_in
+from moorings.contract.old_state import OldState
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings import NAME, OLD_NAME, names, policy
@@ -23,20 +24,19 @@ from moorings.inventory import Inventory
 from moorings.inventory.models import CLUSTER
 from moorings.problems import Problem
 
-if TYPE_CHECKING:
-    from moorings.context import Context
-    from moorings.contract.old_state import OldState
-    from moorings.contract.plan import StackPlan
-    from moorings.engine.planning.prepare import Prepared
 
-
-class VpcPeerings(AdoptableLive, Foreseeing):
+class VpcPeerings(Adoptable):
     name = NAME
     old_name = OLD_NAME
-    item_type: type[Item] = Link
+    code = ("moorings.integrations.vpc_peerings",)
+    matches_live = True
 
     def __init__(self) -> None:
         self._declared: tuple[Inventory, Declarations] | None = None
+
+    @property
+    def item_type(self) -> type[Item]:
+        return Link
 
     def validate(self, inventory: Inventory) -> Sequence[Problem]:
         faults = self._declarations(inventory).faults
@@ -64,13 +64,13 @@ class VpcPeerings(AdoptableLive, Foreseeing):
         disabled = (d for d in inventory.of_kind(CLUSTER) if d.name in declared.disabled_clusters)
         return {file.removeprefix("data") for file in files} | {d.identity for d in disabled}
 
-    def desire(self, context: "Context", states: Mapping[str, StackState | None]) -> Desires:
+    def desire(self, context: Context, states: Mapping[str, StackState | None]) -> Desires:
         from moorings.integrations.vpc_peerings.survey import Survey
 
         return Survey(context, self._declarations(context.inventory), states).desires()
 
     def is_taken_over(
-        self, context: "Context", state: StackState, resource: Resource, scope: Scope
+        self, context: Context, state: StackState, resource: Resource, scope: Scope
     ) -> bool:
         """A route that was pointed elsewhere, say at a transit gateway, carries others' traffic."""
         from moorings.integrations.vpc_peerings.locate import live_route
@@ -79,23 +79,22 @@ class VpcPeerings(AdoptableLive, Foreseeing):
         route = live_route(context.ec2, resource, scope) if resource.type == names.ROUTE else None
         return route is not None and serves_another(route, link_ids(state))
 
-    def is_present(self, context: "Context", scope: Scope) -> bool:
+    def is_present(self, context: Context, scope: Scope) -> bool:
         return any(vpc.id == scope.id for vpc in context.ec2.vpcs((scope.identity, scope.region)))
 
-    def locate(self, context: "Context", resource: Resource, scope: Scope) -> str | None:
+    def locate(
+        self, context: Context, state: StackState, resource: Resource, scope: Scope | None
+    ) -> str | None:
         from moorings.integrations.vpc_peerings.locate import locate
 
-        return locate(context.ec2, resource, scope)
+        return locate(context.ec2, resource, scope) if scope else None
 
     def drift(
-        self, context: "Context", state: StackState, others: Sequence[StackState]
+        self, context: Context, state: StackState, others: Sequence[StackState]
     ) -> list[Drift]:
         from moorings.integrations.vpc_peerings.drift import stack_drift
 
         return stack_drift(context, state, others)
-
-    def census(self, inventory: Inventory) -> Mapping[tuple[str, str, str], int]:
-        return {}
 
     def moves(self, inventory: Inventory, state: StackState, account: str) -> list[Move]:
         from moorings.integrations.vpc_peerings.recorded_links import new_homes
@@ -106,7 +105,7 @@ class VpcPeerings(AdoptableLive, Foreseeing):
             for new in new_homes(link, account, self._declarations(inventory))
         ]
 
-    def current_scopes(self, context: "Context", state: StackState, account: str) -> list[Scope]:
+    def current_scopes(self, context: Context, state: StackState, account: str) -> list[Scope]:
         from moorings.integrations.vpc_peerings.observe import current_scopes
 
         connections = self._declarations(context.inventory).connections
@@ -120,22 +119,15 @@ class VpcPeerings(AdoptableLive, Foreseeing):
             for connection in self._declarations(inventory).connections
         ]
 
-    def with_consequences(
-        self, context: "Context", plan: "StackPlan", prepared: "Prepared"
-    ) -> "StackPlan":
-        from moorings.reachability.foresight import with_reachability
-
-        return with_reachability(plan, context, prepared)
-
     @property
     def terraform_types(self) -> Sequence[str]:
         return (*names.OLD_LINK_TYPES, names.OLD_ROUTE, names.OLD_RULE)
 
-    def match_among(
+    def match(
         self,
-        context: "Context",
+        context: Context,
         state: StackState,
-        old: "OldState | None",
+        old: OldState | None,
         others: Sequence[StackState],
     ) -> Matches:
         from moorings.integrations.vpc_peerings.adoption import Matcher

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from moorings.contract.item import Item
+from moorings.contract.item import Item, ProgramOutputs, ProviderFor, ResourceFinder
 from moorings.contract.keys import Address, ResourceKey, Scope
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
@@ -177,14 +177,16 @@ class Link(Item):
             ), link
         return (link,)
 
-    def outputs(self, ids: Mapping[ResourceKey, str]) -> Mapping[str, str | None]:
-        return {"vpc_peering_connection_id": ids.get(self.request), **self._side_outputs()}
+    def outputs(self, resources: Mapping[ResourceKey, Resource]) -> Mapping[str, str | None]:
+        request = resources.get(self.request)
+        return {
+            "vpc_peering_connection_id": request.id if request else None,
+            **self._side_outputs(),
+        }
 
     def declare(
-        self,
-        parent: "pulumi.Resource",
-        provider_for: Callable[[Identity], "pulumi.ProviderResource"],
-    ) -> Mapping[str, "pulumi.Input[str]"]:
+        self, parent: "pulumi.Resource", provider_for: ProviderFor, neighbours: ResourceFinder
+    ) -> ProgramOutputs:
         from moorings.integrations.vpc_peerings.program import declare_link
 
         link_id = declare_link(self, parent, provider_for)

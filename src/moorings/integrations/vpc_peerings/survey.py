@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from moorings.context import Context
 from moorings.contract.desired import Desired, Desires
 from moorings.contract.names import stack_name
 from moorings.contract.owns import is_owned
@@ -23,9 +23,6 @@ from moorings.integrations.vpc_peerings.quotas import quota_warnings
 from moorings.integrations.vpc_peerings.undeclared import with_undeclared
 from moorings.problems import Problem, errors_in
 
-if TYPE_CHECKING:
-    from moorings.context import Context
-
 # A slip in a range or in a mesh's tags looks the same as a VPC that is not there yet.
 _NOTHING_FOUND = ("pending", "empty_mesh")
 
@@ -33,7 +30,7 @@ _NOTHING_FOUND = ("pending", "empty_mesh")
 class Survey:
     def __init__(
         self,
-        context: "Context",
+        context: Context,
         declarations: Declarations,
         states: Mapping[str, StackState | None],
     ) -> None:
@@ -127,7 +124,9 @@ class Survey:
     def _is_disabled(self, account_name: str) -> bool:
         account = self._context.inventory.account(account_name)
         is_off = bool(account and account.disable and account.disable.covers(NAME, OLD_NAME))
-        return is_off and not is_owned(self._context.settings, stack_name(NAME, account_name))
+        return is_off and not is_owned(
+            self._context.settings, stack_name(NAME, account_name), account_name
+        )
 
     def _breaches(self, wanted: Sequence[Wanted]) -> Iterator[Fault]:
         inventory = self._context.inventory

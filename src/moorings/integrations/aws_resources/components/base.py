@@ -9,6 +9,7 @@ import pulumi
 import pulumi_aws as aws
 from pydantic.alias_generators import to_camel
 
+from moorings.contract.item import ResourceFinder
 from moorings.contract.keys import ResourceKey
 from moorings.engine.neighbours import Neighbours
 from moorings.integrations.aws_resources import types
@@ -43,7 +44,7 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
         name: str,
         spec: S,
         opts: pulumi.ResourceOptions | None = None,
-        neighbours: Neighbours | None = None,
+        neighbours: ResourceFinder | None = None,
     ) -> None:
         """Those that refer to each other, such as a database and its key, share `neighbours`."""
         self.spec = spec

@@ -1,0 +1,93 @@
+"""What an integration wants a stack to hold, and what the gate must know about that."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from moorings.contract.credentials import OldCredential, Rotation
+from moorings.contract.item import Item
+from moorings.contract.keys import Address, ResourceKey
+from moorings.contract.resource import Resource
+from moorings.contract.state import StackState
+from moorings.problems import Problem
+
+# Standing consent does not cover a deletion that exceeds both.
+MASS_DELETION_ITEMS = 10
+MASS_DELETION_PERCENT = 30
+
+
+class Guard(NamedTuple):
+    """Makes a deletion need consent for this run, or the approval `address`."""
+
+    address: Address
+    reason: str
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A create or an update that the engine plans. Secret values are hidden."""
+
+    op: Literal["create", "update"]
+    key: ResourceKey
+    fields: tuple[str, ...]
+    live: Mapping[str, Any]
+    """The resource's outputs, as the refresh found them. Empty for a create."""
+    wanted: Mapping[str, Any]
+    """The inputs that the provider will get."""
+    stored: Resource | None
+    """As the last apply left it. With a create, this means that the resource has vanished."""
+
+
+class Loss(NamedTuple):
+    """Data that a create or an update destroys. It needs consent, as a deletion does."""
+
+    caution: str
+    addresses: tuple[Address, ...]
+    """The approvals that cover it: its own first, then wider ones."""
+
+
+class Import(NamedTuple):
+    """A resource that exists, and enters the state below an item's component of this type."""
+
+    item: str
+    component: str
+    resource: ResourceKey
+    id: str
+    known: Mapping[str, Any] = {}
+    """For an item with scopes: what the provider needs, beside the id, to read the resource."""
+
+
+@dataclass
+class Desired:
+    """What one stack should hold. With an error among its problems, it is not run at all."""
+
+    items: list[Item] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    settled: set[str] | None = None
+    """Keys of the items that the live cloud matches. None if the integration cannot look."""
+    frozen: set[str] = field(default_factory=set)
+    """Keys of recorded items that the engine must not touch, whatever the cloud shows."""
+    released: set[str] = field(default_factory=set)
+    """Keys of recorded items that another system now owns, with their outputs."""
+    spared_secrets: set[tuple[str, str, str]] = field(default_factory=set)
+    """Cluster, namespace and name of Secrets that are neither written nor pruned."""
+    superseded: set[ResourceKey] = field(default_factory=set)
+    """Declared resources that leave the state undeleted, so that the engine makes new ones."""
+    imports: list[Import] = field(default_factory=list)
+    deleted_first: set[ResourceKey] = field(default_factory=set)
+    """Undeclared resources that are in the way of new ones. The engine would delete them last."""
+    guarded: dict[ResourceKey, Guard] = field(default_factory=dict)
+    loss_of: Callable[[Proposal], Loss | None] = lambda proposal: None
+    held: list[Problem] = field(default_factory=list)
+    """Errors about items that were held back. They fail the run, and the rest is applied."""
+    rotations: list[Rotation] = field(default_factory=list)
+    old_credentials: Callable[[StackState], list[OldCredential]] = lambda state: []
+    """Asks the cloud for those that are meant to end and still work."""
+
+
+@dataclass
+class Desires:
+    stacks: dict[str, Desired]
+    """By unit: the account's name, and a part if the account has several stacks."""
+    problems: list[Problem] = field(default_factory=list)
+    """Those that belong to no stack."""

@@ -1,0 +1,145 @@
+"""One declared thing, such as a peering connection, as the engine and a stack's state know it."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from moorings.contract.keys import Address, ResourceKey, Scope
+from moorings.contract.resource import Resource
+from moorings.inventory.identity import Identity
+from moorings.publish.target import SecretTarget
+
+if TYPE_CHECKING:
+    import pulumi
+
+ProviderFor = Callable[[Identity], "pulumi.ProviderResource"]
+ProgramOutputs = Mapping[str, "pulumi.Input[str]"]
+
+
+class ResourceFinder(Protocol):
+    """Gives a component the resources of other items. `engine.neighbours` implements it."""
+
+    def add(self, key: ResourceKey, resource: "pulumi.CustomResource") -> None: ...
+
+    def among(
+        self, keys: Iterable[ResourceKey]
+    ) -> "pulumi.Output[list[pulumi.CustomResource]]": ...
+
+    def attribute(self, key: ResourceKey, name: str) -> "pulumi.Output[str]": ...
+
+
+class Item(BaseModel):
+    """Holds all that is needed to build one declared thing.
+
+    Each is stored whole in its stack's state, so that it can be shown, gated and deleted after it
+    has left the inventory. Its fields are therefore a stored format, and may hold no secret.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    FORMAT_VERSION: ClassVar[int]
+    NOUNS: ClassVar[Mapping[str, str]]
+    """What people call each resource type."""
+    IMPLIED: ClassVar[frozenset[str]] = frozenset()
+    """Types that a plan does not list when a whole item is created or deleted."""
+    NEVER_MADE: ClassVar[frozenset[str]] = frozenset()
+    """Types that are only imported. A plan that would create one fails."""
+    UNREVIEWED: ClassVar[frozenset[str]] = frozenset({"file"})
+    """Fields that shape no resource, and so may differ from a saved plan."""
+
+    name: str
+    file: str
+
+    @property
+    @abstractmethod
+    def key(self) -> str:
+        """Returns a name that is unique in the stack, and stays the same after a rename."""
+
+    @property
+    @abstractmethod
+    def summary(self) -> str:
+        """Returns a few words that a plan shows beside the name."""
+
+    @abstractmethod
+    def resources(self) -> Mapping[ResourceKey, Scope | None]:
+        """Returns the cloud resources that `declare` makes, each with its scope if it is in AWS."""
+
+    @abstractmethod
+    def addresses(self, resource: Resource) -> Sequence[Address]:
+        """Returns the approvals that cover deleting `resource`: its own first, then wider ones."""
+
+    @abstractmethod
+    def declare(
+        self, parent: "pulumi.Resource", provider_for: ProviderFor, neighbours: ResourceFinder
+    ) -> ProgramOutputs:
+        """Declares the resources inside the Pulumi program, and returns the stack's outputs.
+
+        The names of its components must start with `key`, by which a run targets them.
+        """
+
+    @property
+    def needs(self) -> Sequence[str]:
+        """Returns the keys of the items that the engine must see whenever it sees this one."""
+        return ()
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        """Returns other names under which people look for it in the history."""
+        return ()
+
+    @property
+    def is_shared_part(self) -> bool:
+        """Returns True if no file declares it by itself, and it comes and goes with other items."""
+        return False
+
+    def scopes(self) -> Sequence[Scope]:
+        """Returns the places that its resources are in."""
+        return list(dict.fromkeys(filter(None, self.resources().values())))
+
+    def scope_of(self, resource: Resource) -> Scope | None:
+        """Returns the scope of a resource in state, which this item may no longer declare."""
+        return self.resources().get(resource.key) or next(iter(self.scopes()), None)
+
+    def fallback_scope(self, resource: Resource) -> Scope | None:
+        """Returns another scope from which `resource` can be deleted when its own is gone."""
+        return None
+
+    def reached_as(self, identity_for: Callable[[Scope], Identity]) -> Self:
+        """Returns the item with other identities in its scopes. Override it if it stores any."""
+        return self
+
+    def protection(self, resource: Resource) -> str:
+        """Returns why no consent can destroy `resource`, or nothing if consent can."""
+        return ""
+
+    def caution(self, op: str, resource: Resource, fields: Sequence[str]) -> str:
+        """Returns what a reviewer must know about this change to a resource in state."""
+        return ""
+
+    def remains(self, resource: Resource, *, is_item_gone: bool) -> str:
+        """Returns what stays in the cloud, if deleting `resource` only drops it from the state."""
+        return ""
+
+    def supersedes(self, resource: Resource) -> bool:
+        """Returns whether `resource` is in `Desired.superseded`, and so was not lost."""
+        return False
+
+    @property
+    def output_path(self) -> str:
+        """Returns its path below the Vault output path, or nothing if it has no outputs."""
+        return ""
+
+    @property
+    def publishes(self) -> bool:
+        return bool(self.output_path)
+
+    @property
+    def secret(self) -> SecretTarget | None:
+        """Returns the Kubernetes Secret that gets its outputs."""
+        return None
+
+    def outputs(self, resources: Mapping[ResourceKey, Resource]) -> Mapping[str, str | None]:
+        """Returns the values to publish, with None for each that needs a missing resource."""
+        return {}

@@ -1,0 +1,76 @@
+"""Runs the Pulumi CLI on the user's terminal, in a stack's workspace."""
+
+import contextlib
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import yaml
+
+from moorings.contract.names import PROJECT
+from moorings.engine.automation import checkpoints
+from moorings.engine.automation.plain_commands import is_harmless
+from moorings.engine.automation.pulumi_cli import umask_for
+from moorings.engine.automation.workspace import Workspace
+from moorings.engine.program import PROGRAM_FILE, Program
+
+_FILE_OPTIONS = ("--file", "--out", "--plan", "--save-plan", "--import-file")
+_MAIN = "from moorings.engine.program import run_prepared\n\nrun_prepared()\n"
+
+
+def run_attached(
+    workspace: Workspace,
+    arguments: Sequence[str],
+    program: Program | None,
+    variables: Mapping[str, str],
+) -> int:
+    """Returns the CLI's exit code."""
+    extra = {"PULUMI_PYTHON_CMD": sys.executable, **variables}
+    if program:
+        program_file = workspace.folder / "program"
+        program_file.write_bytes(pickle.dumps(program))
+        extra[PROGRAM_FILE] = str(program_file)
+    _lay_out_project(workspace.folder)
+    workspace.select()
+    command = [workspace.run.cli.command, *_with_absolute_files(arguments)]
+    code = _wait_for(command, workspace.folder, workspace.environment() | extra)
+    if code == 0 and not is_harmless(arguments) and (store := workspace.backend.store):
+        checkpoints.Files(store).note_removal(workspace.stack)
+    return code
+
+
+def _wait_for(command: Sequence[str], folder: Path, env: dict[str, str]) -> int:
+    process = subprocess.Popen(command, cwd=folder, env=env, umask=umask_for(env))
+    # A terminal sends its Ctrl-C to the CLI itself, which needs the keys until it has drained.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: process.send_signal(signal.SIGINT))
+    return process.wait()
+
+
+def _lay_out_project(folder: Path) -> None:
+    """The working folder's own `Pulumi.yaml` and `stacks/` if it has them, or their equal."""
+    own_project, own_program = Path("Pulumi.yaml"), Path("stacks")
+    if own_project.is_file() and own_program.is_dir():
+        with contextlib.suppress(yaml.YAMLError, AttributeError):
+            if yaml.safe_load(own_project.read_text()).get("name") == PROJECT:
+                shutil.copyfile(own_project, folder / own_project)
+                shutil.copytree(own_program, folder / own_program)
+                return
+    (folder / "__main__.py").write_text(_MAIN)
+
+
+def _with_absolute_files(arguments: Sequence[str]) -> Iterator[str]:
+    """The CLI runs in a throwaway folder, where an exported state would be lost."""
+    for previous, argument in zip(("", *arguments), arguments, strict=False):
+        option, equals, value = argument.partition("=")
+        if previous in _FILE_OPTIONS:
+            yield os.path.abspath(argument)
+        elif equals and option in _FILE_OPTIONS:
+            yield f"{option}={os.path.abspath(value)}"
+        else:
+            yield argument

@@ -1,0 +1,114 @@
+"""What planning returns, and what the checks and the apply take."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from moorings.contract.desired import Desired
+from moorings.contract.plan import ItemPlan, Plan, StackPlan
+from moorings.contract.state import StackState
+from moorings.engine.automation.jobs import Job, Step
+from moorings.engine.planning.early_exit import EarlyExit
+from moorings.engine.planning.prepare import Prepared
+from moorings.engine.planning.steps import plan_items
+from moorings.engine.stacks.stack import Stack
+from moorings.problems import Failure, Problem, bug
+
+
+@dataclass(frozen=True)
+class Planned:
+    """One stack with its plan. Each stage returns a new one."""
+
+    stack: Stack
+    desired: Desired
+    prepared: Prepared
+    plan: StackPlan
+    state: StackState
+    """The newest state that is known to be stored."""
+    up: Job | None = None
+    """The engine run that carries out the plan. None if the stack needs none."""
+    early_exit: EarlyExit | None = None
+    """Where to remember the result, if the timed early exit is in use and has missed."""
+
+    @classmethod
+    def empty(
+        cls, stack: Stack, desired: Desired, prepared: Prepared, warnings: Iterable[Problem] = ()
+    ) -> Self:
+        """Returns the stack with a plan that has no changes yet."""
+        backend, state = stack.workspace.backend, prepared.stored
+        plan = StackPlan(
+            stack.name,
+            stack.integration.name,
+            stack.account_name,
+            identity_changes=prepared.identity_changes,
+            problems=(*warnings, *prepared.warnings),
+            held=tuple(desired.held),
+            code=prepared.program.ledger.built_with,
+            url=backend.console_url(stack.name) if state.exists else None,
+        )
+        return cls(stack, desired, prepared, plan, state)
+
+    @property
+    def may_proceed(self) -> bool:
+        return not (self.plan.is_stopped or self.plan.refusal)
+
+    def with_plan(self, **changes: Any) -> Self:
+        return replace(self, plan=replace(self.plan, **changes))
+
+    def with_problems(self, problems: Iterable[Problem]) -> Self:
+        return replace(self, plan=self.plan.with_problems(problems))
+
+    def attempt(self, step: Callable[[Self], Self]) -> Self:
+        """Returns the step's result or, if it fails, this value with the step's errors."""
+        try:
+            return step(self)
+        except Failure as failure:
+            return self.with_problems(failure.problems)
+        # Ending the run here would remove the keys under the stacks that are still at work.
+        except Exception as error:  # noqa: BLE001
+            return self.with_problems([bug(error)])
+
+    def warning_if_failed(self, action: Callable[[], object]) -> Self:
+        try:
+            action()
+        except Failure as failure:
+            return self.with_problems(problem.as_warning() for problem in failure.problems)
+        return self
+
+    def remembered(self) -> Self:
+        """Stores the plan for the timed early exit, if that is in use."""
+        if not (early_exit := self.early_exit):
+            return self
+        ttl = self.stack.context.settings.early_exit_ttl
+        return self.warning_if_failed(lambda: early_exit.remember(self.plan, ttl))
+
+    def changes_of(self, steps: Iterable[Step]) -> tuple[ItemPlan, ...]:
+        """Returns the changes that these engine steps make, together with the stack's imports."""
+        prepared, desired = self.prepared, self.desired
+        imported = (prepared.start.cloud[wanted.resource] for wanted in desired.imports)
+        return plan_items(
+            [*steps, *(Step("import", resource.urn, resource.type) for resource in imported)],
+            prepared.stored,
+            prepared.program.items,
+            prepared.forgotten,
+            desired.guarded,
+            desired.loss_of,
+        )
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    stacks: Sequence[Planned]
+    rest: Plan
+    """The stacks that could not be planned, and all that belongs to no stack."""
+    is_blocked: bool = False
+    """The saved plan no longer holds, so no stack may be applied."""
+
+    @property
+    def plan(self) -> Plan:
+        stacks = (*self.rest.stacks, *(planned.plan for planned in self.stacks))
+        return replace(self.rest, stacks=tuple(sorted(stacks, key=lambda stack: stack.name)))
+
+
+Check = Callable[[Planned, Sequence[Planned]], StackPlan]
+"""Judges one stack's plan beside all of the run's, and returns it with the verdict added."""

@@ -1,0 +1,27 @@
+"""Lists the integrations. A new one is a folder, and a line here."""
+
+from collections.abc import Sequence
+
+from moorings.contract.catalog import Integrations
+from moorings.integrations.aws_resources.integration import AwsResources
+from moorings.integrations.cloudflare import integration as cloudflare
+from moorings.integrations.vpc_peerings.integration import VpcPeerings
+from moorings.problems import Failure
+from moorings.support.words import did_you_mean
+
+
+def selected(names: Sequence[str] = ()) -> Integrations:
+    """Returns the integrations, with those that `--only` names chosen, or all."""
+    every = Integrations.of(
+        VpcPeerings(),
+        AwsResources(),
+        cloudflare.CloudflareDns(),
+        cloudflare.CloudflareResources(),
+        cloudflare.CloudflareUsers(),
+    )
+    known = [integration.name for integration in every]
+    for name in names:
+        if name not in known:
+            remedy = did_you_mean(name, known) + f"Choose from: {', '.join(known)}."
+            raise Failure.of("usage", f"there is no integration {name}", remedy)
+    return every.where(lambda integration: not names or integration.name in names)
