@@ -41,7 +41,9 @@ def desk(desk):
 
 
 def match(desk, shop, *resources, **outputs):
-    matches = AwsResources().match(desk.context(shop), desk.state, parsed(*resources, **outputs))
+    matches = AwsResources().match(
+        desk.context(shop), desk.state, parsed(*resources, **outputs), ()
+    )
     return SimpleNamespace(
         found={(m.key.type.rpartition(":")[2], m.key.name): m for m in matches.found},
         errors={problem.code: problem for problem in errors_in(matches.desired.problems)},

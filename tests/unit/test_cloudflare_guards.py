@@ -413,7 +413,9 @@ def test_repair_finds_a_record_whose_create_was_cut_short(desk):
     state = desk.state(DNS)
     made = state.cloud[ResourceKey(types.RECORD, "corp.example/host-1")]
     never = replace(made, inputs={**made.inputs, "content": "192.0.2.9"})
-    found = [desk.integration(DNS).find(context, state, resource) for resource in (made, never)]
+    found = [
+        desk.integration(DNS).locate(context, state, resource, None) for resource in (made, never)
+    ]
     assert found == [made.id, None]
 
 
@@ -464,8 +466,8 @@ def test_doctor_tries_each_accounts_token(desk):
 def test_only_the_account_bucket_needs_the_integration_listed(desk):
     estate = Estate().zone_file()
     with open_run(desk.context(estate, backend="account-bucket")) as run:
-        state_account = selected(["cloudflare-dns"])[0].state_account
-        assert state_account(run.context.inventory, "acme", needed=False).name == "netops"
+        state_account = selected().of_stack(DNS).cloud.state_account
+        assert state_account(run.context.inventory, "acme").name == "netops"
         with pytest.raises(Failure, match="does not list terraform-cloudflare-dns"):
             Finder(run, selected()).open(DNS, needed=True)
 

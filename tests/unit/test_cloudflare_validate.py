@@ -299,7 +299,7 @@ def test_base_finds_the_stacks_that_an_edit_touches(tmp_path, edit, units):
 def test_validate_loads_no_sdk_and_a_peering_inventory_none_of_these_models(tmp_path):
     probe = """
 import sys, pathlib
-from moorings.inventory import load_inventory
+from moorings.sources.folder import load_inventory
 from moorings.operations.validation import validate
 for folder, unwanted in zip(sys.argv[1:], ("moorings.integrations.cloudflare.models", "pulumi")):
     assert validate(load_inventory(pathlib.Path(folder))) == ()

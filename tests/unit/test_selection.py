@@ -5,6 +5,7 @@ import pytest
 from moorings import api
 from moorings.engine.stacks.inputs import compare_inputs
 from moorings.engine.stacks.toggles import Toggles
+from moorings.integrations import registry
 from moorings.problems import Failure
 from moorings.report.plan_markdown import plan_markdown
 from moorings.settings import Settings, load_settings
