@@ -326,7 +326,8 @@ def test_the_census_and_a_stacks_sources(tmp_path):
 )
 def test_validate_imports_only_what_it_needs(tmp_path, fleet, unneeded):
     program = (
-        "import pathlib, sys; from moorings import inventory, validation;"
+        "import pathlib, sys; from moorings.operations import validation;"
+        "from moorings.sources import folder as inventory;"
         "assert not validation.validate(inventory.load_inventory(pathlib.Path(sys.argv[1])));"
         "print(*sys.modules)"
     )
