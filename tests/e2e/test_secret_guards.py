@@ -59,3 +59,14 @@ def test_a_secret_gets_a_teams_own_value_and_nothing_of_ours(rig_for):
     keys = rig.sandbox.secrets["secrets/aws/shop"] | {"bucket": "other-state"}
     rig.vault.post("secrets/data/aws/shop", json={"data": keys})
     rig.run("stacks", ONLY, env=in_buckets)
+
+
+def test_a_plan_carries_values_and_masks_the_password(rig_for):
+    rig = started(rig_for(Shop().add("rds", "orders")))
+    code = (
+        "import json; from moorings import api, settings\n"
+        "[stack] = api.preview(settings.load_settings(only=['aws-resources'])).stacks\n"
+        "print(json.dumps({change.noun: change.new for change in stack.changes}))"
+    )
+    database = rig.run("-c", code, program=sys.executable).json["database"]
+    assert (database["identifier"], database["password"]) == ("orders", "[secret]")
