@@ -38,7 +38,7 @@ def preview(settings: Settings, progress: Progress | None = None) -> Plan:
 
 
 def save_plan(settings: Settings, plan: Plan, path: Path) -> None:
-    """`plan` is what `preview` gave for these settings."""
+    """Writes the plan that `preview` returned for these settings, for `apply` to check."""
     made = Provenance.of_run(settings)
     is_partial = bool(settings.base or selection_in_words(settings))
     saved = SavedPlan.of(
@@ -68,7 +68,7 @@ def adopt(
     state_file: Path | None = None,
     live: bool = False,
 ) -> Adoption:
-    """With no `confirm` it only shows. With no file and not `live`, it reads each stack's state."""
+    """Imports from each stack's old state, a file or the live cloud. No `confirm` is a dry run."""
     if state_file and live:
         message = "--live is for peerings that no state has"
         raise Failure.of("usage", message, "Give --from or --live, not both.")
@@ -152,7 +152,7 @@ def move(settings: Settings, names: Collection[str]) -> list[str]:
 
 
 def pulumi(settings: Settings, name: str, arguments: Sequence[str]) -> int:
-    """The plain CLI's exit code. It takes over SIGINT and SIGTERM for the rest of the process."""
+    """Runs the plain CLI and returns its exit code. It takes over SIGINT and SIGTERM for good."""
     refuse_writing(settings)
     with _finder(settings) as finder:
         return run_plain(finder.existing(name), arguments)

@@ -7,7 +7,7 @@ from moorings.sources.opening import open_inventory
 
 
 class Context:
-    """Clients remember what they have looked up, so make a new context to look again."""
+    """Holds the clients. They remember their lookups, so make a new context to look again."""
 
     def __init__(self, settings: Settings, inventory: Inventory | None = None) -> None:
         # Their SDKs take a second to import, and `validate` needs none of them.

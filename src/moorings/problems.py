@@ -39,7 +39,7 @@ class Problem:
         return replace(self, items=tuple(sorted({*self.items, *items})))
 
     def or_at(self, origin: Origin | None) -> Self:
-        """This problem, placed at `origin` unless it knows a place of its own."""
+        """Returns this problem, placed at `origin` unless it has a place of its own."""
         return self if self.origin else replace(self, origin=origin)
 
 
@@ -55,7 +55,7 @@ class Failure(Exception):
         return cls(Problem(code, message, remedy, origin))
 
     def while_(self, doing: str) -> "Failure":
-        """The same problems, each saying what was being done."""
+        """Returns the same problems, each saying what was being done."""
         return Failure(*(replace(p, message=f"{doing}: {p.message}") for p in self.problems))
 
     def about(self, *items: str) -> "Failure":

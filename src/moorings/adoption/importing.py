@@ -32,7 +32,7 @@ _ALWAYS = (STACK_TYPE, LEDGER_TYPE)
 def imported_state(
     stack: Stack, desired: Desired, matches: Sequence[Match], workers: Workers
 ) -> StackState:
-    """The stack's state with these resources, less any that turn out not to exist."""
+    """Returns the stack's state with these resources, less any that turn out not to exist."""
     program = prepare(stack, replace(desired, imports=[])).program
     stack.workspace.allow(provider.identity.login for provider in program.providers.values())
     traced = _run(stack, workers, "trace", stack.workspace.copy_holding({}), program, 0).entries
@@ -95,7 +95,7 @@ def _run(
 
 
 def _only(state: StackState, urns: Iterable[str]) -> StackState:
-    """These cloud resources, with the parents and the providers that they need."""
+    """Returns a state of these cloud resources, with the parents and providers that they need."""
     needed = {resource.urn for resource in state.resources if resource.type in _ALWAYS}
     waiting = list(urns)
     while waiting:
@@ -120,7 +120,7 @@ def _completed(entry: Entry, read: Resource, match: Match) -> Entry:
 
 
 def _merged(stored: StackState, declared: StackState, arriving: Mapping[str, Entry]) -> StackState:
-    """What the stack has already, its records included, stays as it is."""
+    """Adds the arriving resources. What the stack has, its records included, stays as it is."""
     held = stored.by_urn.keys() & {resource.urn for resource in declared.cloud.values()}
     whole = declared.edited([arriving.get(raw["urn"], raw) for raw in declared.raw_resources])
     providers = {r.urn: r.id for r in stored.resources if r.type.startswith(PROVIDER_PREFIX)}

@@ -74,7 +74,7 @@ class AdoptionRun:
         self._for_each(self._adopters, lambda adopter: adopter.match(None))
 
     def from_file(self, path: Path) -> None:
-        """A state does not say whose it is, so it goes to the one stack that it matches."""
+        """Gives the state in a file to the one stack that it matches, since it names no owner."""
         old = OldState.from_file(path)
         types = {resource.type for resource in old.resources}
         self._integrations = self._integrations.where(
@@ -132,7 +132,7 @@ class AdoptionRun:
             adopter.judge(first_applies[adopter.stack.name])
 
     def store(self, confirm: Callable[[Adoption], bool]) -> None:
-        """`confirm` is asked only if there is something to write."""
+        """Stores the adopted states. `confirm` is asked only if there is something to write."""
         ready = [adopter for adopter in self._adopters if adopter.result.status == "changed"]
         if ready and not confirm(self.result):
             raise Failure.of("declined", "not confirmed, so nothing was changed")
@@ -152,7 +152,7 @@ class AdoptionRun:
         return finder
 
     def _add_undeclared(self, finder: Finder, *, with_disabled: bool) -> None:
-        """The old tool leaves what it made when an account's last entry goes. Show that too."""
+        """Adds accounts that declare nothing now, since the old tool left their resources."""
         context, found = self._run.context, self._found
         candidates = {
             name: each
@@ -177,7 +177,7 @@ class AdoptionRun:
                 found.stacks[name] = stack
 
     def _begin(self, *, has_no_state: bool = False) -> None:
-        """A link in two stacks is cut as soon as either lets go of it, so all are read."""
+        """Reads all peering stacks, since a link that two stacks hold is cut by either."""
         stacks = self._found.stacks.values()
         shared = self._integrations.where(
             lambda each: _matches_live(each) and any(s.integration is each for s in stacks)

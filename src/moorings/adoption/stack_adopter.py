@@ -52,7 +52,7 @@ class StackAdopter:
         self.match(old)
 
     def match(self, old: OldState | None) -> None:
-        """With no state, by the live cloud alone."""
+        """Matches the declared resources with the old state or, with none, with the live cloud."""
         stack, integration = self.stack, adoptable(self.stack.integration)
         self._old, self.result = old, replace(self.result, source=old.label if old else None)
         self._matches = integration.match(stack.context, stack.state, old, self._others)
@@ -69,14 +69,14 @@ class StackAdopter:
         self._take_stock()
 
     def rehearsal(self) -> Stack:
-        """The stack as it would be, in a backend of this run's."""
+        """Returns the stack as it would be after the import, in a throwaway backend."""
         copy = self.stack.workspace.copy_holding(self._adopted.deployment)
         stack = replace(self.stack, workspace=copy, locks=[], _last_update={})
         stack.state = stack.read_again()
         return stack
 
     def judge(self, first_apply: StackPlan) -> None:
-        """Standing consent was given for Terraform's plans, and must not meet a botched import."""
+        """Refuses a harmful first apply. Standing consent must not cover a botched import."""
         settings = self.stack.context.settings
         self.note(*(p for p in first_apply.problems if p not in self.result.problems))
         doomed = [change for change in first_apply.changes if change.destroys]
@@ -95,7 +95,7 @@ class StackAdopter:
         )
 
     def store(self) -> None:
-        """One write, so a run that is cut short leaves the stack without all of it, or with."""
+        """Stores the adopted state in one write, so a killed run leaves all of it or none."""
         stack, context = self.stack, self.stack.context
         if self._object and self._old and self._object.read(context).content != self._old.content:
             message = f"{self._old.label} has changed meanwhile, so the old tool is still at work"
@@ -143,7 +143,7 @@ class StackAdopter:
                 yield Leftover(old.address, old.id, reason(old))
 
     def _disagreements(self) -> Iterator[Problem]:
-        """Only one of the two tools can be right about a password, and only a person can tell."""
+        """Yields a problem for each secret on which the stack and the old state disagree."""
         state = self.stack.state
         for match in (match for match in self._matches.found if match.key in state.cloud):
             held = state.cloud[match.key]

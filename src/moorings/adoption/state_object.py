@@ -68,7 +68,7 @@ def state_object(context: Context, integration: Integration, stack: str) -> Stat
 def named_state_object(
     context: Context, integration: Integration, stack: str
 ) -> StateObject | None:
-    """There is no default key."""
+    """Returns the state that the account's file or secret names. There is no default key."""
     if (keeper := _keeper(context, integration, stack)) is None:
         return None
     listed = _in_the_inventory(context.inventory, integration, stack, keeper)

@@ -15,7 +15,7 @@ from moorings.contract.state import StackState
 
 @dataclass(frozen=True)
 class Match:
-    """A declared resource that exists. The provider reads it; the rest is what it cannot read.
+    """A declared resource that exists, with the values that its provider cannot read back.
 
     Values go by Pulumi's names. `as_declared` wins over `carried`.
     """

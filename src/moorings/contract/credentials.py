@@ -19,7 +19,7 @@ class Carrier:
 
 @dataclass(frozen=True)
 class Rotation:
-    """A change that ends a credential in the moment in which it makes the next."""
+    """A change, such as a password reset, that ends the old credential as it makes the new one."""
 
     subject: str
     """In words, such as "the new login of orders-rds"."""
@@ -31,7 +31,7 @@ class Rotation:
 
 @dataclass(frozen=True)
 class OldCredential:
-    """One that is meant to end, and that works beside its successor until then."""
+    """A credential that is to be deactivated, and works beside its successor until then."""
 
     id: str
     """Its public part, by which a Secret that still holds it is recognised."""

@@ -54,7 +54,7 @@ def reachable_scope(context: Context, recorded: Scope, declared: Sequence[Scope]
 
 
 def with_current_login(context: Context, identity: Identity) -> Identity:
-    """The account's keys may have moved in Vault since they were recorded."""
+    """Returns the identity with its account's present keys, which may have moved in Vault."""
     account = context.inventory.account(identity.login.account)
     if account is None or account.uid != identity.login.uid:
         return identity

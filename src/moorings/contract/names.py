@@ -23,7 +23,7 @@ def stack_name(integration: str, account: str) -> str:
 
 
 def unit_in(name: str) -> str:
-    """What follows the integration: the account, and a part if it has several stacks."""
+    """Returns what follows the integration: the account, and a part if it has several stacks."""
     return name.partition(".")[2]
 
 

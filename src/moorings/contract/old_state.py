@@ -59,7 +59,7 @@ class OldResource:
         return self.text("id")
 
     def text(self, name: str) -> str:
-        """Empty if it is unset."""
+        """Returns an attribute as text, which is empty if it is unset."""
         value = self.attributes.get(name)
         return "" if value is None else str(value)
 
@@ -101,7 +101,7 @@ class OldState:
         return [r for r in self.resources if r.type == terraform_type and not r.is_deposed]
 
     def output(self, name: str) -> str:
-        """Empty if there is none."""
+        """Returns an output as text, which is empty if there is none."""
         value = self.outputs.get(name)
         return "" if value is None else str(value)
 
@@ -111,7 +111,7 @@ class OldState:
 
 
 def secret_among(*candidates: str) -> str:
-    """The first that is not empty. None of them will show in a message."""
+    """Returns the first candidate that is not empty, and masks all of them in messages."""
     conceal(*candidates)
     return next(filter(None, candidates), "")
 

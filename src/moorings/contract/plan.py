@@ -222,7 +222,7 @@ class Plan:
 
     @property
     def switched_off(self) -> list[str]:
-        """The integrations that were skipped whole. Unlike a stack's, their names have no dot."""
+        """Returns the integrations that were skipped whole. Only a stack's name has a dot."""
         return [name for name in self.skipped if "." not in name]
 
     @property
@@ -231,7 +231,7 @@ class Plan:
 
     @property
     def pending(self) -> tuple[Problem, ...]:
-        """What is declared, and cannot be made until something else exists."""
+        """Returns a warning for each thing that cannot be made until something else exists."""
         return tuple(p for p in self.all_problems if p.code == "pending" and not p.is_error)
 
     def with_problems(self, problems: Iterable[Problem]) -> Self:

@@ -56,20 +56,20 @@ class Resource:
         return self.is_custom and not self.type.startswith("pulumi:")
 
     def input(self, name: str) -> Any:
-        """With its secrets in the clear. None if it has none of this name."""
+        """Returns an input with its secrets in the clear, or None if there is no such input."""
         return _revealed(self.inputs.get(name))
 
     def output(self, name: str) -> Any:
-        """As `input`."""
+        """Returns an output with its secrets in the clear, or None if there is no such output."""
         return _revealed(self.outputs.get(name))
 
     def secret_texts(self) -> Iterator[str]:
-        """Each text in it that Pulumi keeps encrypted."""
+        """Yields each text in the resource that Pulumi keeps encrypted."""
         return _texts([self.inputs, self.outputs], is_secret=False)
 
 
 def sealed(value: Any) -> dict[str, str]:
-    """A secret, as an export with secrets in the clear has it. An import encrypts it."""
+    """Wraps a value as a decrypted secret of an exported state. An import encrypts it."""
     return {_SIGNATURE_KEY: _SECRET_SIGNATURE, "plaintext": json.dumps(value)}
 
 

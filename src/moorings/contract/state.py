@@ -45,7 +45,7 @@ class Ledger(BaseModel):
 
 
 def record_inputs(record: BaseModel, version: int) -> dict[str, Any]:
-    """JSON text, because the engine would drop nulls and turn integers into floats."""
+    """Returns the record as JSON text, since the engine drops nulls and makes integers floats."""
     return {"formatVersion": version, "record": record.model_dump_json()}
 
 

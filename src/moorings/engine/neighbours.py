@@ -9,7 +9,7 @@ from moorings.contract.keys import ResourceKey
 
 
 class Neighbours:
-    """Answers come once the program yields to the event loop, and so has declared everything.
+    """Looks up other components' resources, once the program has declared everything.
 
     No order of components would do instead: two buckets may replicate to each other.
     """
@@ -21,7 +21,7 @@ class Neighbours:
         self._declared[key] = resource
 
     def among(self, keys: Iterable[ResourceKey]) -> pulumi.Output[list[pulumi.CustomResource]]:
-        """Those that the program declares. The others exist already, and need no waiting for."""
+        """Returns those that the program declares. The others exist, and need no waiting for."""
         wanted = tuple(keys)
 
         async def find() -> list[pulumi.CustomResource]:

@@ -25,13 +25,13 @@ class Program:
     cloud: Cloud = AWS
 
     def providers_in(self, state: StackState) -> set[str]:
-        """The names of the providers that the engine starts when it runs this on `state`."""
+        """Returns the names of the providers that the engine starts for this and `state`."""
         scopes = (scope for item in self.items for scope in item.scopes())
         used = {self.providers[caller_of(scope.identity)].name for scope in scopes}
         return used | {provider.name for provider in state.providers}
 
     def run(self) -> None:
-        """Declare everything. It makes no lookup and has no side effect."""
+        """Declares everything. It makes no lookup and has no side effect."""
         import pulumi
 
         from moorings.engine.neighbours import Neighbours
@@ -62,7 +62,7 @@ class Program:
 
 
 def run_prepared() -> None:
-    """The program for the plain CLI, which `moorings pulumi` has worked out beforehand."""
+    """Runs, under the plain CLI, the program that `moorings pulumi` has prepared."""
     import pulumi
 
     if PROGRAM_FILE not in os.environ:

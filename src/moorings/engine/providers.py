@@ -31,7 +31,7 @@ def caller_of(identity: Identity) -> Caller:
 def assign_providers(
     state: StackState, declared: Iterable[Scope], leftover: Iterable[Scope] = ()
 ) -> dict[Caller, Provider]:
-    """One provider per identity. An account's first is named by its id, and names stay put."""
+    """Gives each identity a provider with a stable name. An account's first has its id."""
     identities: dict[Caller, Identity] = {}
     regions: dict[Caller, set[str]] = defaultdict(set)
     for scopes in (declared, leftover):
@@ -56,7 +56,7 @@ def assign_providers(
 
 
 def rebind(state: StackState, provider_by_urn: Mapping[str, Provider]) -> StackState:
-    """Point each cloud resource at its provider, and keep only the providers that are in use."""
+    """Points each cloud resource at its provider, and keeps only the providers in use."""
     if not state.providers:
         return state
     stored = {raw["urn"]: raw for raw in state.raw_resources if raw["type"] == PROVIDER_TYPE}
@@ -81,7 +81,7 @@ def rebind(state: StackState, provider_by_urn: Mapping[str, Provider]) -> StackS
 
 
 def changed_identities(state: StackState, provider_by_urn: Mapping[str, Provider]) -> list[str]:
-    """In words, the identities that take over resources from another."""
+    """Describes the identities that take over resources from another."""
     callers = {
         f"{provider.urn}::{provider.id}": _caller_in(provider) for provider in state.providers
     }
@@ -125,7 +125,7 @@ def _with_inputs(raw: dict[str, Any], provider: Provider) -> dict[str, Any]:
 
 
 def _decoded(value: Any) -> Any:
-    """Provider settings are JSON text, or values, depending on the plugin."""
+    """Returns a provider setting, which one plugin stores as JSON text and another as a value."""
     try:
         return json.loads(value) if isinstance(value, str) else value
     except ValueError:
@@ -133,7 +133,7 @@ def _decoded(value: Any) -> Any:
 
 
 def _meaning(value: Any) -> Any:
-    """The official plugin adds a `__defaults` list to each object that it has checked."""
+    """Returns the value without the `__defaults` lists that the official plugin adds."""
     decoded = _decoded(value)
     if isinstance(decoded, list):
         return [

@@ -40,7 +40,7 @@ class Check:
 
 
 def examine(settings: Settings) -> list[Check]:
-    """Writes nothing. A check that fails stops only those that need it."""
+    """Runs all checks, and writes nothing. A check that fails stops only those that need it."""
     checks: dict[str, Callable[[], str]] = {
         "programs": _versions,
         "pulumi": lambda: f"{PulumiCli().version} at {shutil.which('pulumi')}",
@@ -64,7 +64,7 @@ def examine(settings: Settings) -> list[Check]:
 
 
 def _is_in_a_subfolder(settings: Settings) -> bool:
-    """Then the settings were missed too, and every service would get misleading advice."""
+    """Returns True below the inventory's root, where service checks would mislead."""
     folder = checkout_of(settings)
     if settings.file or folder is None or os.path.isdir(folder / "data"):
         return False
@@ -153,7 +153,7 @@ def _vault(context: Context) -> str:
 
 
 def _reads_vault(context: Context) -> bool:
-    """Vault is the default for secrets, also for an inventory that names none."""
+    """Returns whether a run would read Vault, which is the default store even if unused."""
     if not context.secrets.in_vault:
         return False
     if os.environ.get("VAULT_ADDR") or context.settings.is_read_only:

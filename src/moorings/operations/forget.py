@@ -19,7 +19,7 @@ from moorings.support.words import did_you_mean
 
 
 def plan_forgetting(pipeline: Pipeline, clusters: Collection[str]) -> PlannedRun:
-    """Plans nothing else: all other items stay as they are recorded."""
+    """Plans the removal of these clusters' items. All others stay as they are recorded."""
     choice = pipeline.choose(Narrowing(), to_apply=True)
     stacks = choice.stacks
     held = {
@@ -55,7 +55,7 @@ def _begin(stack: Stack, clusters: Collection[str]) -> Planned:
 
 
 def _is_there(stack: Stack, scope: Scope, current: Sequence[Scope]) -> bool:
-    """A service that is down proves nothing, and fails."""
+    """Returns whether the scope exists. It fails if a service is down, which proves nothing."""
     try:
         return stack.integration.is_present(
             stack.context, reachable_scope(stack.context, scope, current)

@@ -52,7 +52,7 @@ class History:
 
 
 def read_history(run: Run, integrations: Integrations, query: Query) -> History:
-    """Reads no state, and no more of each stack's history than the page needs."""
+    """Returns one page of updates. It reads no state, and only as much history as needed."""
     finder, history = Finder(run, integrations), History()
     wanted = query.page * query.limit + 1
     unrecorded: list[datetime] = []

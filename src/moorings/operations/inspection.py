@@ -54,7 +54,7 @@ class Output:
 
 
 def desired_state(context: Context, integrations: Integrations) -> DesiredState:
-    """From the inventory and the cloud alone. It needs no backend."""
+    """Returns the desired items, from the inventory and the cloud. It needs no backend."""
     if doubts := tuple(doubts_about_everything(context.inventory)):
         raise Failure(*doubts)
     result = DesiredState(integrations, problems=list(unreadable_files(context.inventory)))
@@ -116,7 +116,7 @@ def list_outputs(
 def _masked(
     values: Mapping[str, Any], stored: Mapping[str, str | None], hidden: Collection[str]
 ) -> dict[str, Any]:
-    """Judged by key, since Vault may hold an older password than the state, or other keys."""
+    """Masks secrets by key, since Vault may hold an older password than the state, or more keys."""
     plain = {
         key
         for key, value in stored.items()
@@ -151,7 +151,7 @@ def _summary(stack: Stack) -> StackSummary:
 def find_drift(
     run: Run, integrations: Integrations
 ) -> tuple[dict[str, list[Drift]], list[Problem]]:
-    """Every stack is read, also with `--account`, or what the others hold would look unmanaged."""
+    """Returns the drift by stack. It reads all stacks, or their links would look unmanaged."""
     found = Finder(run, integrations).find(with_disabled=True, every_account=True)
     chosen = select(run.context, integrations, {*found.stacks, *found.failed})
     problems = [

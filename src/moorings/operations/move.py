@@ -11,7 +11,7 @@ from moorings.engine.stacks.stack import Stack, check_free
 
 
 def carry_over(source: Stack, target: Stack, keys: Collection[str]) -> None:
-    """The target is written first: cut short, both hold the items, and a second run finishes."""
+    """Moves the items. The target is written first, so a second run finishes a killed one."""
     check_free(source)
     check_free(target)
     arriving = {*keys} - target.state.items.keys()

@@ -49,7 +49,7 @@ def _program(stack: Stack) -> Program:
 
 
 def _allow_recorded_logins(stack: Stack) -> None:
-    """This command is for mending, so it also runs when some account cannot be reached."""
+    """Gives the CLI each recorded login that works. A broken one must not stop a repair."""
     for item in stack.state.items.values():
         for scope in item.scopes():
             with contextlib.suppress(Failure):

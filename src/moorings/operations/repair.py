@@ -13,7 +13,7 @@ from moorings.problems import Failure
 
 
 def unlock(stack: Stack) -> list[str]:
-    """Remove the locks that were read with the stack, then repair it. Says what was done."""
+    """Removes the locks that were read with the stack, repairs it, and returns what was done."""
     for lock in stack.locks:
         if lock.is_running_here:
             message = f"stack {stack.name} is held by {lock}, which is still running"
@@ -31,7 +31,7 @@ def unlock(stack: Stack) -> list[str]:
 
 
 def repair(stack: Stack, lost_clusters: Collection[str] = ()) -> list[str]:
-    """Settle each pending operation by what the cloud shows. Says what was done."""
+    """Settles each pending operation by what the cloud shows, and returns what was done."""
     state = stack.state
     if not state.pending:
         return []

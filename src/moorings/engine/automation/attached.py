@@ -53,7 +53,7 @@ def _wait_for(command: Sequence[str], folder: Path, env: dict[str, str]) -> int:
 
 
 def _lay_out_project(folder: Path) -> None:
-    """The working folder's own `Pulumi.yaml` and `stacks/` if it has them, or their equal."""
+    """Copies the working folder's `Pulumi.yaml` and `stacks/`, or writes an equivalent."""
     own_project, own_program = Path("Pulumi.yaml"), Path("stacks")
     if own_project.is_file() and own_program.is_dir():
         with contextlib.suppress(yaml.YAMLError, AttributeError):
@@ -65,7 +65,7 @@ def _lay_out_project(folder: Path) -> None:
 
 
 def _with_absolute_files(arguments: Sequence[str]) -> Iterator[str]:
-    """The CLI runs in a throwaway folder, where an exported state would be lost."""
+    """Makes file names absolute, since the CLI runs in a folder that is thrown away."""
     for previous, argument in zip(("", *arguments), arguments, strict=False):
         option, equals, value = argument.partition("=")
         if previous in _FILE_OPTIONS:

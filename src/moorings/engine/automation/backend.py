@@ -40,7 +40,7 @@ class Backend:
 
     @property
     def label(self) -> str:
-        """Without parameters and password."""
+        """Returns the URL without its parameters and password."""
         scheme, _, rest = self.url.partition("?")[0].partition("://")
         host, slash, path = rest.partition("/")
         return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
@@ -49,7 +49,7 @@ class Backend:
         return f"{self.org}/{PROJECT}/{stack}" if self.org else stack
 
     def console_url(self, stack: str, version: int | None = None) -> str | None:
-        """The page of a stack or of one update in Pulumi Cloud, by the CLI's own rule."""
+        """Returns the address of a stack or an update in Pulumi Cloud, by the CLI's own rule."""
         parts = urlsplit(self.label)
         beside_api = f"app.{parts.netloc[4:]}" if parts.netloc.startswith("api.") else None
         host = os.environ.get("PULUMI_CONSOLE_DOMAIN") or beside_api
@@ -59,14 +59,14 @@ class Backend:
         return f"{parts.scheme}://{host}/{self.qualified(stack)}{update}"
 
     def is_untouched(self) -> bool:
-        """Whether Pulumi has never been here. Any command of its would then write a file."""
+        """Returns True if Pulumi has never used the backend. Any command would write a file."""
         if self.store is None:
             return False
         return not self.store.keys(".pulumi/stacks/")
 
 
 def shared_backend(context: Context) -> Backend | None:
-    """The one backend of all stacks, or None if each account has its own."""
+    """Returns the one backend of all stacks, or None if each account has its own."""
     settings = context.settings
     url = settings.backend or _current_login()
     if url == ACCOUNT_BUCKET:
@@ -93,7 +93,7 @@ def shared_backend(context: Context) -> Backend | None:
 
 
 def account_backend(context: Context, account: Account) -> Backend | None:
-    """The account's own state bucket, if it names one."""
+    """Returns the account's own state bucket, if it names one."""
     if account.terraform_state is None:
         return None
     state = context.inventory.get(account.terraform_state, TerraformState)

@@ -25,7 +25,7 @@ def memory_needed(providers: int) -> int:
 def available_memory(
     cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
 ) -> int:
-    """The machine's, or less where a container's limit is tighter."""
+    """Returns the machine's free memory, or less if a container's limit is tighter."""
     return min((psutil.virtual_memory().available, *_cgroup_headrooms(cgroups, membership)))
 
 
@@ -46,7 +46,7 @@ def _cgroup_headrooms(cgroups: Path, membership: Path) -> Iterator[int]:
 
 
 class Capacity:
-    """`limit` stacks at once if it is given. Otherwise what fits in memory, and always one."""
+    """Admits `limit` stacks at once if that is given, or else as many as fit and at least one."""
 
     def __init__(self, limit: int | None, memory: int | None = None) -> None:
         # Engines mostly wait for the cloud, so a core can carry two.

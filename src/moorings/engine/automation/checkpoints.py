@@ -39,7 +39,7 @@ UNSURE: Final = Unsure.UNSURE
 
 
 def exported(store: Store, stack: str) -> dict[str, Any] | Unsure | None:
-    """What `pulumi stack export` prints. None if there is no such stack."""
+    """Returns what `pulumi stack export` prints, or None if there is no such stack."""
     return Files(store).exported(stack)
 
 
@@ -61,12 +61,12 @@ class Files:
         """False if there is a file in Pulumi's old layout, which only the CLI can place."""
 
     def stack_names(self) -> list[str]:
-        """Also those whose state cannot be read, so that opening them fails."""
+        """Lists the stacks, including those with a lost state, so that opening them fails."""
         lost = (stack for stack in self._others if self._is_lost(stack))
         return sorted({*self._live, *lost})
 
     def checkpoint(self, stack: str) -> str | None:
-        """Its key. None if there is no such stack."""
+        """Returns the key of the stack's state file, or None if there is no such stack."""
         live = self._live.get(stack, [])
         if len(live) > 1:
             message = f"stack {stack} has several state files: {', '.join(live)}"
@@ -110,12 +110,15 @@ class Files:
         return {"version": FORMAT, "deployment": latest}
 
     def note_removal(self, stack: str) -> None:
-        """After `stack rm` or `stack rename`, so that the backup they leave is no lost state."""
+        """Marks a stack as removed or renamed, so that its backup is not taken for a lost state."""
         if self._is_lost(stack) and not self._store.keys(_history_of(stack)):
             self._store.put(f"{_backups_of(stack)}removed", b"")
 
     def _is_lost(self, stack: str) -> bool:
-        """A removal leaves a `.bak` too, but takes the history and spares the older backups."""
+        """Returns True if the state file is gone, and the stack was not removed on purpose.
+
+        `stack rm` leaves a `.bak` too, but deletes the history and keeps the older backups.
+        """
         others = self._others.get(stack)
         if stack in self._live or not others:
             return False
@@ -125,7 +128,7 @@ class Files:
 
 
 def updates(store: Store, stack: str, page: int, size: int) -> list[dict[str, Any]] | Unsure:
-    """One page of what `pulumi stack history --json` prints, without the stack's config."""
+    """Returns one page of `pulumi stack history --json`, without the stack's config."""
     keys = store.keys(_history_of(stack))
     keys = [key for key in keys if ".history.json" in key and not key.endswith(_BYSTANDERS)]
     if not keys and Files(store).exported(stack) is UNSURE:
@@ -140,7 +143,7 @@ def updates(store: Store, stack: str, page: int, size: int) -> list[dict[str, An
 
 
 def write_new_backend(store: Store, stack: str, deployment: dict[str, Any] | None) -> None:
-    """What `stack init` and `stack import` would leave. For throwaway copies only."""
+    """Writes what `stack init` and `stack import` would. Use it for throwaway copies only."""
     checkpoint = {"stack": f"organization/{PROJECT}/{stack}", "latest": deployment}
     store.put(".pulumi/meta.yaml", b"version: 1\n")
     store.put(
@@ -166,7 +169,7 @@ def _is_deployment(latest: object) -> bool:
 
 
 def _parsed(data: bytes) -> dict[str, Any]:
-    """Empty unless it is a JSON object, plain or packed with gzip."""
+    """Returns the JSON object, plain or packed with gzip, or an empty one for other content."""
     try:
         content = json.loads(gzip.decompress(data) if data.startswith(_GZIP) else data)
     except (ValueError, OSError, EOFError, zlib.error):

@@ -32,7 +32,7 @@ class Access:
 
 
 def configured_provider(context: Context, backend: Backend) -> str:
-    """The provider that new stacks get, as `stack init` takes it."""
+    """Returns the secrets provider of new stacks, as `stack init` takes it."""
     provider = context.settings.secrets_provider or SERVICE
     if provider == SERVICE and not backend.org:
         return PASSPHRASE
@@ -56,7 +56,7 @@ def stored_provider(deployment: Deployment) -> str | None:
 
 
 def stack_settings(deployment: Deployment, configured: str) -> Mapping[str, Any]:
-    """The content of `Pulumi.<stack>.yaml`. Without it, Pulumi silently uses a passphrase."""
+    """Returns `Pulumi.<stack>.yaml`. Without that file, Pulumi silently uses a passphrase."""
     state = (deployment.get("secrets_providers") or {}).get("state") or {}
     provider = stored_provider(deployment) or configured
     if provider == PASSPHRASE:
@@ -68,7 +68,7 @@ def stack_settings(deployment: Deployment, configured: str) -> Mapping[str, Any]
 
 
 def described(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """A state's `secrets_providers`, for the `Pulumi.<stack>.yaml` that `stack init` wrote."""
+    """Returns a state's `secrets_providers` for the settings file that `stack init` wrote."""
     if "encryptedkey" in settings:
         state = {"url": settings["secretsprovider"], "encryptedkey": settings["encryptedkey"]}
         return {"type": "cloud", "state": state}
@@ -81,7 +81,7 @@ def described_service(backend: Backend, stack: str) -> dict[str, Any]:
 
 
 def access_to(context: Context, provider: str, *, has_key: bool) -> Access:
-    """`has_key` says that the stack has been encrypted before, so that no key is made now."""
+    """Returns what Pulumi needs for the provider. `has_key` says that the stack has its key."""
     if provider.startswith("hashivault://"):
         address, token = context.vault.address, context.vault.live_token()
         names = {"VAULT_ADDR": address, "VAULT_SERVER_URL": address}
@@ -135,7 +135,7 @@ def _check_passphrase(*, has_key: bool) -> None:
 
 
 def _passphrase() -> str | None:
-    """As Pulumi finds it: the variable comes before the file, even if it is empty."""
+    """Returns the passphrase as Pulumi finds it: the variable, even if empty, then the file."""
     if _VARIABLE in os.environ:
         return os.environ[_VARIABLE]
     if not (file := os.environ.get(_FILE_VARIABLE)):

@@ -37,7 +37,7 @@ _CACHES = ("plugins", "policies")
 
 
 def clean_environment(scratch: Path) -> dict[str, str]:
-    """This process's environment, without ambient credentials and what would change a result."""
+    """Returns the environment without ambient credentials or what would change a result."""
     kept = {name: value for name, value in os.environ.items() if _is_kept(name)}
     if file := kept.get("PULUMI_CONFIG_PASSPHRASE_FILE"):
         # Pulumi runs in another folder.
@@ -52,7 +52,7 @@ def _is_kept(name: str) -> bool:
 
 
 def _home_in(scratch: Path) -> dict[str, str]:
-    """A home that goes with the run, since Pulumi has no switch for its logs, which hold secrets.
+    """Makes a Pulumi home for this run, since its logs hold secrets and cannot be turned off.
 
     Downloads and the login stay in the user's own.
     """

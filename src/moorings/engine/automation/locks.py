@@ -28,7 +28,7 @@ class Lock:
 
     @property
     def is_running_here(self) -> bool:
-        """Process ids are reused, so one that started after the lock was taken is another."""
+        """Returns whether the holder runs here. A process younger than the lock reuses its id."""
         if self.host != socket.gethostname() or self.since is None:
             return False
         try:
@@ -40,7 +40,7 @@ class Lock:
 
 
 def locks_on(workspace: Workspace) -> list[Lock]:
-    """Other backends than folders, S3 and Pulumi Cloud show a lock only by refusing an update."""
+    """Lists the stack's locks. Only folders, S3 and Pulumi Cloud show theirs in advance."""
     store = workspace.backend.store
     if store is None:
         listed = workspace.list_stacks() if workspace.backend.org else []

@@ -47,14 +47,14 @@ def runs_the_program(arguments: Sequence[str]) -> bool:
 
 
 def _only_asks_for_help(arguments: Sequence[str]) -> bool:
-    """`do` and `plugin run` hand their arguments to a plugin, so they do not count."""
+    """Returns True for `--help`, unless `do` or `plugin run` would hand it to a plugin."""
     *words, last = arguments or [""]
     is_plain = not any(word.startswith("-") for word in words)
     return last in _HELP and is_plain and not {"do", "run"} & set(words)
 
 
 def _command_in(arguments: Sequence[str]) -> Command | None:
-    """Its words, as far as they tell a harmless one from the rest. None if they are in doubt."""
+    """Returns the command's words as far as they matter, or None if they are ambiguous."""
     command: Command = ()
     rest = list(arguments)
     while command in _GROUPS:
@@ -68,7 +68,7 @@ def _command_in(arguments: Sequence[str]) -> Command | None:
 
 
 def _next_word(arguments: Sequence[str], switches: set[str]) -> int | None:
-    """Where the CLI finds the next word of the command.
+    """Returns the index at which the CLI finds the next word of the command.
 
     It takes whatever follows a flag for that flag's value, unless the command so far has such a
     switch. Engines differ in their switches, so a flag that is not known here leaves it open.

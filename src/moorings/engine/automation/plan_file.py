@@ -25,18 +25,18 @@ _NAMED_AT_MOST = 5
 
 
 def planned_in(file: Path) -> set[Move]:
-    """The steps that change something."""
+    """Returns the plan file's steps that change something."""
     plans = _read(file).get("resourcePlans") or {}
     return _changes((urn, op) for urn, plan in plans.items() for op in plan.get("steps") or ())
 
 
 def reported_in(steps: Iterable[Step]) -> set[Move]:
-    """The steps that change something."""
+    """Returns the reported steps that change something."""
     return _changes((step.urn, step.op) for step in steps)
 
 
 def held_back(moves: Iterable[Move], targets: Collection[str]) -> set[Move]:
-    """The deletions that are no target. An old engine plans them too, and then leaves them out."""
+    """Returns the deletions outside the targets, which an old engine plans and then skips."""
     deletions = [(urn, op) for urn, op in moves if op in ("delete", "delete-replaced")]
     if not (targets and deletions):
         return set()
@@ -60,7 +60,7 @@ def require_same(planned: set[Move], judged: set[Move]) -> None:
 
 
 def strike(file: Path, urns: Collection[str]) -> None:
-    """Take out the deletions that an update of their own has done."""
+    """Removes from the plan file the deletions that a separate update has done."""
     content = _read(file)
     for urn in urns:
         del content["resourcePlans"][urn]
@@ -76,7 +76,7 @@ def _changes(moves: Iterable[Move]) -> set[Move]:
 
 
 def _is_default_provider(urn: str) -> bool:
-    """The engine makes these by itself, and an old one reports none of their steps."""
+    """Returns True for the engine's own providers. An old engine omits their steps."""
     _, _, type_chain, name = urn.split("::", 3)
     return type_chain.startswith(PROVIDER_PREFIX) and name.startswith("default")
 

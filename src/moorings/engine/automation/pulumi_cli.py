@@ -28,7 +28,7 @@ _NOISE = re.compile(r"^\s*(warning: using pulumi-|\[?resource plugin .* is expec
 
 
 def umask_for(env: Mapping[str, str]) -> int:
-    """For a CLI with this environment, so that a folder's state stays private. -1 changes none."""
+    """Returns the umask that keeps a folder backend private, or -1 to leave it unchanged."""
     url = env.get("PULUMI_BACKEND_URL", "")
     folder = url.removeprefix("file://").partition("?")[0]
     return umask_in(Path(folder)) if url.startswith("file://") else -1
@@ -64,12 +64,12 @@ class PulumiCli:
         return _as_result(self._call(args, cwd, additional_env))
 
     def output_of(self, args: list[str], cwd: str, env: Mapping[str, str]) -> str:
-        """As `run`, but the SDK is imported only to name an error."""
+        """Runs the CLI and returns its stdout. It imports the SDK only to name an error."""
         done = self._call(args, cwd, env)
         return _as_result(done).stdout if done.returncode else done.stdout
 
     def plugins(self) -> list[dict[str, Any]]:
-        """Those that are installed."""
+        """Lists the installed plugins."""
         with scratch_folder() as scratch:
             listed = self.output_of(["plugin", "ls", "--json"], ".", clean_environment(scratch))
         return json.loads(listed) or []
@@ -119,7 +119,7 @@ class PulumiCli:
         return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
 
     def interrupt(self) -> None:
-        """Once: finish the steps in flight and stop. Twice: stop at once."""
+        """Lets the steps in flight finish and then stops. A second call stops at once."""
         with self._lock:
             self._interrupted = True
             if self._deployment:
@@ -137,7 +137,7 @@ def _as_result(done: subprocess.CompletedProcess[str]) -> "automation.CommandRes
 
 
 def reason_for(error: Exception) -> str:
-    """What the CLI said on stderr, on one line."""
+    """Returns what the CLI said on stderr, on one line."""
     stderr = str(error).partition("\n stderr: ")[2] or str(error)
     lines = [
         line.strip() for line in stderr.splitlines() if line.strip() and not _NOISE.match(line)

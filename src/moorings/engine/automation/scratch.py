@@ -35,7 +35,7 @@ def holding(folder: Path) -> Iterator[None]:
 
 
 def _remove_abandoned() -> None:
-    """A run that was killed could not remove its keys."""
+    """Deletes the folders of killed runs, which could not remove their keys."""
     for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError), (folder / _MARKER).open() as marker:
             if folder.lstat().st_uid == os.getuid():

@@ -20,7 +20,7 @@ from moorings.engine.program import Program
 
 
 def trace(stack: str, program: Program) -> tuple[Entry, ...]:
-    """Each after all that it refers to. Only providers have ids; unknown inputs are left out."""
+    """Returns the entries in dependency order. Only providers have ids, and no input is unknown."""
     monitor = _Monitor(stack)
     with asyncio.Runner() as runner:
         runner.get_loop()

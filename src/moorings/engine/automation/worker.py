@@ -46,7 +46,7 @@ _SOME_UNREPORTED = Problem(
 
 
 class _Events:
-    """Only collects: the SDK turns an error in its callback into lost events."""
+    """Collects the engine's events. It never raises, since the SDK would then lose events."""
 
     def __init__(self, send: Callable[[object], None], items: Sequence[Item] = ()) -> None:
         self.planned: list[Step] = []
@@ -111,7 +111,7 @@ class _Events:
 
 
 def _known(state: automation.StepEventStateMetadata) -> tuple[object, ...]:
-    """All that a refresh may change, and that the plan is then made from."""
+    """Returns all that a refresh may change in a resource, and that the plan is made from."""
     return state.inputs, state.outputs, state.init_errors or None
 
 
@@ -126,7 +126,7 @@ def _step(metadata: automation.StepEventMetadata) -> Step:
 
 
 class _Stack(automation.Stack):
-    """Without the commands that the SDK wraps around an update, whose results we never use."""
+    """The SDK's stack, without the extra commands that it runs around an update."""
 
     def __init__(self, name: str, workspace: automation.Workspace) -> None:
         # Every command names its stack. Selecting it only leaves a file in the Pulumi home.
@@ -157,7 +157,7 @@ def _program(job: Job, cli: PulumiCli, events: _Events) -> Callable[[], Awaitabl
 
 
 def _import_sdk_modules(program: Program) -> None:
-    """A token such as `aws:ec2/route:Route` is in `pulumi_aws.ec2`."""
+    """Imports the modules that the program needs, such as `pulumi_aws.ec2` for a route."""
     for token in {key.type for item in program.items for key in item.resources()}:
         package, module = re.split("[:/]", token)[:2]
         with contextlib.suppress(ImportError):
@@ -197,7 +197,7 @@ def _deploy(job: Job, cli: PulumiCli, events: _Events) -> None:
 
 
 def _clear_the_way(job: Job, cli: PulumiCli, events: _Events) -> None:
-    """An update of its own, which can do nothing but these deletions. The plan then lacks them."""
+    """Runs the deletions that cannot wait as a separate update, and takes them off the plan."""
     assert job.plan_file is not None
     planned = plan_file.planned_in(job.plan_file)
     # None are left when the job is sent again because its second update met a lock.
@@ -221,7 +221,7 @@ def _clear_the_way(job: Job, cli: PulumiCli, events: _Events) -> None:
 
 
 def _check_plan(job: Job, events: _Events) -> None:
-    """The gate will judge the events, and `up` will follow the file."""
+    """Fails unless the events, which the gate judges, match the file, which `up` follows."""
     assert job.plan_file is not None
     planned, judged = plan_file.planned_in(job.plan_file), plan_file.reported_in(events.planned)
     # A replacement can take a resource with it that is no target, so a gap excuses nothing.

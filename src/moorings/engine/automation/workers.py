@@ -55,7 +55,7 @@ class Workers:
         providers: int,
         on_step: Callable[[Step], None] = lambda step: None,
     ) -> Outcome:
-        """`get_ready` gives the environment. It is called once there is room for the job."""
+        """Waits for room, asks `get_ready` for the environment, and runs the job."""
         with self._capacity.reserved(memory_needed(providers)):
             if self.is_interrupted:
                 return Outcome(problems=(INTERRUPTED,))

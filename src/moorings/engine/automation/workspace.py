@@ -75,18 +75,18 @@ class Workspace:
         )
 
     def warnings(self) -> list[Problem]:
-        """About a stack that has been exported."""
+        """Returns the warnings about the stack's encryption. Call `export` first."""
         has_passphrase = self._has_key and self._stored_provider == encryption.PASSPHRASE
         if has_passphrase and encryption.is_passphrase_empty():
             return [encryption.empty_passphrase_warning(self.stack)]
         return []
 
     def allow(self, logins: Iterable[Login]) -> None:
-        """Put these accounts' keys within the providers' reach."""
+        """Makes these accounts' keys available to the providers."""
         self._logins.update(logins)
 
     def environment(self, *, decrypting: bool = True) -> dict[str, str]:
-        """The whole environment for Pulumi. Writes the keys that it points to."""
+        """Returns the whole environment for Pulumi, and writes the keys that it points to."""
         context = self.run.context
         access = self._secrets_access() if decrypting else encryption.Access()
         profiles = {
@@ -115,7 +115,7 @@ class Workspace:
         }
 
     def list_stacks(self) -> list[dict[str, Any]]:
-        """Pulumi's summaries of the project's stacks, with bare names. One it cannot read fails."""
+        """Returns Pulumi's summaries of the project's stacks. It fails if one is unreadable."""
         if self.backend.store:
             files = checkpoints.Files(self.backend.store)
             for name in files.stack_names():
@@ -124,7 +124,7 @@ class Workspace:
         return self._listed()
 
     def stack_names(self) -> list[str]:
-        """Also those whose state cannot be read, so that opening them fails."""
+        """Lists the stacks, including those with an unreadable state, so that opening fails."""
         files = checkpoints.Files(self.backend.store) if self.backend.store else None
         listed = [] if files and files.has_projects else self._listed()
         return sorted(
@@ -132,7 +132,7 @@ class Workspace:
         )
 
     def export(self) -> Deployment | None:
-        """The state, with secrets in the clear. None only after a definite "not found"."""
+        """Returns the state with secrets in the clear, or None after a definite "not found"."""
         store = self.backend.store
         exported = checkpoints.exported(store, self.stack) if store else UNSURE
         if exported is UNSURE:
@@ -149,7 +149,7 @@ class Workspace:
         return dict(deployment or {})
 
     def check_passphrase(self) -> None:
-        """Pulumi checks it against the stack's salt when it makes a namesake in another folder."""
+        """Fails for a wrong passphrase, by making a throwaway stack with this one's salt."""
         salt = encryption.stack_settings(self.export() or {}, encryption.PASSPHRASE)
         if "encryptionsalt" not in salt:
             return
@@ -165,7 +165,7 @@ class Workspace:
             raise Failure.of("wrong_passphrase", message, remedy) from failure
 
     def make_private(self) -> None:
-        """Before a write. It also hides what a folder backend holds from earlier ones."""
+        """Restricts access to a folder backend, including its earlier files, before a write."""
         if isinstance(self.backend.store, FolderStore):
             self.backend.store.make_private(".pulumi")
 
@@ -185,11 +185,11 @@ class Workspace:
         file.unlink()
 
     def newest_update(self) -> dict[str, Any]:
-        """Pulumi's summary of it, without secrets. Empty if there is none."""
+        """Returns Pulumi's summary of the last update, without secrets. It may be empty."""
         return next(iter(self.updates(1, 1)), {})
 
     def updates(self, page: int, size: int) -> list[dict[str, Any]]:
-        """Pulumi's summaries, newest first and without secrets. Pages count from 1."""
+        """Returns a page of Pulumi's summaries, without secrets. Page 1 has the newest."""
         store = self.backend.store
         found = checkpoints.updates(store, self.stack, page, size) if store else UNSURE
         if found is UNSURE:
@@ -201,14 +201,14 @@ class Workspace:
         return found
 
     def set_tags(self, tags: Mapping[str, str]) -> None:
-        """Does nothing where the backend has no tags."""
+        """Sets the stack's tags, if the backend has tags."""
         if self._has_tags:
             for name, value in tags.items():
                 command = ("stack", "tag", "set", "--stack", self.qualified_name, "--")
                 self._pulumi(*command, name, value, decrypting=False)
 
     def tag(self, name: str) -> str | None:
-        """None if the backend has no tags, or if the tag or the stack is absent."""
+        """Returns a tag, or None if the tag, the stack or the backend's support is missing."""
         if self._has_tags and not self.backend.is_untouched():
             with self._unless_absent():
                 listed = self._on_stack("stack", "tag", "ls", "--json", decrypting=False)
@@ -223,7 +223,7 @@ class Workspace:
         self._on_stack("cancel", "--yes", decrypting=False)
 
     def copy_holding(self, deployment: Deployment) -> "Workspace":
-        """The same stack in a folder backend of this run's, where a preview may write."""
+        """Returns this stack in a throwaway folder backend, where a preview may write."""
         copy, store = self._throwaway(encryption.PASSPHRASE)
         copy._own_passphrase = secrets.token_hex(16)
         copy._envelope = self._envelope
@@ -278,7 +278,7 @@ class Workspace:
         return workspace, store
 
     def _new_key(self) -> dict[str, Any]:
-        """From a stack made for that, since this one may have been made by an earlier run."""
+        """Returns a new key from a throwaway stack, since `stack init` may be long past."""
         if self.secrets_provider == encryption.SERVICE:
             return encryption.described_service(self.backend, self.stack)
         maker, _ = self._throwaway(self.secrets_provider)

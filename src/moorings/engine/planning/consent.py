@@ -41,7 +41,7 @@ class Consents:
         )
 
     def _doubt(self, stack: Stack) -> str:
-        """A change under review cannot give itself standing consent."""
+        """Returns why `enableDeletion` does not count: a request cannot give itself consent."""
         if not (self._is_under_review and stack.account and stack.account.enable_deletion):
             return ""
         subject = f"enableDeletion in {stack.account.at('enableDeletion')}"

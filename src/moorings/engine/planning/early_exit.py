@@ -29,7 +29,7 @@ class Entry(BaseModel):
 
 
 def inputs_digest(prepared: Prepared, consent: Consent) -> str:
-    """Covers the items, the state's resources, the code and the gate. None of these is a secret."""
+    """Hashes the items, the state's resources, the code and the consent. None is a secret."""
     account = consent.account
     approvals = account.deletion_approvals if account else ()
     inputs = {
@@ -86,5 +86,5 @@ class EarlyExit:
 
 
 def _without_values(item: ItemPlan) -> ItemPlan:
-    """The store is not encrypted, and a value may be private without being a Pulumi secret."""
+    """Drops old and new values, which may be private, since the store is not encrypted."""
     return replace(item, changes=tuple(replace(c, old={}, new={}) for c in item.changes))

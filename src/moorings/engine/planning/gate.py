@@ -39,7 +39,7 @@ class Consent:
 
     @property
     def standing_source(self) -> str:
-        """Where standing consent was given, in words. Empty if there is none."""
+        """Returns where standing consent was given, or nothing if there is none."""
         if self.account and self.account.enable_deletion and not self.doubt:
             return f"enableDeletion in {self.account.at('enableDeletion')}"
         return self.setting_source if self.standing else ""
@@ -53,7 +53,7 @@ class Consent:
 def judge(
     items: Sequence[ItemPlan], items_in_stack: int, consent: Consent, *, empties: bool = False
 ) -> Refusal | None:
-    """None if the plan may go ahead. `empties`: it deletes all of the stack's several items."""
+    """Returns a refusal, or None. `empties` says that all of several items would be deleted."""
     destroyed = _needing_consent(items)
     if protected := [change for change in destroyed if not change.addresses]:
         names = ", ".join(f"{change.noun} {change.name}" for change in protected)
@@ -79,7 +79,7 @@ def judge(
 
 
 def sources_of_consent(items: Sequence[ItemPlan], consent: Consent) -> tuple[str, ...]:
-    """What allows the destructive changes of a plan that the gate has passed, in words."""
+    """Names what allows the destructive changes of a plan that the gate has passed."""
 
     def source(change: Change) -> str:
         if consent.flag:
@@ -94,7 +94,7 @@ def sources_of_consent(items: Sequence[ItemPlan], consent: Consent) -> tuple[str
 def _limit_of_standing_consent(
     items: Sequence[ItemPlan], items_in_stack: int, consent: Consent, empties: bool
 ) -> str:
-    """Why this plan is beyond standing consent. Empty if it is not."""
+    """Returns why standing consent does not cover this plan, or nothing if it does."""
     losing = sum(any(map(_needs_consent, item.changes)) for item in items)
     if consent.account is None:
         return "standing consent does not cover a stack whose account has no file"

@@ -23,7 +23,7 @@ class Work:
 
 
 def quiet_items(prepared: Prepared, settled: Collection[str]) -> set[str]:
-    """The items on which the desired state, the stack's state and the live cloud agree."""
+    """Returns the items on which the desired state, the stack and the live cloud agree."""
     state = prepared.start
     held: dict[str, list[ResourceKey]] = defaultdict(list)
     unfinished = set()
@@ -45,7 +45,7 @@ def quiet_items(prepared: Prepared, settled: Collection[str]) -> set[str]:
 
 
 def sliced(prepared: Prepared, quiet: Collection[str]) -> Work:
-    """The stack without its quiet items, for a preview on a copy.
+    """Returns the stack without its quiet items, for a preview on a copy.
 
     Targets would not do: the engine starts every provider in a state, targeted or not.
     """
@@ -58,7 +58,7 @@ def sliced(prepared: Prepared, quiet: Collection[str]) -> Work:
 
 
 def targeted(prepared: Prepared, quiet: Collection[str]) -> Work:
-    """The whole stack with targets, for an apply: an `up` refuses a plan made on less."""
+    """Returns the whole stack with targets, since an `up` refuses a plan made on less."""
     part = sliced(prepared, quiet)
     keys = {
         ResourceKey(LEDGER_TYPE, LEDGER_NAME),

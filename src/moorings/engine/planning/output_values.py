@@ -16,7 +16,7 @@ from moorings.publish.vault import Values
 
 @dataclass
 class Outputs:
-    """Of one stack."""
+    """What one stack publishes."""
 
     ledger: Ledger
     check_fresh: Callable[[], None]
@@ -56,7 +56,7 @@ def _declared_values(run: Planned, item: Item, resources: Mapping[ResourceKey, R
 
 
 def _applied_values(run: Planned, item: Item, resources: Mapping[ResourceKey, Resource]) -> Values:
-    """Only what has been applied, and only to the places that the stack will remember."""
+    """Returns the applied values, or none if their path or Secret has not been applied yet."""
     recorded = run.state.items.get(item.key)
     if recorded is None or _places(recorded) != _places(item):
         return {}
@@ -74,7 +74,7 @@ def _places(item: Item) -> tuple[object, ...]:
 
 
 def unapplied_templates(state: StackState, item: Item) -> frozenset[str]:
-    """Nobody has reviewed a merge request's new templates."""
+    """Returns the keys whose templates are new, and so may not have been reviewed."""
 
     def templates(of: Item | None) -> set[tuple[str, str]]:
         return {*of.secret.template.items()} if of and of.secret and of.secret.template else set()
@@ -83,7 +83,7 @@ def unapplied_templates(state: StackState, item: Item) -> frozenset[str]:
 
 
 def foreseen_resources(run: Planned) -> dict[ResourceKey, Resource]:
-    """The stack's resources, less whatever the plan will change."""
+    """Returns the stack's resources, less whatever the plan will change."""
     resources = dict(run.state.cloud)
     for change in run.plan.changes:
         key = ResourceKey(change.type, change.name)
@@ -99,7 +99,7 @@ def foreseen_resources(run: Planned) -> dict[ResourceKey, Resource]:
 
 
 def _freshness_check(run: Planned) -> Callable[[], None]:
-    """A run that waited at its prompt, or a light one, may be overtaken by another's apply."""
+    """Returns a check that fails if another run has applied to the stack meanwhile."""
     one_at_a_time = threading.Lock()
 
     def check() -> None:

@@ -158,7 +158,7 @@ class Publishing:
 
 
 def _first_of(failures: Mapping[str, Failure]) -> Sequence[Problem]:
-    """When Vault is down, one message says as much as a hundred."""
+    """Returns the first failure only, since all say the same when Vault is down."""
     return next((failure.problems for failure in failures.values()), ())
 
 
@@ -175,7 +175,7 @@ def _claims_of_others(context: Context, runs: Sequence[Planned]) -> Iterator[Cla
 
 
 def _spared_claims(context: Context, runs: Sequence[Planned]) -> Iterator[Claim]:
-    """Another system writes these paths, though a removed entry may have named one too."""
+    """Yields the paths that another system writes, which a removed entry may have named too."""
     for run in runs:
         if run.desired.spared_secrets and run.prepared.program.ledger.retired_outputs:
             claims = run.stack.integration.claims(context.inventory)

@@ -38,7 +38,7 @@ class Prepared:
 
 
 def prepare(stack: Stack, desired: Desired, lost_clusters: Collection[str] = ()) -> Prepared:
-    """Every identity that the engine will use is checked here, before any refresh."""
+    """Builds the program and its starting state, and checks each identity before any refresh."""
     context, integration, state = stack.context, stack.integration, stack.state
     items = _reachable(stack, desired)
     declared = [scope for item in items for scope in item.scopes()]
@@ -106,7 +106,7 @@ def _with_imports(state: StackState, desired: Desired, package: str) -> StackSta
 def _without_items(
     state: StackState, items: Sequence[Item], wanted: Collection[ResourceKey]
 ) -> StackState:
-    """The ledger changes in the same edit, so no later failure exposes their Secrets to pruning."""
+    """Drops the items, and in the same edit protects their Secrets from later pruning."""
     if not items:
         return state
     keys = {item.key for item in items}
@@ -129,7 +129,7 @@ def _without_items(
 
 
 def _reachable(stack: Stack, desired: Desired) -> list[Item]:
-    """A frozen item's record may name keys or a role that have been replaced since."""
+    """Returns the items, with working identities in place of a frozen item's outdated ones."""
     current = stack.current_scopes() if desired.frozen else []
     return [
         item.reached_as(lambda scope: reachable_scope(stack.context, scope, current).identity)

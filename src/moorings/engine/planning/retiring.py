@@ -32,7 +32,7 @@ class Retiring:
 
     @property
     def outgoing(self) -> list[Outgoing]:
-        """What the clusters are asked about."""
+        """Returns the old credentials whose users are to be looked for on the clusters."""
         return [
             Outgoing(old.id, target.place, old.replaced_at)
             for old in self._old

@@ -86,7 +86,7 @@ class _Trial:
             yield from (Problem(NO_NAMESPACE, problem.message, remedy) for problem in missing)
 
     def _has_predecessor(self, carrier: Carrier) -> bool:
-        """A Secret that has moved stays in use, with the old values, until the new one is there."""
+        """Returns True if the Secret has moved. The old one is in use until the new one exists."""
         state, target = self._stack.state, carrier.item.secret
         assert target is not None
         recorded = state.items.get(carrier.item.key)
@@ -96,7 +96,7 @@ class _Trial:
         )
 
     def _in_vault(self, carrier: Carrier) -> Iterator[Problem]:
-        """Nothing tells who reads an output path, so each counts as being in use."""
+        """Yields what would stop the write to Vault. Any output path may have readers."""
         if not (base_path := self._settings.vault_output_path):
             return
         vault = VaultPublisher(self._stack.context.vault, base_path)

@@ -91,7 +91,7 @@ class SavedStack(_Stored):
         return self.makes_update or bool(self.secrets)
 
     def differences_to(self, new: "SavedStack") -> Iterator[str]:
-        """In words, how `new` departs from what was reviewed. It may write fewer Secrets."""
+        """Describes how `new` departs from what was reviewed. It may write fewer Secrets."""
         old_steps, new_steps = ({*map(str, s.changes), *s.identity_changes} for s in (self, new))
         yield from (f"not reviewed: {step}" for step in sorted(new_steps - old_steps))
         yield from (f"no longer planned: {step}" for step in sorted(old_steps - new_steps))
@@ -111,7 +111,7 @@ class SavedStack(_Stored):
                 yield f"not reviewed: {secret}"
 
     def overtaken_in(self, new: "SavedStack") -> Iterator[str]:
-        """In words, the items of both plans that another apply has changed in between."""
+        """Describes the items of both plans that another apply has changed in between."""
         for item in sorted(self.values.keys() & new.values.keys()):
             if self.replaced_records.get(item) != new.replaced_records.get(item):
                 yield f"{item}: another apply has changed it since the preview"
@@ -162,12 +162,12 @@ class SavedPlan(_Stored):
 
 
 def plan_digest(plan: Plan) -> str:
-    """Equal for plans with equal changes, whichever unchanged stacks they list."""
+    """Returns a digest of the plan's changes, whichever unchanged stacks it lists."""
     return _digest(_saved_stacks(plan))
 
 
 def _saved_stacks(plan: Plan) -> dict[str, SavedStack]:
-    """Nobody has reviewed what a failed stack would do, so it is saved as doing nothing."""
+    """Returns what to save. A failed stack does nothing, since nobody reviewed its changes."""
     return {
         stack.name: SavedStack() if stack.is_stopped else SavedStack.of(stack)
         for stack in plan.stacks
@@ -175,7 +175,7 @@ def _saved_stacks(plan: Plan) -> dict[str, SavedStack]:
 
 
 def _digest(stacks: Mapping[str, SavedStack]) -> str:
-    """Covers what is to be done, and not how or when that was found out."""
+    """Hashes what is to be done, and not how or when that was found out."""
     circumstances = {"replaced_records", "unseen_secrets", "made_after"}
     changing = {
         name: stack.model_dump(

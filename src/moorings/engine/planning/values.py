@@ -16,7 +16,7 @@ from moorings.inventory.identity import Identity
 
 
 def values_behind(prepared: Prepared, plans: Sequence[ItemPlan]) -> dict[str, dict[str, str]]:
-    """By item name and dotted path, for each item that changes in the cloud or in its record."""
+    """Returns the values, by name and dotted path, of each item that the plan changes."""
     stored, changing = prepared.stored, {plan.name for plan in plans}
     values: dict[str, dict[str, str]] = {}
     for item in prepared.program.items:
@@ -31,7 +31,7 @@ def values_behind(prepared: Prepared, plans: Sequence[ItemPlan]) -> dict[str, di
 
 
 def replaced_records(prepared: Prepared, names: Collection[str]) -> dict[str, str]:
-    """For each of these items that the state holds, a digest of its values there."""
+    """Returns a digest of the stored values of each of these items that the state holds."""
     held = prepared.stored.items
     return {
         item.name: hashlib.sha256(json.dumps(_of(held[item.key])).encode()).hexdigest()[:16]
@@ -41,7 +41,7 @@ def replaced_records(prepared: Prepared, names: Collection[str]) -> dict[str, st
 
 
 def drifted_resources(prepared: Prepared, plans: Sequence[ItemPlan]) -> int:
-    """How many resources have to change although their declaration did not."""
+    """Counts the resources that have to change although their declaration did not."""
     recorded = {item.name: item for item in prepared.stored.items.values()}
     declared = {item.name: item for item in prepared.program.items}
     return sum(

@@ -28,14 +28,14 @@ class _Copy(NamedTuple):
 
     @property
     def identity(self) -> tuple[str, ...]:
-        """A computed path can change with any edit of its template."""
+        """Returns what to compare. A computed path can change with any edit of its template."""
         return self if templates.COMPUTED in self.path else self[:2]
 
 
 def new_vault_reads(
     context: Context, prepared: Prepared, frozen: Collection[str] = ()
 ) -> tuple[VaultRead, ...]:
-    """Fails for a template that could copy a login, whether or not this run takes that branch."""
+    """Returns the new paths. It fails if any branch of a template could copy a login."""
     recorded = prepared.stored.items
     known = {path for item in recorded.values() for _, path in _logins(context, item)}
     reads: list[VaultRead] = []
@@ -60,7 +60,7 @@ def new_vault_reads(
 
 
 def recorded_logins(states: Iterable[StackState]) -> set[NamedLogin]:
-    """They stay logins after the files that named them are edited or gone."""
+    """Returns the logins in state, which stay protected after their files are gone."""
     return {
         NamedLogin(service, path, f"the state of {state.name}")
         for state in states
@@ -78,7 +78,7 @@ def _own_logins(item: Item) -> Iterator[tuple[Service, str]]:
 
 
 def _logins(context: Context, item: Item) -> Iterator[tuple[Service, str]]:
-    """Where a record names only the cluster or the item, the path is that of today's files."""
+    """Yields the logins that the item uses. Those of clusters come from today's files."""
     yield from _own_logins(item)
     users = (item.key, *(scope.cluster for scope in item.scopes()))
     yield from (context.secrets.used_for[u] for u in users if u and u in context.secrets.used_for)
@@ -117,7 +117,7 @@ def _in_template(
 
 
 def _refusals(context: Context, item: Item, copy: _Copy, *, is_new: bool) -> list[Problem]:
-    """Other faults are left to publishing, which knows whether the path is needed."""
+    """Returns the errors for a path that may not be copied. Publishing reports other faults."""
     try:
         context.secrets.logins.require_copyable(copy.path)
         if is_new and templates.COMPUTED not in copy.path:
@@ -134,7 +134,7 @@ def _as_stored(item: Item) -> Item:
 
 
 def _parts_of(value: object) -> Iterator[BaseModel | SecretRef]:
-    """Every model and secret reference in a record, so that no kind has to list its own."""
+    """Yields each model and secret reference in a record, so that no kind has to list them."""
     if isinstance(value, SecretRef):
         yield value
     elif isinstance(value, BaseModel):

@@ -18,7 +18,7 @@ _UPDATES_READ = 50
 
 
 class AppliedCommits:
-    """For one run. Its methods are called from several threads."""
+    """Compares this run's commit with each stack's last. Several threads call it."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -35,7 +35,7 @@ class AppliedCommits:
         return "older" if "older" in orders and orders[0] != "same" else orders[0]
 
     def refusal(self, stack: Stack) -> Refusal | None:
-        """Why this run may not change the stack, if a newer commit has been applied to it."""
+        """Returns a refusal if a newer commit has been applied to the stack."""
         own = self._own
         if not own or self._context.settings.allow_older_commit or self.order(stack) != "older":
             return None
@@ -54,7 +54,7 @@ class AppliedCommits:
         )
 
     def record(self, stack: Stack) -> None:
-        """Note this run's commit in a stack that exists. Fails if a newer one has come since."""
+        """Notes this run's commit in a stack that exists. It fails if a newer one has come."""
         own = self._own
         if own is None or ((planned_on := self._read(stack)) and planned_on.sha == own.sha):
             return
@@ -73,7 +73,7 @@ class AppliedCommits:
         return revisions.own_revision(self._folder, self._context.inventory)
 
     def _last_applied(self, stack: Stack) -> list[Revision]:
-        """By the note, and by the history, which also has the updates that left no note."""
+        """Returns the last commit by the note, and by the history for updates with no note."""
         updates = stack.workspace.updates(1, _UPDATES_READ if self._read(stack) is None else 1)
         commits = (Provenance.parse(update.get("message") or "").commit or "" for update in updates)
         shas = [sha for c in commits if revisions.SHA.fullmatch(sha := c.removesuffix("-dirty"))]

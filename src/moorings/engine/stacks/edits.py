@@ -13,7 +13,7 @@ from moorings.contract.state import LEDGER_VERSION, Ledger, StackState, record_i
 
 
 def without(state: StackState, urns: Collection[str]) -> StackState:
-    """Forget these resources, their children, and every mention of them."""
+    """Drops these resources, their children, and every mention of them."""
     gone = set(urns)
     if not gone:
         return state
@@ -28,7 +28,7 @@ def without(state: StackState, urns: Collection[str]) -> StackState:
 
 
 def detached(state: StackState, urns: Collection[str]) -> StackState:
-    """With nothing depending on these resources, so that they can be deleted alone."""
+    """Drops all dependencies on these resources, so that they can be deleted alone."""
     gone = set(urns)
     if not any(gone.intersection(raw.get("dependencies") or ()) for raw in state.raw_resources):
         return state
@@ -79,7 +79,7 @@ def with_import(state: StackState, item: Item, wanted: Import, package: str) -> 
 
 
 def with_found(state: StackState, wanted: Import) -> StackState:
-    """Below a component that the state has. `rebind` gives it its provider."""
+    """Adds a resource below a component that the state has. `rebind` gives it its provider."""
     chain = f"{ITEM_TYPE}${wanted.component}"
     entry = {
         "urn": urn_of(state.name, f"{chain}${wanted.resource.type}", wanted.resource.name),

@@ -55,13 +55,13 @@ class Finder:
         self._in_bucket = Once(self._list_bucket)
 
     def names(self) -> set[str]:
-        """The selected stacks that are declared, or that may exist."""
+        """Returns the selected stacks that are declared, or that may exist."""
         return select(
             self._context, self._integrations, self._declared() | set(self._possibly_stored())
         )
 
     def workspace_of(self, name: str) -> Workspace | None:
-        """For a look that needs no state. None if the stack has no backend."""
+        """Returns a workspace without reading the state, or None if there is no backend."""
         backend = self._shared or self._own_backend(name, needed=False)
         return Workspace(self._run, backend, name) if backend else None
 
@@ -73,7 +73,7 @@ class Finder:
         among: Collection[str] | None = None,
         toggles: Toggles | None = None,
     ) -> Found:
-        """The selected stacks that the inventory declares something for, or that exist."""
+        """Reads the selected stacks that the inventory declares something for, or that exist."""
         declared = self._declared()
         names = declared | set(self._possibly_stored()) if every_account else self.names()
         if among is not None:
@@ -100,7 +100,7 @@ class Finder:
         return found
 
     def find_switched_on(self) -> Found:
-        """As `find`, for a command that writes."""
+        """Reads the stacks for a command that writes, and so must obey the toggles."""
         toggles = Toggles.read(self._context.settings, self._integrations, to_write=True)
         return self.find(toggles=toggles)
 
@@ -112,7 +112,7 @@ class Finder:
         raise Failure.of("not_found", f"there is no stack {name}", remedy)
 
     def open(self, name: str, *, needed: bool) -> Stack | None:
-        """None if the stack neither exists nor is needed."""
+        """Reads a stack. It returns None if the stack neither exists nor is needed."""
         integration = self._chosen[integration_in(name)]
         account_name = integration.account_of(name)
         account = integration.cloud.owner(self._context.inventory, account_name)
@@ -146,7 +146,7 @@ class Finder:
         return (name for name in names if integration_in(name) in self._chosen)
 
     def _in_state_accounts(self) -> Iterator[str]:
-        """A bucket that cannot be listed fails under the name that stands for all of its parts."""
+        """Yields the stacks that state buckets may hold, or `<account>.*` if listing fails."""
         for integration in self._integrations:
             for account in integration.cloud.accounts_with_state(self._context.inventory):
                 name = stack_name(integration.name, integration.any_unit_of(account))
@@ -197,5 +197,5 @@ class Finder:
 
 
 def _like(name: str) -> str:
-    """The name that stands for this stack and for the other parts of its account."""
+    """Returns the name that stands for this stack and for the other parts of its account."""
     return f"{name.rpartition('.')[0]}.{EVERY_PART}"

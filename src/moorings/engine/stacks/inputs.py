@@ -58,7 +58,7 @@ def compare_inputs(
 
 
 def inventory_at(root: Path | str, now: Inventory, ref: str) -> Inventory:
-    """The files below `data/` as they were at a commit or bundle."""
+    """Returns the files below `data/` as they were at a commit or bundle."""
     if isinstance(now, Snapshot):
         return now.earlier(ref)
     with _checked_out(Path(root), ref) as (then, _):
@@ -82,7 +82,7 @@ def _as_committed(root: Path, now: Inventory, ref: str) -> tuple[Inventory, set[
 
 
 def _sources(integration: Integration, inventory: Inventory) -> dict[str, set[str] | None]:
-    """By unit, the files from which its stack's inputs are reached."""
+    """Returns, by unit, the files from which its stack's inputs are reached."""
     shared = {d.identity for kind in (SETTINGS, RESOURCE_SETTINGS) for d in inventory.of_kind(kind)}
     files_of: dict[str, set[str]] = defaultdict(set)
     for document in inventory.of_kind(integration.cloud.account_kind):
@@ -100,7 +100,7 @@ def _sources(integration: Integration, inventory: Inventory) -> dict[str, set[st
 def _affected_files(
     then: Inventory, now: Inventory, resource_differs: Callable[[str], bool]
 ) -> set[str]:
-    """The files that changed, and all that lead to one. Layout and comments are no change."""
+    """Returns the changed files and all that refer to one. Layout and comments do not count."""
     users: dict[str, set[str]] = defaultdict(set)
     changed = set()
     for identity in then.documents.keys() | now.documents.keys():

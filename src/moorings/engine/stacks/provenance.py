@@ -84,13 +84,13 @@ class Provenance:
         return "\n".join(lines)
 
     def tags(self) -> dict[str, str]:
-        """Each is always set, or an earlier update's value would stay."""
+        """Returns the stack's tags. Each is always set, or an earlier update's value would stay."""
         names = ("commit", "author", "merge_request", "plan_digest")
         return {f"moorings:{_KEYS[n].lower()}": _line(getattr(self, n)) or "none" for n in names}
 
     @classmethod
     def parse(cls, message: str) -> Self:
-        """Any message will do: the plain CLI's have no trailers, and neither have our oldest."""
+        """Reads an update's message. One from the plain CLI has no trailers, and that is fine."""
         headline, *rest = message.split("\n")
         who, why = None, headline
         if headline.startswith(_HEADLINE):
@@ -107,14 +107,14 @@ class Provenance:
 
 
 def _subject(message: str) -> str:
-    """A forge's merge commit names only branches in its first line, and the title below."""
+    """Returns the commit's title, which a forge's merge commit has below its first line."""
     lines = [line for line in message.splitlines() if line.strip()]
     is_merge = len(lines) > 1 and lines[0].startswith(("Merge branch ", "Merge pull request "))
     return lines[is_merge] if lines else ""
 
 
 def _line(text: str | None) -> str:
-    """One line, so that no value can forge a trailer, and short enough for a tag."""
+    """Returns one line that is short enough for a tag, so that no value can forge a trailer."""
     plain = "".join(c if c.isprintable() else " " for c in scrub(text or ""))
     return plain.strip().encode()[:_MAX_VALUE].decode(errors="ignore")
 

@@ -72,13 +72,13 @@ class Stack:
         return self.integration.current_scopes(self.context, self.state, self.account_name)
 
     def last_update(self) -> dict[str, Any]:
-        """Pulumi's summary of it, as it was when first asked for. Empty if there is none."""
+        """Returns Pulumi's summary of the last update, as first read. It may be empty."""
         if self._last_update is None:
             self._last_update = self.workspace.newest_update() if self.state.exists else {}
         return self._last_update
 
     def store(self, expected: StackState, wanted: StackState) -> StackState:
-        """Make the stack exist and hold `wanted`, unless it no longer holds `expected`."""
+        """Makes the stack exist and hold `wanted`. It fails unless the stack holds `expected`."""
         refuse_writing(self.context.settings)
         if locks := locks_on(self.workspace):
             raise Failure(*(lock_problem(self.name, lock) for lock in locks))

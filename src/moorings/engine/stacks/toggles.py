@@ -34,7 +34,7 @@ class Toggles:
     def named(
         cls, settings: Settings, names: Sequence[str], *, to_write: bool, default: bool = True
     ) -> Self:
-        """Fails a run that writes if the toggles cannot be told. An unknown one is `default`."""
+        """Asks Unleash. A run that writes fails with no answer. An unknown toggle is `default`."""
         url, token = (os.environ.get(name, "").strip() for name in (_URL, _TOKEN))
         unasked = frozenset(() if default else names)
         if not (url or token):
@@ -59,7 +59,7 @@ class Toggles:
         return integration.old_name not in self.off
 
     def why_off(self, integration: Integration) -> str:
-        """Empty if it is on."""
+        """Returns why the integration is off, or nothing if it is on."""
         return "" if self.allows(integration) else f"the toggle {integration.old_name} is off"
 
     def allows_early_exit(self, integration: Integration) -> bool:
