@@ -122,7 +122,8 @@ def test_account_bucket_with_vault_encryption_from_two_empty_folders(rig_for, tm
             json.dumps(rig.secret("alder/renamed")),
         )
     )
-    secrets = [value for data in rig.sandbox.secrets.values() for value in data.values()]
+    stored = (field for data in rig.sandbox.secrets.values() for field in data.items())
+    secrets = [value for name, value in stored if not name.endswith("url")]
     assert len(secrets) == 3
     assert "secrets/aws/netops" in written, "the reference is recorded"
     assert [
