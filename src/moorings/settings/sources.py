@@ -158,7 +158,7 @@ class _SettingsFile:
             elif isinstance(value, dict) and not did_you_mean(name, Settings.model_fields, 0.95):
                 self.secret_tables[key] = value
             else:
-                remedy = did_you_mean(name, Settings.model_fields) + "See docs/settings.md."
+                remedy = did_you_mean(name, Settings.model_fields) + "See docs/commands.md."
                 message = f"unknown setting `{key}`"
                 self.problems.append(Problem("invalid_setting", message, remedy, self.origin(name)))
 

@@ -1,4 +1,4 @@
-"""Pulumi components for a VPC peering, for any Pulumi program. See docs/components.md."""
+"""Pulumi components for a VPC peering, for any Pulumi program. See docs/python.md."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""One Pulumi component per kind, for any Pulumi program. See docs/components.md."""
+"""One Pulumi component per kind, for any Pulumi program. See docs/python.md."""
 
 from collections.abc import Mapping
 from typing import Any
