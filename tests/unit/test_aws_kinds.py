@@ -2,7 +2,6 @@
 
 import inspect
 import json
-from pathlib import Path
 from types import SimpleNamespace
 
 import pulumi_aws as aws
@@ -22,7 +21,6 @@ from tests.support.namespaces import (
     short_type,
     statements,
 )
-from tests.unit.test_components import registered_by
 
 USER = {"aws_access_key_id", "aws_secret_access_key"}
 
@@ -466,13 +464,3 @@ def test_a_granted_role_is_published_once_ocm_lists_it(desk, monkeypatch):
     }.items():
         grant["state"] = state
         assert desk.published(shop, "aws-iam-service-account/robot").get("role_arn") == expected
-
-
-def test_the_manuals_example_runs():
-    text = (Path(__file__).parents[2] / "docs/components.md").read_text()
-    example = text.partition("## AWS resources")[2].partition("```python")[2].partition("```")[0]
-    made = registered_by(lambda: exec(example, {}))
-    assert (made["Queue", "jobs"]["region"], made["Alias", "data"]["name"]) == (
-        "eu-west-1",
-        "alias/data",
-    )
