@@ -193,6 +193,8 @@ def test_adoption_wakes_nothing_and_stops_at_another_password(rig_for):
     assert "`lifecycle_rules`" in done.said("no_effect")
 
     tofu.apply(ignored_keys_in_terraform(tagged, "terraform-set-this-later"))
+    # Terraform has just removed it.
+    rds.add_tags_to_resource(ResourceName=f"arn:aws:rds:us-east-1:{UID}:db:orders", Tags=theirs)
     before = rig.backend_files()
     remedy = adopt(rig, "--from", tofu.state_file, expect=1).said("states_differ")
     assert rig.backend_files() == before

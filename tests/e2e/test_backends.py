@@ -193,5 +193,6 @@ def test_a_bucket_that_cannot_be_read_is_not_an_absent_stack(standing):
     result = standing.save().preview(env=BUCKETS | {"MOORINGS_STATE_URL": None}, expect=1)
     assert result.warnings == {"no_index"}
     assert result.statuses == {"netops": "failed", "shop": "failed"}
-    assert "s3:ListBucket as account netops on bucket netops-state" in result.said("aws_failed")
+    assert "state bucket netops-state" in result.said("not_allowed")
+    assert "s3:ListBucket" in result.said("not_allowed")
     assert "account shop names no state bucket" in result.said("no_backend")
