@@ -19,9 +19,33 @@ from moorings.cli import (
     state_buckets,
     terraform_repos,
 )
+from moorings.cli.command import Command
+from moorings.cli.help import GroupedHelp
 from moorings.support.interpreter import collect_less_often
 
+_COMMANDS_BY_TASK: dict[str, tuple[Command, ...]] = {
+    "Write an inventory": (init.init, inspection.validate, inspection.desired),
+    "Plan and apply": (reconcile.preview, reconcile.apply, service.watch),
+    "Inspect stacks": (inspection.drift, inspection.stacks, inspection.outputs, history.history),
+    "Inspect the network": (reach.reach, graph.graph),
+    "Work with Terraform": (
+        adopt.adopt,
+        state_buckets.state_buckets,
+        terraform_repos.terraform_repos,
+    ),
+    "Diagnose and repair": (
+        repair.doctor,
+        repair.unlock,
+        repair.repair,
+        repair.forget,
+        repair.move,
+        repair.pulumi,
+    ),
+    "Try it without a cloud": (sandbox.demo,),
+}
+
 app = typer.Typer(
+    cls=GroupedHelp,
     help="Keeps cloud networks equal to what a git inventory declares.",
     no_args_is_help=True,
     add_completion=False,
@@ -29,32 +53,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (
-    sandbox.demo,
-    init.init,
-    inspection.validate,
-    inspection.desired,
-    reconcile.preview,
-    reconcile.apply,
-    service.watch,
-    inspection.drift,
-    inspection.stacks,
-    inspection.outputs,
-    history.history,
-    reach.reach,
-    graph.graph,
-    adopt.adopt,
-    state_buckets.state_buckets,
-    terraform_repos.terraform_repos,
-    repair.doctor,
-    repair.unlock,
-    repair.repair,
-    repair.forget,
-    repair.move,
-    repair.pulumi,
-):
-    app.command()(command)
-app.add_typer(sandbox.app, name="sandbox")
+for task, commands in _COMMANDS_BY_TASK.items():
+    for command in commands:
+        app.command(rich_help_panel=task)(command)
+app.add_typer(sandbox.app, name="sandbox", rich_help_panel="Try it without a cloud")
 
 
 def _print_version(wanted: bool) -> None:

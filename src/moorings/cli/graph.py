@@ -3,12 +3,17 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Option
 
-from moorings.cli import options
+from moorings.cli.command import command
+from moorings.cli.options import STATE
+from moorings.cli.session import Session, as_json
 from moorings.problems import Failure, Problem, errors_in
+from moorings.support.files import write_text
+from moorings.support.words import count
 
 if TYPE_CHECKING:
     from moorings.topology import Topology
@@ -32,12 +37,20 @@ _ENDINGS = {
 }
 
 
+def _choose_error_format(flags: dict[str, Any]) -> None:
+    """Has an error that stops the run printed as a document only where one is expected."""
+    kind, out = flags["kind"], flags["out"]
+    if kind or out:
+        flags["format"] = str(kind) if not out and kind in (Kind.JSON, Kind.MARKDOWN) else "text"
+
+
+@command("inventory", "account", "exclude_account", *STATE, adjust_flags=_choose_error_format)
 def graph(
-    context: typer.Context,
+    current: Session,
     # Not named `format`, which would hand `dot` to the setting of that name.
     kind: Annotated[
         Kind | None,
-        typer.Option(
+        Option(
             "--format",
             case_sensitive=False,
             help="markdown is Mermaid in a code fence, and text is Mermaid "
@@ -45,45 +58,30 @@ def graph(
         ),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option("--out", metavar="FILE", help="Write it there, not to stdout.")
+        Path | None, Option("--out", metavar="FILE", help="Write it there, not to stdout.")
     ] = None,
     cluster: Annotated[
         list[str] | None,
-        typer.Option("--cluster", metavar="NAME", help="Only this cluster's links. Repeatable."),
+        Option("--cluster", metavar="NAME", help="Only this cluster's links. Repeatable."),
     ] = None,
-    inventory: options.Inventory = None,
-    account: options.Account = None,
-    exclude_account: options.ExcludeAccount = None,
-    backend: options.Backend = None,
-    org: options.Org = None,
-    secrets_provider: options.SecretsProvider = None,
-    config: options.Config = None,
-    debug: options.Debug = False,
 ) -> None:
     """Draw the VPCs by account, and each peering in the state that it is in now."""
-    from moorings.cli.session import session
-    from moorings.support.files import write_text
     from moorings.topology import read_topology
 
-    if kind or out:
-        # A fault that stops the run is printed as a document only where one is expected.
-        is_document = not out and kind in (Kind.JSON, Kind.MARKDOWN)
-        context.params["format"] = str(kind) if is_document else "text"
-    with session(context) as current:
-        kind = kind or (_kind_of(out) if out else Kind(current.settings.format))
-        if kind is Kind.HTML and not out and sys.stdout.isatty():
-            raise Failure.of("usage", "the page is no use on a terminal", "Pass --out FILE.html.")
-        topology = read_topology(current.settings, cluster or ())
-        text, warnings = _render(topology, kind)
-        if out:
-            write_text(out, text, "--out")
-            current.print([f"Wrote {out}: {_tally(topology)}."], to_stderr=True)
-        else:
-            # UTF-8 whatever the locale, as the page and Graphviz expect.
-            typer.echo(text.encode())
-        if not current.wants_json:
-            current.complain((*topology.problems, *warnings))
-        raise typer.Exit(1 if errors_in(topology.problems) else 0)
+    kind = kind or (_kind_of(out) if out else Kind(current.settings.format))
+    if kind is Kind.HTML and not out and sys.stdout.isatty():
+        raise Failure.of("usage", "the page is no use on a terminal", "Pass --out FILE.html.")
+    topology = read_topology(current.settings, cluster or ())
+    text, warnings = _render(topology, kind)
+    if out:
+        write_text(out, text, "--out")
+        current.print([f"Wrote {out}: {_tally(topology)}."], to_stderr=True)
+    else:
+        # UTF-8 whatever the locale, as the page and Graphviz expect.
+        typer.echo(text.encode())
+    if not current.wants_json:
+        current.complain((*topology.problems, *warnings))
+    raise typer.Exit(1 if errors_in(topology.problems) else 0)
 
 
 def _kind_of(out: Path) -> Kind:
@@ -96,7 +94,6 @@ def _kind_of(out: Path) -> Kind:
 
 
 def _render(topology: "Topology", kind: Kind) -> tuple[str, list[Problem]]:
-    from moorings.cli.session import as_json
     from moorings.report import mermaid
     from moorings.report.graph_dot import dot_lines
     from moorings.report.graph_html import html_page
@@ -123,7 +120,6 @@ def _render(topology: "Topology", kind: Kind) -> tuple[str, list[Problem]]:
 
 def _tally(topology: "Topology") -> str:
     from moorings.report.graph_looks import LOOKS
-    from moorings.support.words import count
 
     states = [peering.state for peering in topology.peerings]
     parts = [f"{states.count(state)} {state}" for state in LOOKS if state in states]

@@ -1,15 +1,18 @@
-"""`history`."""
+"""The `history` command."""
 
 from typing import Annotated
 
-import typer
 from typer import Option
 
-from moorings.cli import options
+from moorings.cli.command import command
+from moorings.cli.options import COMMON, SELECTION
+from moorings.cli.session import Session
+from moorings.support.times import moment
 
 
+@command(*SELECTION, "format", "backend", "org", *COMMON)
 def history(
-    context: typer.Context,
+    current: Session,
     since: Annotated[
         str | None, Option("--since", metavar="WHEN", help="Such as 12h, 7d or 2026-03-01.")
     ] = None,
@@ -19,24 +22,13 @@ def history(
     ] = None,
     limit: Annotated[int, Option("--limit", min=1, metavar="N", help="Updates per page.")] = 20,
     page: Annotated[int, Option("--page", min=1, metavar="N", help="1 is the newest.")] = 1,
-    inventory: options.Inventory = None,
-    only: options.Only = None,
-    account: options.Account = None,
-    format: options.Format = None,
-    backend: options.Backend = None,
-    org: options.Org = None,
-    config: options.Config = None,
-    debug: options.Debug = False,
 ) -> None:
     """List the updates of all stacks, newest first: when, who, why and with what result."""
-    from moorings.cli.session import session
 
-    with session(context) as current:
-        from moorings import api
-        from moorings.operations.history import Query
-        from moorings.report.history import history_json, history_lines
-        from moorings.support.times import moment
+    from moorings import api
+    from moorings.operations.history import Query
+    from moorings.report.history import history_json, history_lines
 
-        query = Query(moment(since) if since else None, failed, connection, limit, page)
-        found = api.history(current.settings, query)
-        current.finish(history_json(found, query), history_lines(found, query), found.problems)
+    query = Query(moment(since) if since else None, failed, connection, limit, page)
+    found = api.history(current.settings, query)
+    current.finish(history_json(found, query), history_lines(found, query), found.problems)

@@ -1,68 +1,60 @@
 """The commands that only look."""
 
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+from typer import Option
 
-from moorings.cli import options
+from moorings.cli.command import command
+from moorings.cli.options import COMMON, SELECTION, STATE, DetailedExitcode
+from moorings.cli.session import Session, as_json
+from moorings.problems import Problem, errors_in, in_reading_order
+from moorings.support.files import write_text
+from moorings.support.words import count
 
-if TYPE_CHECKING:
-    from collections.abc import Sequence
 
-    from moorings.cli.session import Session
-    from moorings.problems import Problem
-
-
+@command("inventory", "only", "format", *COMMON)
 def validate(
-    context: typer.Context,
+    current: Session,
     github_annotations: Annotated[
-        bool, typer.Option("--github-annotations", help="Also print each fault for GitHub's diff.")
+        bool, Option("--github-annotations", help="Also print each fault for GitHub's diff.")
     ] = False,
     gitlab_report: Annotated[
         Path | None,
-        typer.Option("--gitlab-report", metavar="FILE", help="Also write a code-quality report."),
+        Option("--gitlab-report", metavar="FILE", help="Also write a code-quality report."),
     ] = None,
-    inventory: options.Inventory = None,
-    only: options.Only = None,
-    format: options.Format = None,
-    config: options.Config = None,
-    debug: options.Debug = False,
 ) -> None:
     """Check the inventory offline, and report every fault with its file and line."""
-    from moorings.cli.session import session
     from moorings.operations import validation
-    from moorings.problems import errors_in
-    from moorings.report.problems import problem_lines, problems_json
+    from moorings.report.problems import problem_lines
     from moorings.sources.opening import open_inventory
-    from moorings.support.words import count
 
-    with session(context) as current:
-        loaded = open_inventory(current.settings)
-        problems = validation.validate(loaded, current.settings.only, current.settings)
-        files, errors = len(loaded.documents), len(errors_in(problems))
-        if current.wants_json:
-            current.print_json({"files": files, **problems_json(problems)})
-        else:
-            totals = f"{count(errors, 'error')}, {count(len(problems) - errors, 'warning')}"
-            current.print_result([*problem_lines(problems), f"{count(files, 'file')}: {totals}."])
-        if github_annotations or gitlab_report:
-            _annotate(current, problems, github_annotations, gitlab_report)
-        raise typer.Exit(1 if errors else 0)
+    loaded = open_inventory(current.settings)
+    problems = validation.validate(loaded, current.settings.only, current.settings)
+    files, errors = len(loaded.documents), len(errors_in(problems))
+    if current.wants_json:
+        print(as_json({"files": files}, problems))
+    else:
+        totals = f"{count(errors, 'error')}, {count(len(problems) - errors, 'warning')}"
+        current.print_result([*problem_lines(problems), f"{count(files, 'file')}: {totals}."])
+    if github_annotations or gitlab_report:
+        _annotate(current, problems, github_annotations, gitlab_report)
+    raise typer.Exit(1 if errors else 0)
 
 
 def _annotate(
-    current: "Session", problems: "Sequence[Problem]", for_github: bool, report: Path | None
+    current: Session, problems: Sequence[Problem], for_github: bool, report: Path | None
 ) -> None:
-    import json
-
     from moorings.report import annotations
     from moorings.sources.opening import checkout_of
-    from moorings.support.files import write_text
-    from moorings.support.git import path_for_forge
+    from moorings.support.git import path_in_repository
 
     folder = checkout_of(current.settings)
-    prefix = path_for_forge(folder) if folder else ""
+    prefix = path_in_repository(folder, fallback_root=Path()) if folder else ""
     if for_github:
         # The runner reads both streams, and stdout may hold a document.
         current.print(
@@ -74,123 +66,70 @@ def _annotate(
         write_text(report, text, "--gitlab-report")
 
 
+@command(*SELECTION, "format", "strict", *COMMON)
 def desired(
-    context: typer.Context,
+    current: Session,
     out: Annotated[
-        Path | None, typer.Option("--out", metavar="FILE", help="Also write it there, as JSON.")
+        Path | None, Option("--out", metavar="FILE", help="Also write it there, as JSON.")
     ] = None,
-    inventory: options.Inventory = None,
-    only: options.Only = None,
-    account: options.Account = None,
-    format: options.Format = None,
-    strict: options.Strict = None,
-    config: options.Config = None,
-    debug: options.Debug = False,
 ) -> None:
     """Show the desired state, from the inventory and the live cloud. It holds no secret."""
-    from moorings.cli.session import as_json, session
     from moorings.context import Context
     from moorings.integrations import registry
     from moorings.operations.inspection import desired_state
-    from moorings.problems import in_reading_order
     from moorings.report.listings import desired_json, desired_lines
-    from moorings.report.problems import problems_json
-    from moorings.support.files import write_text
 
-    with session(context) as current:
-        state = desired_state(Context(current.settings), registry.selected(current.settings.only))
-        document = desired_json(state)
-        if out:
-            text = as_json(document | problems_json(in_reading_order(state.problems)))
-            write_text(out, text, "--out")
-        current.finish(document, desired_lines(state), state.problems)
+    state = desired_state(Context(current.settings), registry.selected(current.settings.only))
+    document = desired_json(state)
+    if out:
+        write_text(out, as_json(document, in_reading_order(state.problems)), "--out")
+    current.finish(document, desired_lines(state), state.problems)
 
 
-def stacks(
-    context: typer.Context,
-    shard: options.Shard = None,
-    inventory: options.Inventory = None,
-    only: options.Only = None,
-    account: options.Account = None,
-    format: options.Format = None,
-    backend: options.Backend = None,
-    org: options.Org = None,
-    secrets_provider: options.SecretsProvider = None,
-    config: options.Config = None,
-    debug: options.Debug = False,
-) -> None:
+@command("shard", *SELECTION, "format", *STATE)
+def stacks(current: Session) -> None:
     """List the stacks that exist or that the inventory asks for."""
-    from dataclasses import asdict
-
-    from moorings.cli.session import session
     from moorings.context import Context
     from moorings.engine.automation.workspace import open_run
     from moorings.integrations import registry
     from moorings.operations.inspection import list_stacks
     from moorings.report.listings import stack_lines
 
-    with session(context) as current, open_run(Context(current.settings)) as run:
+    with open_run(Context(current.settings)) as run:
         found, problems = list_stacks(run, registry.selected(current.settings.only))
-        current.finish({"stacks": [asdict(stack) for stack in found]}, stack_lines(found), problems)
+        current.finish({"stacks": [*map(asdict, found)]}, stack_lines(found), problems)
 
 
+@command(*SELECTION, "format", "vault_output_path", *STATE)
 def outputs(
-    context: typer.Context,
+    current: Session,
     from_vault: Annotated[
-        bool, typer.Option("--from-vault", help="Read them back from Vault, not from state.")
+        bool, Option("--from-vault", help="Read them back from Vault, not from state.")
     ] = False,
-    inventory: options.Inventory = None,
-    only: options.Only = None,
-    account: options.Account = None,
-    format: options.Format = None,
-    vault_output_path: options.VaultOutputPath = None,
-    backend: options.Backend = None,
-    org: options.Org = None,
-    secrets_provider: options.SecretsProvider = None,
-    config: options.Config = None,
-    debug: options.Debug = False,
 ) -> None:
     """Show the outputs of the last apply."""
-    from dataclasses import asdict
-
-    from moorings.cli.session import session
     from moorings.context import Context
     from moorings.engine.automation.workspace import open_run
     from moorings.integrations import registry
     from moorings.operations.inspection import list_outputs
     from moorings.report.listings import output_lines
 
-    with session(context) as current, open_run(Context(current.settings)) as run:
+    with open_run(Context(current.settings)) as run:
         chosen = registry.selected(current.settings.only)
         found, problems = list_outputs(run, chosen, from_vault=from_vault)
-        current.finish(
-            {"outputs": [asdict(output) for output in found]}, output_lines(found), problems
-        )
+        current.finish({"outputs": [*map(asdict, found)]}, output_lines(found), problems)
 
 
-def drift(
-    context: typer.Context,
-    detailed_exitcode: options.DetailedExitcode = False,
-    shard: options.Shard = None,
-    inventory: options.Inventory = None,
-    only: options.Only = None,
-    account: options.Account = None,
-    format: options.Format = None,
-    backend: options.Backend = None,
-    org: options.Org = None,
-    secrets_provider: options.SecretsProvider = None,
-    config: options.Config = None,
-    debug: options.Debug = False,
-) -> None:
+@command("shard", *SELECTION, "format", *STATE)
+def drift(current: Session, detailed_exitcode: DetailedExitcode = False) -> None:
     """Show what changed outside since the last apply, and what exists unmanaged."""
-    from moorings.cli.session import session
     from moorings.context import Context
     from moorings.engine.automation.workspace import open_run
     from moorings.integrations import registry
     from moorings.operations.inspection import find_drift
     from moorings.report.listings import drift_json, drift_lines
 
-    with session(context) as current, open_run(Context(current.settings)) as run:
+    with open_run(Context(current.settings)) as run:
         found, problems = find_drift(run, registry.selected(current.settings.only))
         code = 4 if detailed_exitcode and any(found.values()) else 0
         current.finish(drift_json(found), drift_lines(found), problems, otherwise=code)

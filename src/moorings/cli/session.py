@@ -1,95 +1,124 @@
-"""What every command does around its work: settings in, results and errors out."""
+"""One command's settings and output.
 
-import contextlib
+`--help` imports this module, so pydantic and rich are imported only when a command runs.
+"""
+
 import json
 import os
-import signal
 import sys
-import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import typer
-from rich.console import Console
-from rich.text import Text
 
-from moorings.engine.progress import Progress
-from moorings.problems import Failure, Problem, bug, errors_in, in_reading_order
-from moorings.report.json_logs import JsonProgress
-from moorings.report.problems import problem_lines, problems_json
-from moorings.report.progress import PlainProgress, progress_on
-from moorings.settings import Settings, load_settings
+from moorings.problems import Failure, Problem, errors_in, in_reading_order
 from moorings.support.markdown import code_block
-from moorings.support.redaction import scrub
 from moorings.support.words import harmless
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+    from moorings.engine.progress import Progress
+    from moorings.settings import Settings
 
 FORMAT_VERSION = 1
 
-_EXIT_CODES = {"usage": 2, "refused": 3}
-
 
 class Session:
-    settings: Settings
+    settings: "Settings"
 
-    def __init__(self, wants_json: bool) -> None:
-        self.wants_json = wants_json
-        self.wants_markdown = False
-        self.wants_json_logs = False
+    def __init__(self, flags: Mapping[str, Any]) -> None:
+        from rich.console import Console
+
+        self.flags = flags
         self.out = Console(soft_wrap=True, highlight=False)
         self.err = Console(stderr=True, soft_wrap=True, highlight=False)
+        # These apply until the settings are loaded, so an error in the settings has a format.
+        self._format = flags.get("format") or os.environ.get("MOORINGS_FORMAT")
+        self._log_format = flags.get("log_format") or os.environ.get("MOORINGS_LOG_FORMAT")
 
-    def choose_formats(self, format: object, log_format: object) -> None:
-        self.wants_json, self.wants_markdown = format == "json", format == "markdown"
-        self.wants_json_logs = log_format == "json"
+    def load_settings(self) -> None:
+        self.settings = self.settings_from(self.flags["config"])
+        self._format, self._log_format = self.settings.format, self.settings.log_format
 
-    def progress(self, *, live: bool = True) -> Progress:
-        if self.wants_json_logs:
+    def settings_from(self, file: Path | None) -> "Settings":
+        from moorings.settings import Settings, load_settings
+
+        flags = {k: v for k, v in self.flags.items() if k in Settings.model_fields and v != ()}
+        return load_settings(file, **flags)
+
+    @property
+    def wants_json(self) -> bool:
+        return self._format == "json"
+
+    @property
+    def wants_markdown(self) -> bool:
+        return self._format == "markdown"
+
+    def progress(self, *, live: bool = True) -> "Progress":
+        from moorings.report.json_logs import JsonProgress
+        from moorings.report.progress import PlainProgress, progress_on
+
+        if self._log_format == "json":
             return JsonProgress()
         return progress_on(self.err) if live else PlainProgress(self.err)
 
     def complain(self, problems: Iterable[Problem]) -> None:
-        if self.wants_json_logs:
+        """Prints problems on stderr, in the format of the log."""
+        from moorings.report.problems import problem_lines
+
+        if self._log_format == "json":
             for problem in problems:
-                JsonProgress().problem(problem)
+                self.progress().problem(problem)
         else:
             self.print(problem_lines(problems), to_stderr=True)
 
-    def print_result(self, lines: Iterable[Text | str]) -> None:
-        """Text that has no Markdown of its own goes into a code block."""
+    def print_failure(self, problems: Sequence[Problem]) -> None:
+        """Prints what stopped the command, also on stdout if a document is expected there."""
+        from moorings.report.problems import problem_lines
+
+        if self.wants_json:
+            print(as_json({"stacks": []}, problems))
+        elif self.wants_markdown:
+            self.print_result(problem_lines(problems))
+        self.complain(problems)
+
+    def print_result(self, lines: Iterable["Text | str"]) -> None:
+        """Prints lines on stdout. With `--format markdown` they go into a code block."""
         if self.wants_markdown:
             print(code_block(map(str, lines)))
         else:
             self.print(lines)
 
-    def print(self, lines: Iterable[Text | str], *, to_stderr: bool = False) -> None:
+    def print(self, lines: Iterable["Text | str"], *, to_stderr: bool = False) -> None:
+        from rich.text import Text
+
         for line in lines:
             text = Text(line) if isinstance(line, str) else line
             text.plain = harmless(text.plain)
             (self.err if to_stderr else self.out).print(text)
 
-    def print_json(self, document: Mapping[str, Any]) -> None:
-        print(as_json(document))
-
     def finish(
         self,
         document: Mapping[str, Any],
-        lines: Iterable[Text | str],
-        problems: Iterable[Problem],
+        lines: Iterable["Text | str"],
+        problems: Iterable[Problem] = (),
         *,
         shown: bool = False,
         otherwise: int = 0,
     ) -> None:
-        """Print a result, and exit with 1 if it has errors. `shown`: the lines hold them."""
+        """Prints a result and exits, with 1 if it has errors. `shown`: the lines include them."""
         found = in_reading_order(problems)
         if self.wants_json:
-            self.print_json({**document, **problems_json(found)})
+            print(as_json(document, found))
         else:
             self.print_result(lines)
             self.complain(() if shown else found)
         raise typer.Exit(1 if errors_in(found) else otherwise)
 
     def require_consent(self, yes: bool) -> None:
-        """Checked before the work, so that a job without a terminal fails at once."""
+        """Fails without a terminal or `--yes`. Call it before the work, so a job fails at once."""
         if not yes and not sys.stdin.isatty():
             raise Failure.of("usage", "there is no terminal to ask on", "Pass --yes.")
 
@@ -98,53 +127,9 @@ class Session:
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def as_json(document: Mapping[str, Any]) -> str:
-    return json.dumps({"format_version": FORMAT_VERSION, **document}, indent=2)
+def as_json(document: Mapping[str, Any], problems: Iterable[Problem] | None = None) -> str:
+    """Returns the document with its format version and, if given, its errors and warnings."""
+    from moorings.report.problems import problems_json
 
-
-@contextlib.contextmanager
-def session(
-    context: typer.Context,
-    *,
-    with_settings: bool = True,
-    on_failure: Callable[[Session, Sequence[Problem]], None] | None = None,
-) -> Iterator[Session]:
-    """Every parameter of the command that is named like a setting overrides that setting."""
-    params = context.params
-    current = Session(wants_json=False)
-    current.choose_formats(
-        params.get("format") or os.environ.get("MOORINGS_FORMAT"),
-        params.get("log_format") or os.environ.get("MOORINGS_LOG_FORMAT"),
-    )
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    try:
-        if with_settings:
-            flags = {
-                name: v for name, v in params.items() if name in Settings.model_fields and v != ()
-            }
-            current.settings = load_settings(params.get("config"), **flags)
-            current.choose_formats(current.settings.format, current.settings.log_format)
-        yield current
-    except (typer.Exit, BrokenPipeError):
-        raise
-    except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001
-        if params.get("debug"):
-            print(scrub(traceback.format_exc()), file=sys.stderr)
-        problems = in_reading_order(_problems_of(error))
-        if current.wants_json:
-            current.print_json({"stacks": [], **problems_json(problems)})
-        elif current.wants_markdown:
-            current.print_result(problem_lines(problems))
-        current.complain(problems)
-        if on_failure and not isinstance(error, KeyboardInterrupt):
-            on_failure(current, problems)
-        raise typer.Exit(min(_EXIT_CODES.get(problem.code, 1) for problem in problems)) from None
-
-
-def _problems_of(error: BaseException) -> tuple[Problem, ...]:
-    if isinstance(error, Failure):
-        return error.problems
-    if isinstance(error, KeyboardInterrupt):
-        return (Problem("interrupted", "interrupted"),)
-    return (bug(error),)
+    listed = {} if problems is None else problems_json(problems)
+    return json.dumps({"format_version": FORMAT_VERSION, **document, **listed}, indent=2)

@@ -2,19 +2,21 @@
 
 from typing import Annotated
 
-import typer
 from typer import Option
 
-from moorings.cli import options
+from moorings.cli.command import command
+from moorings.cli.options import COMMON, DetailedExitcode, DryRun
+from moorings.cli.session import Session
 
 
 def _resource(flag: str, old_flag: str, what: str) -> object:
     return Option(flag, old_flag, metavar="PATH", help=f"{what}, below resources/.")
 
 
+@command("inventory", "account", "exclude_account", "format", *COMMON)
 def state_buckets(
-    context: typer.Context,
-    dry_run: options.DryRun = False,
+    current: Session,
+    dry_run: DryRun = False,
     write: Annotated[
         bool, Option("--write", help="Edit the working tree, and open no merge request.")
     ] = False,
@@ -50,43 +52,35 @@ def state_buckets(
             help="Where the state template's result goes.",
         ),
     ] = None,
-    detailed_exitcode: options.DetailedExitcode = False,
-    inventory: options.Inventory = None,
-    account: options.Account = None,
-    exclude_account: options.ExcludeAccount = None,
-    format: options.Format = None,
-    config: options.Config = None,
-    debug: options.Debug = False,
+    detailed_exitcode: DetailedExitcode = False,
 ) -> None:
     """Give each account its state bucket, and add the state settings of new accounts."""
-    from moorings.cli.session import session
 
-    with session(context) as current:
-        from moorings.context import Context
-        from moorings.engine.stacks.selection import select
-        from moorings.integrations import registry
-        from moorings.report.state_buckets import bucket_lines, buckets_json
-        from moorings.state_buckets.options import COLLECTION_ROOT, Options
-        from moorings.state_buckets.run import reconcile
+    from moorings.context import Context
+    from moorings.engine.stacks.selection import select
+    from moorings.integrations import registry
+    from moorings.report.state_buckets import bucket_lines, buckets_json
+    from moorings.state_buckets.options import COLLECTION_ROOT, Options
+    from moorings.state_buckets.run import reconcile
 
-        wanted = Options(
-            dry_run=dry_run,
-            write=write,
-            overwrite=overwrite,
-            repository=repository,
-            template=template,
-            import_template=import_template,
-            state_template=state_template,
-            collection_root=collection_root or COLLECTION_ROOT,
-        )
-        run = Context(current.settings)
-        # For its checks of the account names alone: this command has no stacks to choose among.
-        select(run, registry.selected(), ())
-        result = reconcile(run, wanted)
-        has_changes = any(outcome.status == "changed" for outcome in result.outcomes)
-        current.finish(
-            buckets_json(result, dry_run=dry_run),
-            bucket_lines(result, dry_run=dry_run),
-            result.problems,
-            otherwise=4 if detailed_exitcode and has_changes else 0,
-        )
+    wanted = Options(
+        dry_run=dry_run,
+        write=write,
+        overwrite=overwrite,
+        repository=repository,
+        template=template,
+        import_template=import_template,
+        state_template=state_template,
+        collection_root=collection_root or COLLECTION_ROOT,
+    )
+    run = Context(current.settings)
+    # For its checks of the account names alone: this command has no stacks to choose among.
+    select(run, registry.selected(), ())
+    result = reconcile(run, wanted)
+    has_changes = any(outcome.status == "changed" for outcome in result.outcomes)
+    current.finish(
+        buckets_json(result, dry_run=dry_run),
+        bucket_lines(result, dry_run=dry_run),
+        result.problems,
+        otherwise=4 if detailed_exitcode and has_changes else 0,
+    )

@@ -3,15 +3,18 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
 from typer import Option
 
-from moorings.cli import options
+from moorings.cli.command import command
+from moorings.cli.options import COMMON, DryRun
+from moorings.cli.session import Session
+from moorings.problems import Failure
 
 
+@command("allow_older_commit", "inventory", "format", *COMMON)
 def terraform_repos(
-    context: typer.Context,
-    dry_run: options.DryRun = False,
+    current: Session,
+    dry_run: DryRun = False,
     output_file: Annotated[
         Path | None,
         Option("--output-file", "-o", metavar="FILE", help="The work list [default: stdout]."),
@@ -36,34 +39,24 @@ def terraform_repos(
             help="Copy records from state_url to the inventory's bucket. Names the side that wins.",
         ),
     ] = None,
-    allow_older_commit: options.AllowOlderCommit = None,
-    inventory: options.Inventory = None,
-    format: options.Format = None,
-    config: options.Config = None,
-    debug: options.Debug = False,
 ) -> None:
     """List the Terraform repos that were added or changed, for the executor that runs them."""
-    from moorings.cli.session import session
 
-    with session(context) as current:
-        from moorings.problems import Failure
-        from moorings.report.terraform_repos import repo_lines, repos_json
-        from moorings.terraform_repos.run import Options, reconcile
+    from moorings.report.terraform_repos import repo_lines, repos_json
+    from moorings.terraform_repos.run import Options, reconcile
 
-        is_list_on_stdout = output_file is None and current.settings.format == "text"
-        if not (is_list_on_stdout or output_file or dry_run):
-            message = f"the work list cannot share stdout with --format {current.settings.format}"
-            raise Failure.of("usage", message, "Pass --output-file.")
+    is_list_on_stdout = output_file is None and current.settings.format == "text"
+    if not (is_list_on_stdout or output_file or dry_run):
+        message = f"the work list cannot share stdout with --format {current.settings.format}"
+        raise Failure.of("usage", message, "Pass --output-file.")
 
-        def deliver(text: str) -> None:
-            if is_list_on_stdout:
-                print(text, flush=True)
-
-        wanted = Options(
-            dry_run, output_file, validate_git, comment, executor, record, merge_records
-        )
-        result = reconcile(current.settings, wanted, deliver)
-        lines = list(repo_lines(result, dry_run=dry_run))
+    def deliver(text: str) -> None:
         if is_list_on_stdout:
-            current.print(lines, to_stderr=True)
-        current.finish(repos_json(result), () if is_list_on_stdout else lines, result.problems)
+            print(text, flush=True)
+
+    wanted = Options(dry_run, output_file, validate_git, comment, executor, record, merge_records)
+    result = reconcile(current.settings, wanted, deliver)
+    lines = list(repo_lines(result, dry_run=dry_run))
+    if is_list_on_stdout:
+        current.print(lines, to_stderr=True)
+    current.finish(repos_json(result), () if is_list_on_stdout else lines, result.problems)

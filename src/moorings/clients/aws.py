@@ -121,7 +121,9 @@ class Aws:
         self._lock = threading.Lock()
         self._keys: Once[Identity, Keys] = Once(self._verified_keys)
         self._client: Once[tuple[str, str, str | None], Any] = Once(self._connect)
-        self._is_foreign: Once[tuple[Login, str, str], bool] = Once(self._ask_owner)
+        self._bucket_status: Once[tuple[Login, str, str], int] = Once(
+            lambda asked: self.bucket_status(*asked)
+        )
 
     def keys(self, identity: Identity) -> Keys:
         """Working keys of the right account, or a Failure."""
@@ -137,15 +139,14 @@ class Aws:
         require_allowed_bucket(self._settings, bucket, origin)
         if is_listed(self._settings, f"s3://{bucket}"):
             return
-        if not self._is_foreign((login, bucket, region)):
+        # A bucket that does not exist is nobody's, and `state-buckets` may be about to make it.
+        if self._bucket_status((login, bucket, region)) != 403:
             return
         _, path, version = self._source(login)
         remedy = "Correct its name, or let the account's keys list it. If it is another account's, "
         if path:
-            if (
-                self._secrets.of_login("aws", SecretRef(path.strip("/"), "bucket", version))
-                == bucket
-            ):
+            named = self._secrets.of_login("aws", SecretRef(path.strip("/"), "bucket", version))
+            if named == bucket:
                 return
             remedy += f"store its name as `bucket` in the secret {path}, or "
         raise Failure.of(
@@ -155,20 +156,24 @@ class Aws:
             origin,
         )
 
-    def _ask_owner(self, wanted: tuple[Login, str, str]) -> bool:
-        """One that does not exist is nobody's, and `state-buckets` may be about to make it."""
-        login, bucket, region = wanted
-        identity = Identity(login=login)
-        keys = self.keys(identity)
-        with calling("s3:ListBucket", identity, region), self.acting(keys, "s3", region) as s3:
+    def bucket_status(self, login: Login, bucket: str, region: str) -> int:
+        """Returns 200 if the account owns the bucket, 404 if it is absent, 403 if S3 won't say."""
+        with self.client(Identity(login=login), "s3:ListBucket", region) as s3:
             try:
                 s3.head_bucket(Bucket=bucket, ExpectedBucketOwner=login.uid)
             except ClientError as error:
-                status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+                status = int(error.response["ResponseMetadata"]["HTTPStatusCode"])
                 if status not in (403, 404):
                     raise
-                return status == 403
-        return False
+                return status
+        return 200
+
+    @contextlib.contextmanager
+    def client(self, identity: Identity, action: str, region: str) -> Iterator[Any]:
+        """Yields a client for one `service:Action`, whose errors become a Failure that names it."""
+        keys, service = self.keys(identity), action.partition(":")[0]
+        with calling(action, identity, region), self.acting(keys, service, region) as client:
+            yield client
 
     def ambient_keys(self, profile: str | None = None) -> Keys:
         """From the standard AWS chain, or from a profile of the user's."""

@@ -2,14 +2,14 @@
 
 import contextlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from botocore import xform_name
 from botocore.exceptions import ClientError
 
-from moorings.clients.aws import Aws, calling
+from moorings.clients.aws import Aws
 from moorings.inventory.identity import Identity
 
 _UNSET = (
@@ -42,12 +42,16 @@ class BucketSettings:
         return str(default.get("SSEAlgorithm")).startswith("aws:kms")
 
 
+@dataclass(frozen=True)
 class LiveBucket:
-    def __init__(self, aws: Aws, identity: Identity, region: str, name: str) -> None:
-        self._aws = aws
-        self._identity = identity
-        self._region = region
-        self._name = name
+    aws: Aws
+    identity: Identity
+    region: str
+    name: str
+
+    def is_owned(self) -> bool:
+        """Returns whether S3 confirms that the bucket exists and is this account's."""
+        return self.aws.bucket_status(self.identity.login, self.name, self.region) == 200
 
     def settings(self) -> BucketSettings:
         encryption = self._get("GetBucketEncryption").get("ServerSideEncryptionConfiguration", {})
@@ -66,7 +70,7 @@ class LiveBucket:
         if tags.keys() - live.keys():
             listed = [{"Key": key, "Value": value} for key, value in {**tags, **live}.items()]
             with self._calling("PutBucketTagging") as s3:
-                s3.put_bucket_tagging(Bucket=self._name, Tagging={"TagSet": listed})
+                s3.put_bucket_tagging(Bucket=self.name, Tagging={"TagSet": listed})
 
     def _tags(self) -> dict[str, str]:
         return {tag["Key"]: tag["Value"] for tag in self._get("GetBucketTagging").get("TagSet", ())}
@@ -74,17 +78,11 @@ class LiveBucket:
     def _get(self, action: str) -> dict[str, Any]:
         with self._calling(action) as s3:
             try:
-                return dict(getattr(s3, xform_name(action))(Bucket=self._name))
+                return dict(getattr(s3, xform_name(action))(Bucket=self.name))
             except ClientError as error:
                 if error.response.get("Error", {}).get("Code") in _UNSET:
                     return {}
                 raise
 
-    @contextlib.contextmanager
-    def _calling(self, action: str) -> Iterator[Any]:
-        keys = self._aws.keys(self._identity)
-        with (
-            calling(f"s3:{_PERMISSIONS.get(action, action)}", self._identity, self._region),
-            self._aws.acting(keys, "s3", self._region) as s3,
-        ):
-            yield s3
+    def _calling(self, action: str) -> contextlib.AbstractContextManager[Any]:
+        return self.aws.client(self.identity, f"s3:{_PERMISSIONS.get(action, action)}", self.region)

@@ -2,14 +2,14 @@
 
 import contextlib
 import json
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from botocore.exceptions import ClientError
+from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
 
-from moorings.clients.aws import Aws, calling
+from moorings.clients.aws import Aws
 from moorings.inventory.identity import Identity
 from moorings.problems import Failure
 from moorings.support.redaction import scrub
@@ -28,20 +28,20 @@ class LiveStack:
     parameters: dict[str, str]
 
 
+@dataclass(frozen=True)
 class CloudFormationStack:
-    def __init__(self, aws: Aws, identity: Identity, region: str, name: str) -> None:
-        self._aws = aws
-        self._identity = identity
-        self._region = region
-        self._name = name
+    aws: Aws
+    identity: Identity
+    region: str
+    name: str
 
     def __str__(self) -> str:
-        return f"CloudFormation stack {self._name} in {self._region}"
+        return f"CloudFormation stack {self.name} in {self.region}"
 
     def describe(self) -> LiveStack | None:
         with self._calling("DescribeStacks") as api:
             try:
-                [stack] = api.describe_stacks(StackName=self._name)["Stacks"]
+                [stack] = api.describe_stacks(StackName=self.name)["Stacks"]
             except ClientError as error:
                 if _is_validation_error(error, "does not exist"):
                     return None
@@ -55,7 +55,7 @@ class CloudFormationStack:
 
     def template(self) -> str:
         with self._calling("GetTemplate") as api:
-            body = api.get_template(StackName=self._name, TemplateStage="Original")["TemplateBody"]
+            body = api.get_template(StackName=self.name, TemplateStage="Original")["TemplateBody"]
         # botocore parses a JSON template, and leaves a YAML one as text.
         return body if isinstance(body, str) else json.dumps(body)
 
@@ -63,7 +63,7 @@ class CloudFormationStack:
         self, change_set: str, template: str, parameters: Mapping[str, str], tags: Mapping[str, str]
     ) -> None:
         """Resources that exist under the names in the template are imported."""
-        names = {"StackName": self._name, "ChangeSetName": change_set}
+        names = {"StackName": self.name, "ChangeSetName": change_set}
         with self._calling("CreateChangeSet") as api:
             made = api.create_change_set(
                 **names,
@@ -86,7 +86,7 @@ class CloudFormationStack:
         """False if CloudFormation finds nothing to do."""
         with self._calling("UpdateStack") as api:
             try:
-                api.update_stack(StackName=self._name, **_content(template, parameters, tags))
+                api.update_stack(StackName=self.name, **_content(template, parameters, tags))
             except ClientError as error:
                 if _is_validation_error(error, "No updates are to be performed"):
                     return False
@@ -98,23 +98,21 @@ class CloudFormationStack:
         stack = self.describe()
         return (stack.status, stack.reason) if stack else ("DELETE_COMPLETE", "")
 
-    @contextlib.contextmanager
-    def _calling(self, action: str) -> Iterator[Any]:
-        keys = self._aws.keys(self._identity)
-        with (
-            calling(f"cloudformation:{action}", self._identity, self._region),
-            self._aws.acting(keys, "cloudformation", self._region) as api,
-        ):
-            yield api
+    def _calling(self, action: str) -> contextlib.AbstractContextManager[Any]:
+        return self.aws.client(self.identity, f"cloudformation:{action}", self.region)
 
 
 def _await(what: str, progress: Callable[[], tuple[str, str]]) -> None:
-    """botocore's waiter for a new stack would wait out IMPORT_COMPLETE, and gives no reason."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    status, reason = progress()
-    while status.endswith(("_IN_PROGRESS", "_PENDING")) and time.monotonic() < deadline:
-        time.sleep(_POLL_SECONDS)
-        status, reason = progress()
+    """Polls until the status is final, and fails unless it is complete.
+
+    botocore's waiter for a new stack would time out on IMPORT_COMPLETE, and gives no reason.
+    """
+    status, reason = Retrying(
+        retry=retry_if_result(lambda found: found[0].endswith(("_IN_PROGRESS", "_PENDING"))),
+        wait=wait_fixed(_POLL_SECONDS),
+        stop=stop_after_delay(_PATIENCE_SECONDS),
+        retry_error_callback=lambda last: last.outcome and last.outcome.result(),
+    )(progress)
     if status not in COMPLETE:
         message = f"{what} is {status}" + (f": {reason}" if reason else "")
         raise Failure.of("stack_failed", message, "Read the stack's events in CloudFormation.")

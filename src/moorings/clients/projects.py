@@ -5,32 +5,21 @@ The inventory can name a server too, but then it must name a token that may go t
 """
 
 import os
-from typing import TYPE_CHECKING, Annotated, Protocol
+from typing import Protocol
 
 from moorings.clients.allowed import Destination, gitlab_server
 from moorings.clients.forge import token_in_environment
-from moorings.clients.repository import Project
+from moorings.clients.repository import Project, Repository
+from moorings.clients.secrets import Secrets
 from moorings.inventory import Inventory
 from moorings.inventory.access import SecretRef
 from moorings.inventory.base import File
 from moorings.inventory.logins import GITLAB_INSTANCE
 from moorings.inventory.models import SecretField
-from moorings.inventory.values import Url, matching
+from moorings.inventory.values import Url
 from moorings.problems import Failure, Origin
 from moorings.settings import Settings
 from moorings.support.concurrency import unwrap
-
-if TYPE_CHECKING:
-    from moorings.clients.secrets import Secrets
-
-RepositoryUrl = Annotated[
-    str,
-    matching(
-        r"https?://[\w.:\[\]-]+(/(?!\.+(/|$))[\w.+-]+){2,}/?",
-        "a repository's URL",
-        "Write one such as https://gitlab.example.com/team/network, with no password in it.",
-    ),
-]
 
 
 class GitLabInstance(File):
@@ -43,7 +32,7 @@ class GitLabInstance(File):
 class _Run(Protocol):
     settings: Settings
     inventory: Inventory
-    secrets: "Secrets"
+    secrets: Secrets
 
 
 def find_project(context: _Run, url: str, origin: Origin | None = None) -> Project:
@@ -79,6 +68,16 @@ def gitlab_project(context: _Run, url: str, origin: Origin | None = None) -> Pro
         f"Set MOORINGS_GITLAB_URL and GITLAB_TOKEN, or add a {GitLabInstance.KIND} file.",
         origin,
     )
+
+
+def open_repository(project: Project, settings: Settings) -> Repository:
+    if project.forge == "gitlab":
+        from moorings.clients.gitlab_repository import GitLabRepository
+
+        return GitLabRepository(project, settings)
+    from moorings.clients.github_repository import GitHubRepository
+
+    return GitHubRepository(project, settings)
 
 
 def _path_below(server: str, url: str) -> str | None:

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from moorings.settings import Settings
-
 
 @dataclass(frozen=True)
 class Project:
@@ -63,13 +61,3 @@ class Repository(Protocol):
         """Returns the request's URL."""
 
     def delete_branch(self, branch: str) -> None: ...
-
-
-def open_repository(project: Project, settings: Settings) -> Repository:
-    if project.forge == "gitlab":
-        from moorings.clients.gitlab_repository import GitLabRepository
-
-        return GitLabRepository(project, settings)
-    from moorings.clients.github_repository import GitHubRepository
-
-    return GitHubRepository(project, settings)

@@ -8,7 +8,7 @@ import base64
 import contextlib
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from moorings.clients.allowed import (
     LISTING_IS_WHOLE,
@@ -19,7 +19,6 @@ from moorings.clients.allowed import (
     require_allowed_secret,
 )
 from moorings.clients.logins import Logins
-from moorings.clients.vault import Vault
 from moorings.inventory import Inventory
 from moorings.inventory.access import SecretRef
 from moorings.inventory.logins import Service
@@ -29,9 +28,13 @@ from moorings.settings import FILE_NAME, Settings
 from moorings.support.concurrency import Once
 from moorings.support.redaction import conceal
 
+if TYPE_CHECKING:
+    # `validate` imports this module, and must not load hvac.
+    from moorings.clients.vault import Vault
+
 
 class Secrets:
-    def __init__(self, settings: Settings, inventory: Inventory, vault: Vault) -> None:
+    def __init__(self, settings: Settings, inventory: Inventory, vault: "Vault") -> None:
         self._settings = settings
         self._inventory = inventory
         self._vault = vault

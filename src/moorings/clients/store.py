@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from moorings.clients.aws import Aws, Keys, calling
 from moorings.clients.folder_access import make_private, umask_in
-from moorings.inventory.identity import Identity
 from moorings.problems import Failure
+from moorings.support.files import write_atomically
 
 
 class Store(Protocol):
@@ -61,12 +61,7 @@ class FolderStore:
         path = self.root / key
         with self._reporting("write"):
             make_private(self.root, path.parent)
-            partial = path.with_name(f".{path.name}.{os.getpid()}")
-            partial.write_bytes(data)
-            # Some mounted file systems have no modes.
-            with contextlib.suppress(OSError):
-                partial.chmod(0o666 & ~umask_in(self.root))
-            partial.replace(path)
+            write_atomically(path, data, 0o666 & ~umask_in(self.root))
 
     def make_private(self, prefix: str) -> None:
         """Get a folder ready that another program is about to write to."""
@@ -148,19 +143,6 @@ class BucketStore:
         region, endpoint = self._url.region(self._aws), self._url.endpoint
         with calling(action, self._who), self._aws.acting(self._keys, "s3", region, endpoint) as s3:
             yield s3
-
-
-def owns_bucket(aws: Aws, identity: Identity, region: str, name: str) -> bool:
-    """False also if S3 will not say, as for a bucket of another account's."""
-    keys = aws.keys(identity)
-    with calling("s3:ListBucket", identity, region), aws.acting(keys, "s3", region) as s3:
-        try:
-            s3.head_bucket(Bucket=name, ExpectedBucketOwner=identity.account_id)
-        except s3.exceptions.ClientError as error:
-            if error.response["ResponseMetadata"]["HTTPStatusCode"] in (403, 404):
-                return False
-            raise
-    return True
 
 
 def open_store(url: str, aws: Aws) -> Store:

@@ -13,14 +13,12 @@ import sys
 import threading
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from moorings.clients.allowed import NOT_ALLOWED
+from moorings.clients.secrets import Secrets
 from moorings.inventory.access import SecretRef
 from moorings.problems import Failure, Origin, Problem
-
-if TYPE_CHECKING:
-    from moorings.clients.secrets import Secrets
 
 INVALID_TEMPLATE = "invalid_template"
 
@@ -43,7 +41,7 @@ _FAULTS = {
 def render(
     template: Mapping[str, str],
     values: Mapping[str, str],
-    secrets: "Secrets",
+    secrets: Secrets,
     origin: Origin | None = None,
 ) -> dict[str, str]:
     """Each entry of `template`, rendered. A value `db.host` is `{{ db.host }}`."""
@@ -56,7 +54,7 @@ def render(
 def foresee(
     template: Mapping[str, str],
     values: Mapping[str, str | None],
-    secrets: "Secrets",
+    secrets: Secrets,
     origin: Origin | None = None,
     untrusted: Collection[str] = (),
 ) -> dict[str, str | None]:
@@ -132,14 +130,14 @@ class _Entry:
         self._source = source
         self._origin = origin
 
-    def render(self, values: Mapping[str, str], secrets: "Secrets") -> str:
+    def render(self, values: Mapping[str, str], secrets: Secrets) -> str:
         answer = self._run(values, secrets, is_rehearsal=False)
         if "fault" in answer:
             raise self._failure(answer, values)
         return str(answer["text"])
 
     def rehearse(
-        self, values: Mapping[str, str], secrets: "Secrets | None", *, knows_names: bool = True
+        self, values: Mapping[str, str], secrets: Secrets | None, *, knows_names: bool = True
     ) -> None:
         """Fails only for what real values in place of the stand-ins would not mend."""
         answer = self._run(values, secrets, is_rehearsal=True)
@@ -148,7 +146,7 @@ class _Entry:
             raise self._failure(answer, values)
 
     def _run(
-        self, values: Mapping[str, str], secrets: "Secrets | None", *, is_rehearsal: bool
+        self, values: Mapping[str, str], secrets: Secrets | None, *, is_rehearsal: bool
     ) -> dict[str, Any]:
         """The renderer holds no credentials: it stops at each `vault()`, and is asked anew."""
         found: list[tuple[list[Any], str | None]] = []
@@ -164,7 +162,7 @@ class _Entry:
             found.append((lookup, _STAND_IN if is_rehearsal else value))
         return {"fault": "limit"}
 
-    def _look_up(self, ref: SecretRef, secrets: "Secrets", is_optional: bool) -> str | None:
+    def _look_up(self, ref: SecretRef, secrets: Secrets, is_optional: bool) -> str | None:
         try:
             if not _SECRET_PATH.fullmatch(ref.path):
                 message = f"`{ref.path}` is not a secret's path"

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from moorings.clients.forge import Comment
+from moorings.clients.comment import Comment
 from moorings.contract.plan import Plan
 from moorings.engine.stacks.selection import selection_in_words
 from moorings.problems import Failure, Problem

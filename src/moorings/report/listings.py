@@ -3,17 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from moorings.contract.integration import Drift
+from moorings.operations.doctor import Check
 from moorings.operations.inspection import DesiredState, Output, StackSummary
 from moorings.report.problems import problem_lines
 from moorings.support.words import count
-
-if TYPE_CHECKING:
-    from moorings.operations.doctor import Check
 
 
 def desired_json(desired: DesiredState) -> dict[str, Any]:
@@ -48,16 +48,15 @@ def desired_lines(desired: DesiredState) -> Iterator[Text]:
 
 
 def stack_lines(stacks: Sequence[StackSummary]) -> Iterator[Text]:
-    rows = [("STACK", "STATE", "ITEMS", "RESOURCES", "LAST UPDATE", "BACKEND")]
+    headings = ("STACK", "STATE", "ITEMS", "RESOURCES", "LAST UPDATE", "BACKEND")
+    table = Table(*headings, box=None, pad_edge=False)
     for stack in stacks:
         when = f"{stack.last_update[:19]}Z {stack.last_result}" if stack.last_update else "-"
-        rows.append(
-            (stack.name, stack.state, str(stack.items), str(stack.resources), when, stack.backend)
-        )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        yield Text("  ".join(cells).rstrip(), "bold" if row is rows[0] else "")
+        cells = (stack.name, stack.state, stack.items, stack.resources, when, stack.backend)
+        table.add_row(*(Text(str(cell)) for cell in cells))
+    # Wider than any row, so that no cell is wrapped or cut.
+    for number, row in enumerate(Console(width=100_000).render_lines(table, pad=False)):
+        yield Text("".join(part.text for part in row).rstrip(), "" if number else "bold")
 
 
 def output_lines(outputs: Sequence[Output]) -> Iterator[Text]:
@@ -94,7 +93,7 @@ def _shown(value: str | None) -> str:
     return "unset" if value is None else f"`{value}`"
 
 
-def checks_json(checks: Sequence["Check"]) -> dict[str, Any]:
+def checks_json(checks: Sequence[Check]) -> dict[str, Any]:
     return {
         "checks": [
             {"subject": c.subject, "ok": not c.problems, "finding": c.finding} for c in checks
@@ -102,7 +101,7 @@ def checks_json(checks: Sequence["Check"]) -> dict[str, Any]:
     }
 
 
-def check_lines(checks: Sequence["Check"]) -> Iterator[Text]:
+def check_lines(checks: Sequence[Check]) -> Iterator[Text]:
     for check in checks:
         mark = ("FAIL", "bold red") if check.problems else ("ok  ", "green")
         yield Text.assemble(

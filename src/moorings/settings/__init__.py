@@ -9,7 +9,7 @@ from moorings.settings.model import (
     RoleName,
     Settings,
 )
-from moorings.settings.sources import load_settings, settings_without_file
+from moorings.settings.sources import load_settings
 
 __all__ = [
     "ACCOUNT_BUCKET",
@@ -20,5 +20,4 @@ __all__ = [
     "RoleName",
     "Settings",
     "load_settings",
-    "settings_without_file",
 ]

@@ -7,13 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from pydantic import (
-    ValidationError,
-)
-from pydantic_settings import (
-    EnvSettingsSource,
-    SettingsError,
-)
+from pydantic import ValidationError
+from pydantic_settings import EnvSettingsSource, SettingsError
 
 from moorings.inventory.base import Fault
 from moorings.problems import Failure, Origin, Problem
@@ -24,13 +19,8 @@ from moorings.support.encoding import decode
 from moorings.support.words import did_you_mean
 
 _LISTS = (
-    "only",
-    "account",
-    "exclude_account",
-    "owns",
-    "unmanaged_kinds",
-    "allowed_hosts",
-    "allowed_vault_paths",
+    *("only", "account", "exclude_account", "owns", "unmanaged_kinds"),
+    *("allowed_hosts", "allowed_vault_paths"),
 )
 _PATHS = ("inventory", "vault_jwt_file")
 _GUARDS = {"allowed_hosts", "allowed_vault_paths", "read_only_logins", "read_only_roles"}
@@ -102,12 +92,6 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         is_given = "enable_deletion" in environment | given
         settings._is_deletion_in_file = settings.enable_deletion and not is_given
     return settings
-
-
-def settings_without_file(**flags: Any) -> Settings:
-    """For reporting that the file is at fault."""
-    known = {name: v for name, v in flags.items() if name in Settings.model_fields and v != ()}
-    return load_settings(Path(os.devnull), **known)
 
 
 def _limit(file: "_SettingsFile", given: dict[str, Any], *, is_named: bool) -> None:

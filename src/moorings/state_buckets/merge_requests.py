@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from moorings.clients.forge import ForgeError
-from moorings.clients.projects import find_project
-from moorings.clients.repository import OpenRequest, Repository, open_repository
+from moorings.clients.projects import find_project, open_repository
+from moorings.clients.repository import OpenRequest, Repository
 from moorings.context import Context
 from moorings.engine.stacks.toggles import Toggles
 from moorings.inventory.base import File
@@ -104,7 +104,7 @@ class MergeRequests:
     @cached_property
     def _prefix(self) -> str:
         folder = checkout_of(self._context.settings)
-        return git.path_in_repository(folder) if folder else ""
+        return git.path_in_repository(folder, fallback_root=folder) if folder else ""
 
     @cached_property
     def _labels(self) -> list[str]:

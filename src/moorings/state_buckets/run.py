@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 from moorings.clients.bucket_settings import LiveBucket
 from moorings.clients.cloudformation import CloudFormationStack
-from moorings.clients.store import owns_bucket
 from moorings.context import Context
 from moorings.engine.stacks.toggles import Toggles
 from moorings.inventory.checks import doubts_about_everything
@@ -116,10 +114,9 @@ class _Run:
         outcome = Outcome(name, bucket.name, bucket.region)
         identity = Identity(login=Login.of(account))
         live = CloudFormationStack(context.aws, identity, bucket.region, bucket.name)
-        exists = partial(owns_bucket, context.aws, identity, bucket.region, bucket.name)
         in_s3 = LiveBucket(context.aws, identity, bucket.region, bucket.name)
         stack = BucketStack(
-            bucket, live, self._full, self._for_import, exists, in_s3, self._options.overwrite
+            bucket, live, self._full, self._for_import, in_s3, self._options.overwrite
         )
         try:
             change = change_for(bucket, context, self._options) if bucket.is_new else None

@@ -1,6 +1,5 @@
 """Decides what a bucket's CloudFormation stack needs, and does it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -41,7 +40,6 @@ class BucketStack:
     stack: CloudFormationStack
     full: Template
     for_import: Template
-    bucket_exists: Callable[[], bool]
     live_bucket: LiveBucket
     overwrite: bool = False
 
@@ -49,7 +47,7 @@ class BucketStack:
         """Only reads."""
         live = self.stack.describe()
         # A create would import a bucket that exists, and give it none of the template's settings.
-        if live is None and self.bucket.is_new and not self.bucket_exists():
+        if live is None and self.bucket.is_new and not self.live_bucket.is_owned():
             return Step("create")
         if live is None:
             self._require_kept(self.for_import, self.bucket.name)

@@ -1,11 +1,11 @@
 """Writes a change into the checkout."""
 
 import os
-import shutil
 from pathlib import Path
 
 from moorings.problems import Failure, Origin
 from moorings.state_buckets.change import Change
+from moorings.support.files import write_atomically
 
 
 class WorkingTree:
@@ -26,13 +26,9 @@ class WorkingTree:
         files = change.files(self.read)
         for file, edit in files.items():
             path = self._path(file)
-            partial = path.with_name(f".{path.name}.{os.getpid()}")
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                partial.write_bytes(edit.content)
-                if not edit.is_new:
-                    shutil.copymode(path, partial)
-                partial.replace(path)
+                write_atomically(path, edit.content)
             except OSError as error:
                 message, remedy = f"cannot write the file: {error.strerror}", "Make it writable."
                 raise Failure.of("unwritable_file", message, remedy, Origin(file)) from None

@@ -68,20 +68,12 @@ def head_commit(folder: Path) -> Commit | None:
     return Commit(sha, author, message.strip(), bool(changed))
 
 
-def path_for_forge(folder: Path) -> str:
-    """From the repository's root, which without git is taken to be the working folder."""
+def path_in_repository(folder: Path, *, fallback_root: Path) -> str:
+    """Returns the folder's path from the repository's root, or without git from the fallback."""
     try:
         return _prefix(folder)
     except Failure:
-        return f"{Path(os.path.relpath(folder)).as_posix()}/".removeprefix("./")
-
-
-def path_in_repository(folder: Path) -> str:
-    """From the repository's root, which without git is taken to be `folder` itself."""
-    try:
-        return _prefix(folder)
-    except Failure:
-        return ""
+        return f"{Path(os.path.relpath(folder, fallback_root)).as_posix()}/".removeprefix("./")
 
 
 def check_out(folder: Path, ref: str, scratch: Path) -> Path:

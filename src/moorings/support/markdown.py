@@ -5,6 +5,7 @@ mentions or references. No line starts with a slash, which GitLab would take for
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -69,11 +70,8 @@ def document(sections: Sequence[Section], footer: str, limit: int | None, cut_no
 
 
 def _lines_that_fit(section: Section, room: int) -> int:
-    low, high = 0, len(section.lines)
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (middle, high) if _size(section.render(middle)) <= room else (low, middle - 1)
-    return low
+    numbers = range(1, len(section.lines) + 1)
+    return bisect_right(numbers, room, key=lambda shown: _size(section.render(shown)))
 
 
 def _size(text: str) -> int:

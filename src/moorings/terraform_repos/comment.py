@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from moorings.clients.forge import Comment
+from moorings.clients.comment import Comment
 from moorings.settings import Settings
 from moorings.support.markdown import code
 from moorings.terraform_repos.compare import Work

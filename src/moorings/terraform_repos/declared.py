@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from moorings.clients.projects import RepositoryUrl
 from moorings.inventory import Inventory
 from moorings.inventory.base import Fault, File, Model, Ref, to
 from moorings.inventory.models import (
@@ -20,6 +19,15 @@ from moorings.inventory.values import Name, Text, matching
 from moorings.problems import Failure, Problem
 from moorings.support.concurrency import unwrap
 from moorings.terraform_repos import records
+
+RepositoryUrl = Annotated[
+    str,
+    matching(
+        r"https?://[\w.:\[\]-]+(/(?!\.+(/|$))[\w.+-]+){2,}/?",
+        "a repository's URL",
+        "Write one such as https://gitlab.example.com/team/network, with no password in it.",
+    ),
+]
 
 
 def _timestamp(text: str) -> str:

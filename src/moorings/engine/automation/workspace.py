@@ -25,7 +25,7 @@ from moorings.engine.automation.pulumi_cli import LOCKED, PulumiCli, reason_for
 from moorings.engine.automation.scratch import scratch_folder
 from moorings.inventory.identity import Identity, Login
 from moorings.problems import Failure, Problem
-from moorings.support.files import write_private
+from moorings.support.files import write_atomically
 
 _SELF_MANAGED_TAGS = "3.211.0"
 _ABSENT = "stack_not_found"
@@ -95,7 +95,8 @@ class Workspace:
             **{login.profile: context.aws.keys(Identity(login=login)) for login in self._logins},
         }
         config = self.folder / "aws-config"
-        write_private(config, "".join(_profile(name, keys) for name, keys in profiles.items()))
+        text = "".join(_profile(name, keys) for name, keys in profiles.items())
+        write_atomically(config, text.encode(), 0o600)
         empty = self.folder / "aws-credentials"
         empty.touch()
         env = clean_environment(self.run.scratch) | access.env
@@ -180,7 +181,8 @@ class Workspace:
         if not deployment.get("secrets_providers") and _holds_secrets(deployment):
             deployment = {**deployment, "secrets_providers": self._new_key()}
         file = self.folder / "import.json"
-        write_private(file, json.dumps(self._envelope | {"deployment": deployment}))
+        text = json.dumps(self._envelope | {"deployment": deployment})
+        write_atomically(file, text.encode(), 0o600)
         self._on_stack("stack", "import", "--file", str(file))
         file.unlink()
 

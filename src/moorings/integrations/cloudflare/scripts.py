@@ -23,7 +23,7 @@ def content_of(context: Context, spec: ScriptSpec) -> Unstored:
     if url.hostname not in ("github.com", "www.github.com") and not os.environ.get("GITHUB_API"):
         remedy = "Correct `repo`, or set GITHUB_API to that server's API."
         raise Failure.of(NOT_ALLOWED, f"{spec.repo} is not on github.com", remedy)
-    from moorings.clients.github_files import read_text
+    from moorings.clients.github import read_text
 
     repository, token = url.path.strip("/"), _token(context, spec)
     text = read_text(context.settings, repository, spec.path, spec.ref, token)
