@@ -1,9 +1,11 @@
 import json
+import re
 import signal
 import subprocess
 import sys
 
 import pytest
+import typer.main
 from typer.testing import CliRunner
 
 import moorings
@@ -25,6 +27,24 @@ def run(tmp_path, monkeypatch):
 
 def test_version(run):
     assert run("--version").stdout == f"moorings {moorings.__version__}\n"
+
+
+def test_help_groups_the_commands_by_task_and_cuts_no_summary(run):
+    _, _, _, *sections = run("--help").stdout.split("\n\n")
+    listed = {s.partition(":")[0]: re.findall(r"^  (\S+)", s, re.MULTILINE) for s in sections}
+    assert listed["Plan and apply"] == ["preview", "apply", "watch"]
+    assert "Commands" not in listed
+    root = typer.main.get_command(app)
+    assert sorted(name for names in listed.values() for name in names) == sorted(root.commands)
+    for group, path in ((root, []), (root.commands["sandbox"], ["sandbox"])):
+        shown = " ".join(run(*path, "--help").stdout.split())
+        for name, command in group.commands.items():
+            assert f"{name} {command.help.splitlines()[0]}" in shown
+
+
+def test_watch_takes_no_yes(run):
+    result = run("watch", "--yes")
+    assert (result.exit_code, "No such option" in result.stderr) == (2, True)
 
 
 def test_validate_in_both_formats(run, tmp_path):
@@ -92,7 +112,7 @@ def test_a_bug_shows_its_traceback_only_with_debug_and_never_a_secret(run, monke
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
-        (["--help"], {"pydantic", "boto3", "pulumi", "hvac", "yaml"}),
+        (["--help"], {"pydantic", "boto3", "pulumi", "hvac", "yaml", "rich"}),
         (["validate"], {"boto3", "botocore", "pulumi", "hvac", "httpx"}),
         (["preview"], {"pulumi_aws", "moto", "moorings.sandbox"}),
     ],

@@ -66,7 +66,7 @@ def test_no_login_and_no_output_is_read_for_a_copy(desk, path):
     context = desk.context(with_every_login(), read_only_logins=viewers, **OUTPUTS)
     context.vault.read = lambda *_: pytest.fail("Vault was asked")
     secrets, ref = context.secrets, SecretRef(path, "key", 3)
-    for read in (secrets.value, secrets.exact, secrets.optional, lambda _: secrets.whole(path)):
+    for read in (secrets.exact, lambda _: secrets.whole(path)):
         with pytest.raises(Failure) as caught:
             read(ref)
         assert caught.value.problems[0].code == "not_allowed"
@@ -110,7 +110,7 @@ def test_a_table_of_the_settings_file_does_not_give_away_the_logins_below_it(des
     context = desk.context(shop)
     context.settings.secret_tables["secrets"] = {"aws": {"shop": AWS_KEYS}}
     with pytest.raises(Failure, match="secrets/aws/shop is not copied"):
-        context.secrets.value(SecretRef("secrets/aws", "shop"))
+        context.secrets.exact(SecretRef("secrets/aws", "shop"))
     assert context.secrets.of_login("cloudflare", SecretRef("secrets/aws", "shop")) is None
 
 

@@ -68,12 +68,12 @@ def test_secrets_come_from_the_file_when_vault_is_off(toml, tmp_path, fields):
     fleet.write_inventory(tmp_path)
     toml.write_text('[creds.ocm]\nplain = "one"\ncoded = "dHdv"\n')
     secrets = Context(load_settings()).secrets
-    assert secrets.value(SecretRef("creds/ocm", "plain")) == "one"
-    assert secrets.value(SecretRef("creds/ocm", "coded", is_base64=True)) == "two"
+    assert secrets.exact(SecretRef("creds/ocm", "plain")) == "one"
+    assert secrets.exact(SecretRef("creds/ocm", "coded", is_base64=True)) == "two"
     for wrong, words in (
         (SecretRef("creds/aws", "x"), r"no table \[creds.aws\]"),
         (SecretRef("creds/ocm", "x"), "has no `x`"),
         (SecretRef("creds/ocm", "plain", is_base64=True), "not base64"),
     ):
         with pytest.raises(Failure, match=words):
-            secrets.value(wrong)
+            secrets.exact(wrong)

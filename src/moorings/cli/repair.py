@@ -18,7 +18,7 @@ StackName = Annotated[str, typer.Argument(metavar="STACK", help="As `moorings st
 def doctor(current: Session) -> None:
     """Check the programs, the backend, Vault and each account's keys."""
     from moorings.operations.doctor import examine
-    from moorings.report.listings import check_lines, checks_json
+    from moorings.report.doctor import check_lines, checks_json
 
     checks = examine(current.settings)
     problems = [problem for check in checks for problem in check.problems]

@@ -1,7 +1,7 @@
 """Reads the secrets that an inventory refers to, each when first needed and only once.
 
-`value`, `exact`, `whole` and `optional` give what may be copied for a team, and so refuse every
-login. A login comes from `login`, which must be told where it will go.
+`exact` and `whole` return what may be copied for a team, and so refuse every login. A login comes
+from `login`, which must be told where it will go.
 """
 
 import base64
@@ -51,9 +51,6 @@ class Secrets:
         settings = self._inventory.only(InventorySettings)
         return settings is None or settings.vault
 
-    def value(self, ref: SecretRef) -> str:
-        return self.exact(ref).strip()
-
     def exact(self, ref: SecretRef) -> str:
         """As `value`, with the white space around it, such as a certificate's last newline."""
         return _required(ref, _field(ref, self._to_copy(ref.path, ref.version)))
@@ -63,10 +60,6 @@ class Secrets:
         data = self._to_copy(path, version)
         conceal(*(value for value in data.values() if isinstance(value, str)))
         return data
-
-    def optional(self, ref: SecretRef) -> str | None:
-        """None if the secret exists but lacks the field."""
-        return _field(ref, self._to_copy(ref.path, ref.version)).strip() or None
 
     def require_copyable(self, path: str) -> None:
         """Reads the newest version, since only its fields may tell that it is a login."""

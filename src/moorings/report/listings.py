@@ -1,4 +1,4 @@
-"""The results of the commands that only look."""
+"""The results of `desired`, `stacks`, `outputs` and `drift`, as text and as JSON."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,9 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from moorings.contract.integration import Drift
-from moorings.operations.doctor import Check
 from moorings.operations.inspection import DesiredState, Output, StackSummary
-from moorings.report.problems import problem_lines
 from moorings.support.words import count
 
 
@@ -91,20 +89,3 @@ def drift_lines(drifts: Mapping[str, Sequence[Drift]]) -> Iterator[Text]:
 
 def _shown(value: str | None) -> str:
     return "unset" if value is None else f"`{value}`"
-
-
-def checks_json(checks: Sequence[Check]) -> dict[str, Any]:
-    return {
-        "checks": [
-            {"subject": c.subject, "ok": not c.problems, "finding": c.finding} for c in checks
-        ]
-    }
-
-
-def check_lines(checks: Sequence[Check]) -> Iterator[Text]:
-    for check in checks:
-        mark = ("FAIL", "bold red") if check.problems else ("ok  ", "green")
-        yield Text.assemble(
-            mark, f" {check.subject}", "" if check.problems else f": {check.finding}"
-        )
-        yield from problem_lines(check.problems, "     ")

@@ -22,15 +22,11 @@ Label = str | Sequence[str]
 """One line, or several."""
 Line = Literal["solid", "dotted", "thick"]
 Arrow = Literal["none", "forward", "both", "cross"]
-Shape = Literal["box", "rounded", "stadium"]
+Shape = Literal["box", "rounded"]
 Box = TypeVar("Box", "Group", "Node")
 
 _LONGEST_LINE = 120
-_BRACKETS: Mapping[Shape, tuple[str, str]] = {
-    "box": ("[", "]"),
-    "rounded": ("(", ")"),
-    "stadium": ("([", "])"),
-}
+_BRACKETS: Mapping[Shape, tuple[str, str]] = {"box": ("[", "]"), "rounded": ("(", ")")}
 # The stroke, and what ends it if there is no arrowhead.
 _STROKES: Mapping[Line, tuple[str, str]] = {
     "solid": ("--", "-"),
@@ -115,7 +111,6 @@ class Flowchart:
     edges: Sequence[Edge] = ()
     groups: Sequence[Group] = ()
     """Those without nodes are left out."""
-    direction: Literal["LR", "TB"] = "LR"
 
     def lines(self) -> list[str]:
         """Without a code fence. An unknown key of a node or a group is a KeyError."""
@@ -127,7 +122,7 @@ class Flowchart:
             opening, closing = _BRACKETS[node.shape]
             within = None if node.group is None else groups[node.group][0]
             members[within].append(f"{name}{opening}{_quoted(node.label)}{closing}")
-        lines = [f"flowchart {self.direction}"]
+        lines = ["flowchart LR"]
         for name, group in groups.values():
             lines.append(f"  subgraph {name}[{_quoted(group.label)}]")
             lines += [*(f"    {member}" for member in members[name]), "  end"]

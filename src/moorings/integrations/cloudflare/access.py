@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from moorings.clients.cloudflare import URL_VARIABLE, Cloudflare
+from moorings.clients.cloudflare_relay import relay_to
 from moorings.context import Context
 from moorings.contract.state import StackState
 from moorings.integrations.cloudflare.accounts import account_named
@@ -51,8 +52,6 @@ class Access:
 
     @contextlib.contextmanager
     def session(self) -> Iterator[dict[str, str]]:
-        from moorings.clients.cloudflare_relay import relay_to
-
         with self.api.pace.turn, relay_to(self.api) as url:
             yield {"CLOUDFLARE_API_TOKEN": self.token, URL_VARIABLE: url}
 

@@ -31,7 +31,9 @@ class Declared:
             if first := self.origins.get(label):
                 message = f"{label} is declared at {first} too"
                 remedy = "Keep one, or give each its own identifier and name."
-                self.problems.append(Problem("duplicate_identifier", message, remedy, origin))
+                rivals = (old.name for old in self.items if label in (old.name, old.key))
+                problem = Problem("duplicate_identifier", message, remedy, origin)
+                self.problems.append(problem.about(item.name, *rivals))
                 return
         self.items.append(item)
         self.origins[item.name] = self.origins[item.key] = origin
@@ -46,12 +48,14 @@ class Declaration:
     census: dict[tuple[str, str, str], int] = field(default_factory=lambda: defaultdict(int))
 
     @contextlib.contextmanager
-    def blaming(self, *units: str | None) -> Iterator[None]:
+    def blaming(self, *units: str | None, item: str | None = None) -> Iterator[None]:
+        """Records a Failure of the block for these stacks, or with None for all, naming `item`."""
         try:
             yield
         except Failure as failure:
+            problems = (failure.about(item) if item else failure).problems
             for unit in units:
-                (self.stacks[unit].problems if unit else self.doubts).extend(failure.problems)
+                (self.stacks[unit].problems if unit else self.doubts).extend(problems)
 
 
 def account_named_by(reference: Value, inventory: Inventory) -> str | None:

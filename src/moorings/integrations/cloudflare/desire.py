@@ -9,8 +9,7 @@ from moorings.contract.keys import Address
 from moorings.contract.names import integration_in
 from moorings.contract.state import StackState
 from moorings.integrations import cloudflare as kinds
-from moorings.integrations.cloudflare import record_slots as continuity
-from moorings.integrations.cloudflare import succession, types, undeclared, validation
+from moorings.integrations.cloudflare import record_slots, succession, types, undeclared, validation
 from moorings.integrations.cloudflare.access import Access, Live, access_to
 from moorings.integrations.cloudflare.accounts import account_named, account_with_secret
 from moorings.integrations.cloudflare.declared import Declared
@@ -95,7 +94,9 @@ class _Stack:
         self._desired.problems += self._zones_still_wanted()
         self._guard_zones_and_barred_members()
         others = [item for item in self._declared.items if not isinstance(item.spec, RecordSpec)]
-        items = [*self._completed([*others, *self._kept_account()]), *self._records()]
+        kept = self._kept_account()
+        self._origins = {item.name: Origin(item.file) for item in kept} | self._declared.origins
+        items = [*self._completed([*others, *kept]), *self._records()]
         self._desired.items = list(items)
         if not errors_in(self._desired.problems):
             specs = [item.spec for item in items]
@@ -143,16 +144,18 @@ class _Stack:
                 if spec := self._looked_up(item):
                     yield item.model_copy(update={"spec": spec, **home})
             except Failure as failure:
-                origin = self._origin(item)
-                self._desired.problems += (problem.or_at(origin) for problem in failure.problems)
-                if failure.problems[0].code.startswith("cloudflare_"):
+                placed = [problem.or_at(self._origins[item.name]) for problem in failure.problems]
+                # A failure of the API is not this item's, and the next lookup would meet it too.
+                if placed[0].code.startswith("cloudflare_"):
+                    self._desired.problems += placed
                     return
+                self._desired.problems += (problem.about(item.name) for problem in placed)
 
     def _looked_up(self, item: CloudflareItem) -> Spec | None:
         match spec := item.spec:
             case AccountSpec():
                 self._import_account(item, spec)
-                return self._kept_in_account(spec, self._origin(item))
+                return self._kept_in_account(spec, item.name)
             case MemberSpec():
                 return self._member(spec)
             case ZoneSpec():
@@ -160,7 +163,7 @@ class _Stack:
             case ScriptSpec():
                 return self._script(spec)
             case LogSpec():
-                return self._log(self._following(spec), self._origin(item))
+                return self._log(self._following(spec), item.name)
         return spec
 
     def _following(self, spec: S) -> S:
@@ -169,14 +172,12 @@ class _Stack:
             return spec.but(omitted=frozenset())
         return undeclared.following(spec, self._held.get(spec.resource))
 
-    def _origin(self, item: CloudflareItem) -> Origin:
-        return self._declared.origins.get(item.name, Origin(item.file))
-
-    def _warn(self, code: str, message: str, remedy: str, origin: Origin) -> None:
+    def _warn(self, code: str, message: str, remedy: str, item: str) -> None:
+        problem = Problem(code, message, remedy, self._origins[item]).about(item)
         if code == "pending" and self._context.settings.strict:
-            self._desired.held.append(Problem(code, message, remedy, origin))
+            self._desired.held.append(problem)
         else:
-            self._desired.problems.append(Problem(code, message, remedy, origin, "warning"))
+            self._desired.problems.append(problem.as_warning())
 
     def _is_new(self, spec: Spec) -> bool:
         return spec.resource not in self._state.cloud
@@ -200,13 +201,13 @@ class _Stack:
         for field, (wanted, live) in differences(spec, self._live_account).items():
             message = f"importing account {spec.name} changes `{field}` from {live} to {wanted}"
             remedy = "To keep the live value, take the field out of the account's file."
-            self._warn("import_changes", message, remedy, self._origin(item))
+            self._warn("import_changes", message, remedy, item.name)
 
-    def _kept_in_account(self, spec: AccountSpec, origin: Origin) -> AccountSpec:
+    def _kept_in_account(self, spec: AccountSpec, item: str) -> AccountSpec:
         """Not even taking `enforceTwofactor` out of the file turns it off."""
         if undeclared.following(spec, self._held.get(spec.resource)).withdrawn:
             message = f"`enforceTwofactor` has left the file of {spec.name}; its live value stays"
-            self._warn("setting_stays", message, "To turn it off, write false.", origin)
+            self._warn("setting_stays", message, "To turn it off, write false.", item)
         return undeclared.kept_in_account(spec, self._live_account)
 
     @cached_property
@@ -246,7 +247,7 @@ class _Stack:
                     f"stack {self._state.name} holds {domain}, which this gives to stack {stack}",
                     "Restore the old declaration. Deleting the zone to move it takes its DNS down.",
                     origin,
-                )
+                ).about(domain)
 
     def _zone(self, spec: ZoneSpec) -> ZoneSpec:
         if not self._live_zones.get(spec.domain) and self._access.zone_named(spec.domain):
@@ -264,7 +265,7 @@ class _Stack:
         ]
         spec = spec.but(packs=tuple(succession.with_edition(pack, made) for pack in spec.packs))
         if old:
-            self._desired.deleted_first |= continuity.routes_in_the_way(spec, old)
+            self._desired.deleted_first |= record_slots.routes_in_the_way(spec, old)
         live, find = self._live_zones.get(spec.domain), partial(self._find_in_zone, spec.domain)
         spec = undeclared.kept_in_zone(spec, old, live, self._state, find)
         return spec.but(
@@ -288,7 +289,7 @@ class _Stack:
                 f"the old certificate pack {pack.identifier} stays until its successor is active"
             )
             remedy = "The first apply after that deletes it, and needs consent then."
-            self._warn("pack_kept", message, remedy, self._declared.origins[zone.domain])
+            self._warn("pack_kept", message, remedy, zone.domain)
             # Whatever Cloudflare has for these, it must not be replaced on its way out.
             yield pack.but(omitted=frozenset({"cloudflare_branding"}))
 
@@ -302,7 +303,7 @@ class _Stack:
         if live and not pack.validation and live.get("status") != "active":
             message = f"certificate pack {pack.identifier} has no validation records yet"
             remedy = "The first apply after they appear publishes them."
-            self._warn("pending", message, remedy, self._declared.origins[zone.domain])
+            self._warn("pending", message, remedy, zone.domain)
         return pack
 
     def _certificate(self, custom: Certificate) -> Certificate:
@@ -328,7 +329,7 @@ class _Stack:
             content = content_of(self._context, spec)
         return undeclared.kept_in_script(spec.but(content=content), held, resource, self._access)
 
-    def _log(self, spec: LogSpec, origin: Origin) -> LogSpec | None:
+    def _log(self, spec: LogSpec, item: str) -> LogSpec | None:
         domain = spec.domain
         if domain is None or domain in self._zones:
             return spec
@@ -337,7 +338,7 @@ class _Stack:
             return spec.but(zone_id=zone["id"])
         if self._is_new(spec) and (self._account, domain) in self._claims:
             message = f"{spec.identifier} waits for the zone {domain}, which a zone file declares"
-            self._warn("pending", message, "The first apply after the zone's makes it.", origin)
+            self._warn("pending", message, "The first apply after the zone's makes it.", item)
             return None
         message = (
             f"account {self._account} {'would have' if is_leaving else 'has'} no zone {domain}"
@@ -353,10 +354,10 @@ class _Stack:
                 if isinstance(item.spec, RecordSpec) and item.spec.domain == domain
             ]
             old = [self._as_applied(record) for record in held if record.domain == domain]
-            placed, first = continuity.carry_on(specs_of(RecordSpec, items), old)
+            placed, first = record_slots.carry_on(specs_of(RecordSpec, items), old)
             self._desired.problems += self._blocked(domain, placed, old)
             self._desired.deleted_first |= first
-            self._desired.guarded |= continuity.guard_deletions(placed, old)
+            self._desired.guarded |= record_slots.guard_deletions(placed, old)
             yield from map(CloudflareItem.with_spec, items, self._kept_in(domain, placed, old))
 
     def _kept_in(
@@ -394,8 +395,8 @@ class _Stack:
                         f"{record.name} has a {live['type']} record that this stack did not make, "
                         f"and that is in the way of {record.identifier}",
                         "Delete that record in Cloudflare, or change this one.",
-                        self._declared.origins[f"{domain}/{record.identifier}"],
-                    )
+                        self._origins[record.item_name],
+                    ).about(record.item_name)
 
     def _as_applied(self, record: RecordSpec) -> RecordSpec:
         """After a failed update, an item's record is ahead of its resource."""
@@ -424,6 +425,6 @@ def _lost_files(inventory: Inventory, state: StackState, declared: Declared) -> 
         if document and document.kind not in _DECLARING:
             message = f"{state.name} holds what this file declared, and it is now "
             remedy = "Restore its `$schema` and content, or remove the file to delete that."
-            yield Problem(
-                "wrong_kind", message + kind_in_words(document.kind), remedy, Origin(file, 1)
-            )
+            message += kind_in_words(document.kind)
+            held = (item.name for item in state.items.values() if item.file == file)
+            yield Problem("wrong_kind", message, remedy, Origin(file, 1)).about(*held)

@@ -92,14 +92,12 @@ class _Reader:
             declared.add(account_item(account), account.at("name"))
         declared.sources.add(file.identity)
         for listed in block.resources:
-            with self.declaration.blaming(account.name):
+            with self.declaration.blaming(account.name, item=_item_name(listed.place)):
                 self._take_entry(listed.place, account.name, file)
 
     def _take_entry(self, node: Node, account: str, file: Ref) -> None:
-        heading, declared = (
-            self._inventory.read(node, models.Heading),
-            self.declaration.stacks[account],
-        )
+        heading = self._inventory.read(node, models.Heading)
+        declared = self.declaration.stacks[account]
         kind, origin = heading.provider, heading.at("identifier")
         if kind not in _KINDS:
             remedy = did_you_mean(kind, _KINDS) + f"Choose from: {', '.join(_KINDS)}."
@@ -110,13 +108,14 @@ class _Reader:
         if kind == "zone":
             entry = self._inventory.read(node, models.ZoneEntry)
             zone, problems = zone_spec(entry)
-            declared.problems += (*problems, *rival_claims(self._claims, account, entry.zone))
+            declared.problems += (problem.about(entry.zone) for problem in problems)
+            declared.problems += rival_claims(self._claims, account, entry.zone)
             add_zone(declared, entry, zone, self._target(entry, account, file))
             return
         spec = self._spec(kind, node)
         if isinstance(spec, specs.RetentionSpec):
             self._take_once(origin, account, kind, "for the zone", spec.place)
-        name = f"{heading.identifier}-{kind.replace('_', '-')}"
+        name = str(_item_name(node))
         declared.add(CloudflareItem(name=name, file=origin.file, spec=spec), origin)
 
     def _take_once(self, origin: Origin, account: str, *what: str) -> None:
@@ -161,11 +160,19 @@ class _Reader:
             raise Failure(*problems)
         rival, first = self._secrets.setdefault(target.place, (account, origin))
         if first is not origin:
-            with self.declaration.blaming(account, rival):
+            with self.declaration.blaming(account, rival, item=entry.zone):
                 message = f"the entry at {first} gives the Secret {target.place} too"
                 remedy = "Give each its own `output_resource_name`."
                 raise Failure.of("duplicate_secret", message, remedy, origin)
         return target
+
+
+def _item_name(entry: Node) -> str | None:
+    """Returns the name of an entry's item, or None if the entry is too broken to tell."""
+    kind, identifier = entry.get("provider"), entry.get("identifier")
+    if kind == "zone":
+        return models.domain_in(entry)
+    return f"{identifier}-{str(kind).replace('_', '-')}" if kind in _KINDS and identifier else None
 
 
 def _script(script: models.Script) -> specs.ScriptSpec:
@@ -210,4 +217,4 @@ def _unknown_scripts(declared: Declared) -> Iterator[Problem]:
                 did_you_mean(route.script, names) + "It has to exist in the account already.",
                 declared.origins[zone.domain],
                 "warning",
-            )
+            ).about(zone.domain)

@@ -24,8 +24,10 @@ from moorings.contract.state import StackState
 from moorings.integrations import cloudflare as kinds
 from moorings.integrations.cloudflare.cloud import CloudflareCloud
 from moorings.integrations.cloudflare.declared import Declaration, Declared, nodes_in
+from moorings.integrations.cloudflare.types import TYPES
 from moorings.inventory import Inventory
 from moorings.problems import Failure, Problem, errors_in
+from moorings.publish.clusters import check_access
 from moorings.support.concurrency import attempt_each, unwrap
 
 if TYPE_CHECKING:
@@ -52,7 +54,6 @@ class _Cloudflare(Adoptable):
         if not _is_used(inventory):
             return []
         from moorings.integrations.cloudflare.accounts import check_accounts
-        from moorings.publish.clusters import check_access
 
         declaration = self._declaration(inventory)
         problems = [*check_accounts(inventory), *declaration.doubts]
@@ -63,8 +64,10 @@ class _Cloudflare(Adoptable):
             except Failure as failure:
                 origin = next(iter(declared.origins.values()), None)
                 problems += (problem.or_at(origin) for problem in failure.problems if origin)
-            for target in (item.target for item in declared.items if item.target):
-                problems += check_access(inventory, target, (self.name, self.old_name))
+            for item in declared.items:
+                if item.target:
+                    found = check_access(inventory, item.target, (self.name, self.old_name))
+                    problems += (problem.about(item.name) for problem in found)
         return problems
 
     def accounts(self, inventory: Inventory) -> set[str]:
@@ -120,8 +123,6 @@ class _Cloudflare(Adoptable):
 
     @property
     def terraform_types(self) -> set[str]:
-        from moorings.integrations.cloudflare.types import TYPES
-
         return {facts.terraform for facts in TYPES.values()}
 
     def old_key(self, unit: str, listed_as: str, listed_key: str | None) -> str:
@@ -155,10 +156,8 @@ class _Cloudflare(Adoptable):
 
     def _declaration(self, inventory: Inventory) -> Declaration:
         if self._read is None or self._read[0] is not inventory:
-            self._read = (
-                inventory,
-                self._declare(inventory) if _is_used(inventory) else Declaration(),
-            )
+            declaration = self._declare(inventory) if _is_used(inventory) else Declaration()
+            self._read = inventory, declaration
         return self._read[1]
 
 

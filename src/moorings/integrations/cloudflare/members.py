@@ -34,7 +34,8 @@ def declare_members(inventory: Inventory) -> Declaration:
         declaration.doubts += document.problems
         # Beyond being readable, other users' files need not be sound.
         if any(near_miss(key, _FIELD) for key in document.node or ()):
-            with declaration.blaming(None):
+            email = str(document.node and document.node.get("cloudflare_user")).lower()
+            with declaration.blaming(None, item=email if "@" in email else None):
                 _take_user(Ref(document.identity), inventory, grants, domains, declaration)
     return declaration
 
@@ -80,6 +81,5 @@ def _take_user(
             declared.barred.add(email)
             message = f"{email} is no member of account {account}: its domain is not allowed"
             remedy = "Use another address, or add the domain to cloudflareEmailDomainAllowList."
-            declared.problems.append(
-                Problem("domain_not_allowed", message, remedy, origin, "warning")
-            )
+            problem = Problem("domain_not_allowed", message, remedy, origin, "warning")
+            declared.problems.append(problem.about(email))

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 from moorings.integrations import cloudflare as kinds
 from moorings.inventory import models
 from moorings.inventory.base import Fault, File, Model, Ref, to
+from moorings.inventory.parser import Node
 from moorings.inventory.values import Exact, Name, Text, matching
 
 _HOST = re.compile(r"(?=.{1,253}$)(\*|[\w-]{1,63})(\.[\w-]{1,63})*", re.ASCII)
@@ -29,6 +30,14 @@ def host_name(text: str) -> str:
     if not _HOST.fullmatch(name):
         raise Fault(f"`{text[:120]}` is not a DNS name", "Write one such as www.example.com.")
     return name
+
+
+def domain_in(node: Node | None) -> str | None:
+    """Returns the `zone` of an unvalidated mapping, or None if that is not a DNS name."""
+    try:
+        return host_name(zone) if node and isinstance(zone := node.get("zone"), str) else None
+    except Fault:
+        return None
 
 
 def _domain(text: str) -> str:

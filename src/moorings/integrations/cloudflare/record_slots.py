@@ -125,6 +125,8 @@ def _require_order(placed: Sequence[RecordSpec]) -> None:
     try:
         TopologicalSorter({new.slot: new.after for new in placed if new.after}).prepare()
     except CycleError as error:
-        names = sorted({new.identifier for new in placed if new.slot in error.args[1]})
+        stuck = [new for new in placed if new.slot in error.args[1]]
+        names = sorted({new.identifier for new in stuck})
         message = f"the records {', '.join(names)} each need the name that another gives up"
-        raise Failure.of("record_clash", message, "Change them in two applies.") from None
+        failure = Failure.of("record_clash", message, "Change them in two applies.")
+        raise failure.about(*(new.item_name for new in stuck)) from None

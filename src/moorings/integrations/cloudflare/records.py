@@ -35,7 +35,7 @@ def read_records(zone: Zone) -> list[tuple[RecordSpec, Record]]:
         try:
             found.append((_spec(record, zone), record))
         except Failure as failure:
-            problems += failure.problems
+            problems += failure.about(f"{zone.zone}/{record.identifier}").problems
     if problems := [*problems, *_rivals(found)]:
         raise Failure(*problems)
     return found
@@ -155,15 +155,19 @@ def _rivals(found: Sequence[tuple[RecordSpec, Record]]) -> Iterator[Problem]:
         if (first := by_identifier.setdefault(spec.identifier, record)) is not record:
             message = f"the record at {first.at()} has the identifier `{spec.identifier}` too"
             remedy = "Give each record of a zone its own."
-            yield Problem("duplicate_identifier", message, remedy, record.at("identifier"))
+            problem = Problem("duplicate_identifier", message, remedy, record.at("identifier"))
+            yield problem.about(spec.item_name)
         for other, earlier in by_name[spec.name]:
             if other.identity == spec.identity:
+                code, remedy = "duplicate_record", "Keep one."
                 message = f"the record at {earlier.at()} says the same"
-                yield Problem("duplicate_record", message, "Keep one.", record.at("name"))
-                break
-            if other.clashes_with(spec):
+            elif other.clashes_with(spec):
+                code = "record_clash"
                 message = f"{spec.name} has the {other.type} record at {earlier.at()} too"
                 remedy = "A CNAME cannot share its name with this record. Keep one."
-                yield Problem("record_clash", message, remedy, record.at("name"))
-                break
+            else:
+                continue
+            problem = Problem(code, message, remedy, record.at("name"))
+            yield problem.about(spec.item_name, other.item_name)
+            break
         by_name[spec.name].append((spec, record))

@@ -153,6 +153,10 @@ class RecordSpec(Spec):
     def resource(self) -> ResourceKey:
         return self.resource_in(self.slot)
 
+    @property
+    def item_name(self) -> str:
+        return f"{self.domain}/{self.identifier}"
+
     def resource_in(self, slot: str) -> ResourceKey:
         return ResourceKey(types.RECORD, f"{self.domain}/{slot}")
 

@@ -1,6 +1,5 @@
 """Zones, from zone files and from namespaces, as items. Offline."""
 
-import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -25,7 +24,7 @@ from moorings.integrations.cloudflare.records import read_records
 from moorings.integrations.cloudflare.zone_settings import UNIVERSAL_SSL, read_settings
 from moorings.inventory import Inventory
 from moorings.inventory.access import SecretRef
-from moorings.inventory.base import Fault, Ref
+from moorings.inventory.base import Ref
 from moorings.inventory.parser import Node
 from moorings.problems import Failure, Origin, Problem
 from moorings.publish.target import SecretTarget
@@ -42,25 +41,27 @@ Claims = dict[tuple[str, str], list[tuple[str, Origin]]]
 
 def declare_zone_files(inventory: Inventory) -> Declaration:
     declaration, claims = Declaration(), zone_claims(inventory)
-    by_identifier: dict[str, list[tuple[str, Origin]]] = defaultdict(list)
+    by_identifier: dict[str, list[tuple[str, models.ZoneFile]]] = defaultdict(list)
     for document in inventory.of_kind(ZONE_FILE):
         unit = _unit_of(document.node, inventory) if document.node else None
-        with declaration.blaming(unit):
+        with declaration.blaming(unit, item=models.domain_in(document.node)):
             file = inventory.get(Ref(document.identity), models.ZoneFile)
             if unit is None:
                 inventory.get(file.account, models.Account)
             elif not file.delete:
                 declared = declaration.stacks[unit]
                 declared.sources.add(document.identity)
-                by_identifier[file.identifier].append((unit, file.at("identifier")))
+                by_identifier[file.identifier].append((unit, file))
                 declared.problems += rival_claims(claims, unit.rpartition(".")[0], file.zone)
                 _check_size(file, inventory)
                 add_zone(declared, file, _bare_spec(file))
     for identifier, ((unit, first), *others) in by_identifier.items():
-        for other, origin in others:
+        for other, file in others:
+            message = f"{first.at().file} has the identifier `{identifier}` too"
+            origin = file.at("identifier")
+            problem = Problem("duplicate_identifier", message, "Give each its own.", origin)
             with declaration.blaming(unit, other):
-                message = f"{first.file} has the identifier `{identifier}` too"
-                raise Failure.of("duplicate_identifier", message, "Give each its own.", origin)
+                raise Failure(problem.about(first.zone, file.zone))
     return declaration
 
 
@@ -73,8 +74,8 @@ def add_zone(
         CloudflareItem(name=zone.zone, file=file, spec=spec, target=target), zone.at("zone")
     )
     for record, written in records:
-        name = f"{zone.zone}/{record.identifier}"
-        declared.add(CloudflareItem(name=name, file=file, spec=record), written.at("identifier"))
+        item = CloudflareItem(name=record.item_name, file=file, spec=record)
+        declared.add(item, written.at("identifier"))
 
 
 def zone_claims(inventory: Inventory) -> Claims:
@@ -91,8 +92,7 @@ def zone_claims(inventory: Inventory) -> Claims:
                 found += ((account, stack_name(RESOURCES, str(account)), zone) for zone in zones)
     claims: Claims = defaultdict(list)
     for account, stack, node in found:
-        with contextlib.suppress(Fault):
-            domain = models.host_name(str(node.get("zone")))
+        if domain := models.domain_in(node):
             claims[str(account), domain].append((stack, node.origin("zone")))
     return claims
 
@@ -101,7 +101,8 @@ def rival_claims(claims: Claims, account: str, domain: str) -> Iterator[Problem]
     rivals = claims.get((account, domain), [])
     for _stack, origin in rivals[1:]:
         message = f"the zone {domain} of account {account} is declared at {rivals[0][1]} too"
-        yield Problem("duplicate_zone", message, "Keep one, with all of the records.", origin)
+        remedy = "Keep one, with all of the records."
+        yield Problem("duplicate_zone", message, remedy, origin).about(domain)
 
 
 def zone_spec(entry: models.ZoneEntry) -> tuple[specs.ZoneSpec, list[Problem]]:

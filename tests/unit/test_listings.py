@@ -1,0 +1,16 @@
+from types import SimpleNamespace
+
+from moorings.report.listings import stack_lines
+
+
+def test_the_table_of_stacks_neither_wraps_nor_cuts_nor_reads_markup(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "20")
+    monkeypatch.setenv("TERM", "dumb")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    backend = "file:///[bold]/:smile:/" + "long " * 60 + "end"
+    facts = {"state": "ok", "items": 2, "resources": 14, "last_update": None, "backend": backend}
+    assert [*map(str, stack_lines([SimpleNamespace(name="vpc-peerings.a", **facts)]))] == [
+        "STACK           STATE  ITEMS  RESOURCES  LAST UPDATE  BACKEND",
+        f"vpc-peerings.a  ok     2      14         -            {backend}",
+    ]
+    assert [*map(str, stack_lines([]))] == ["STACK  STATE  ITEMS  RESOURCES  LAST UPDATE  BACKEND"]
