@@ -1,4 +1,4 @@
-"""The commands that only look."""
+"""The read-only commands: `validate`, `desired`, `stacks`, `outputs` and `drift`."""
 
 import json
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The commands that diagnose and mend."""
+"""The commands that diagnose and repair stacks."""
 
 import sys
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Where an inventory may send Moorings. On a merge request, anyone may have written it."""
+"""Limits the hosts and Vault paths that an inventory may name: merge requests are untrusted."""
 
 import os
 import re
@@ -46,7 +46,7 @@ class Host(NamedTuple):
     port: int | None
 
     def __str__(self) -> str:
-        """As an entry of `allowed_hosts`."""
+        """Returns the host as `allowed_hosts` would list it."""
         name = f"[{self.name}]" if ":" in self.name else self.name
         port = "" if self.port == _DEFAULT_PORTS.get(self.scheme) else f":{self.port}"
         return f"{self.scheme}://{name}{port}".removeprefix("https://")
@@ -62,7 +62,7 @@ class Host(NamedTuple):
 
 
 def host_of(url: str) -> Host | None:
-    """None unless every parser would read the same host in it."""
+    """Returns a URL's host, or None if parsers could disagree about it."""
     try:
         parts = urlsplit(url.strip())
         port = parts.port or _DEFAULT_PORTS.get(parts.scheme)
@@ -74,16 +74,16 @@ def host_of(url: str) -> Host | None:
 
 @dataclass(frozen=True)
 class Destination:
-    """A URL from the inventory that is to get a secret."""
+    """A URL from the inventory to which a secret is to be sent."""
 
     service: Literal["cluster", "gitlab", "ocm"]
     url: str
     field: str
-    """The one of `URL_FIELDS` that would vouch for it."""
+    """The field of the secret, one of `URL_FIELDS`, that can authorize this URL."""
     origin: Origin | None = None
 
     def require_possible(self, settings: Settings) -> None:
-        """Fails for what no URL beside the secret could mend. Call it before that is read."""
+        """Fails if no secret could authorize this URL. Call it before reading the secret."""
         host = host_of(self.url)
         if host is None:
             message = "the URL has a user or an odd character in its host"
@@ -98,7 +98,7 @@ class Destination:
             )
 
     def is_trusted(self, settings: Settings) -> bool:
-        """Whether it may get its service's secret although that does not name it."""
+        """Returns whether the URL may get its service's secret without being named in it."""
         is_red_hat = self.service == "ocm" and _RED_HAT[self.field].fullmatch(self.url)
         return bool(is_red_hat) or self._is_in(settings)
 
@@ -112,7 +112,7 @@ class Destination:
 
 
 def destinations_of(organization: Organization) -> tuple[Destination, Destination]:
-    """The one that gets its secret, and the one that gets the token issued for that."""
+    """Returns the token URL, which gets the secret, and the API, which gets the issued token."""
     at = organization.origins.get
     return (
         Destination("ocm", organization.token_url, "token_url", at("accessTokenUrl")),
@@ -130,7 +130,7 @@ def is_listed(settings: Settings, url: str) -> bool:
 
 
 def require_allowed_url(settings: Settings, url: str, origin: Origin | None = None) -> None:
-    """Fails if `allowed_hosts` is set and lacks it. By itself this lets no secret go there."""
+    """Fails if `allowed_hosts` is set and lacks the URL. Passing alone authorizes no secret."""
     if settings.allowed_hosts is not None and not is_listed(settings, url):
         raise Failure.of(
             NOT_ALLOWED,
@@ -168,7 +168,7 @@ def outside_key_value(path: str) -> Failure:
 
 
 def _matches(pattern: str, given: Host) -> bool:
-    """A pattern means HTTPS unless it says otherwise, and any port unless it names one."""
+    """Matches a host with a pattern, which by default means HTTPS and any port."""
     try:
         wanted = urlsplit(pattern if "://" in pattern else f"https://{pattern}")
         port = wanted.port

@@ -1,4 +1,4 @@
-"""AWS credentials and clients. No call is made before the keys are known to fit the account."""
+"""AWS credentials and clients. Keys are verified to be the account's before they are used."""
 
 import contextlib
 import os
@@ -109,7 +109,7 @@ class _ActingCredentials(Credentials, CredentialProvider):
 
 @cache
 def _service_models() -> Loader:
-    """One for the process, so that `watch` does not parse them again in each round."""
+    """Returns the process's one loader, so that `watch` parses botocore's models only once."""
     return create_loader(os.environ.get("AWS_DATA_PATH"))
 
 
@@ -126,13 +126,13 @@ class Aws:
         )
 
     def keys(self, identity: Identity) -> Keys:
-        """Working keys of the right account, or a Failure."""
+        """Returns working keys that are verified to be of the identity's account, or fails."""
         return self._keys(identity)
 
     def require_state_bucket(
         self, login: Login, bucket: str, region: str, origin: Origin | None = None
     ) -> None:
-        """Fails unless the account owns it, or the settings or the account's secret name it.
+        """Fails unless the account owns the bucket, or the settings or its secret name it.
 
         A state gets secrets, and decides which plugins run and where they call.
         """
@@ -176,7 +176,7 @@ class Aws:
             yield client
 
     def ambient_keys(self, profile: str | None = None) -> Keys:
-        """From the standard AWS chain, or from a profile of the user's."""
+        """Returns keys from the standard AWS chain, or from one of the user's profiles."""
         who = f"profile {profile}" if profile else "the standard AWS chain"
         with calling(_LOADING, who):
             credentials = botocore.session.Session(profile=profile).get_credentials()
@@ -198,7 +198,7 @@ class Aws:
     def acting(
         self, keys: Keys, service: str, region: str, endpoint: str | None = None
     ) -> Iterator[Any]:
-        """A client that signs with `keys`, in this thread and inside this block only."""
+        """Yields a client that signs with `keys`, in this thread and inside this block only."""
         token = _ACTING.set(keys)
         try:
             yield self._client((service, region, endpoint))
@@ -257,7 +257,7 @@ class Aws:
         return f"name a profile under {table}: these keys are from the standard AWS chain"
 
     def _source(self, login: Login) -> tuple[AwsLogin | ReadOnlyLogin, str | None, int | None]:
-        """The profile and the role, and the path and version of the secret."""
+        """Returns the login's profile and role, and the path and version of its secret."""
         if self._settings.is_read_only:
             named = read_only.login_for(self._settings, login)
             return named, named.secret, None

@@ -26,10 +26,10 @@ _PERMISSIONS = {
 
 @dataclass(frozen=True)
 class BucketSettings:
-    """As the S3 API gives them. A bucket that does not exist has none."""
+    """A bucket's settings as the S3 API returns them. Empty if the bucket does not exist."""
 
     encryption: Mapping[str, Any] = field(default_factory=dict)
-    """Its one rule."""
+    """The bucket's only encryption rule."""
     lifecycle: Sequence[Mapping[str, Any]] = ()
     policy: Mapping[str, Any] = field(default_factory=dict)
     is_versioned: bool = False
@@ -65,7 +65,7 @@ class LiveBucket:
         )
 
     def restore_tags(self, tags: Mapping[str, str]) -> None:
-        """Puts back those that the bucket lacks. S3 can only replace the whole set."""
+        """Adds back the tags that the bucket lacks. S3 can only replace the whole set."""
         live = self._tags()
         if tags.keys() - live.keys():
             listed = [{"Key": key, "Value": value} for key, value in {**tags, **live}.items()]

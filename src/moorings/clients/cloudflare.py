@@ -1,4 +1,4 @@
-"""Cloudflare's API, for lookups, at a pace that its limit allows."""
+"""A client for Cloudflare's API that stays below its rate limit."""
 
 import hashlib
 import os
@@ -26,7 +26,7 @@ _NOT_FOUND = "cloudflare_not_found"
 
 
 class Pace:
-    """Keeps one token's requests below the limit, since one too many blocks it for five minutes."""
+    """Rate-limits one token's requests, since one too many blocks it for five minutes."""
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class Pace:
             self._sleep(delay)
 
     def heed(self, reply: httpx.Response) -> None:
-        """Cloudflare's own count includes other users of the token, so it replaces ours."""
+        """Adopts the rate limit in a reply's headers, which counts the token's other users too."""
         quotas = [
             (int(r), int(t)) for r, t in _REMAINING.findall(reply.headers.get("ratelimit", ""))
         ]
@@ -71,7 +71,7 @@ _paces: dict[bytes, Pace] = {}
 
 
 class Cloudflare:
-    """Close it after use."""
+    """A client for one account's token. Close it after use."""
 
     def __init__(self, settings: Settings, token: str, account: str) -> None:
         # The limit outlasts a run, and so does this, for the rounds of `watch`.
@@ -88,7 +88,7 @@ class Cloudflare:
     def send(
         self, method: str, path: str, headers: Mapping[str, str], body: bytes | None = None
     ) -> httpx.Response:
-        """A request that met the limit was not carried out, so even a write is sent again."""
+        """Sends a request, and again after a 429. That is safe for writes: none was made."""
         for _attempt in range(self._attempts):
             self.pace.wait()
             reply = self._http.request(method, self._url + path, headers=headers, content=body)
@@ -101,7 +101,7 @@ class Cloudflare:
         return dict(self._answer(path)["result"])
 
     def find(self, path: str) -> dict[str, Any] | None:
-        """None only after a definite "not found"."""
+        """Returns the object at `path`, or None only after a definite "not found"."""
         try:
             return self.get(path)
         except Failure as failure:

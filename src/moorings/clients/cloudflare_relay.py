@@ -1,4 +1,4 @@
-"""A loopback port that passes the provider's requests on at the token's pace.
+"""A loopback proxy that rate-limits the Cloudflare provider's requests.
 
 The provider has no throttle, and gives up long before a block ends. Without this, a zone of more
 than 1,200 records could be neither made nor refreshed. The relay adds no credential.
@@ -21,7 +21,7 @@ _OF_ONE_HOP = {
 
 @contextlib.contextmanager
 def relay_to(api: Cloudflare) -> Iterator[str]:
-    """Gives the base URL for the provider."""
+    """Runs the proxy, and yields the base URL for the provider."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"

@@ -1,4 +1,4 @@
-"""One CloudFormation stack: look, create, update. Nothing here deletes."""
+"""Describes, creates and updates one CloudFormation stack. Nothing here deletes."""
 
 import contextlib
 import json
@@ -62,7 +62,7 @@ class CloudFormationStack:
     def create(
         self, change_set: str, template: str, parameters: Mapping[str, str], tags: Mapping[str, str]
     ) -> None:
-        """Resources that exist under the names in the template are imported."""
+        """Creates the stack, and imports resources that exist under the template's names."""
         names = {"StackName": self.name, "ChangeSetName": change_set}
         with self._calling("CreateChangeSet") as api:
             made = api.create_change_set(
@@ -83,7 +83,7 @@ class CloudFormationStack:
         _await(str(self), self._progress)
 
     def update(self, template: str, parameters: Mapping[str, str], tags: Mapping[str, str]) -> bool:
-        """False if CloudFormation finds nothing to do."""
+        """Updates the stack. Returns False if CloudFormation finds nothing to do."""
         with self._calling("UpdateStack") as api:
             try:
                 api.update_stack(StackName=self.name, **_content(template, parameters, tags))

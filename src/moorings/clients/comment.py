@@ -11,7 +11,7 @@ from moorings.support.redaction import scrub
 
 
 class Comment:
-    """Made before the work, so that a job that could not comment fails at once."""
+    """Moorings' comment. Create it before the work, so a job that cannot comment fails at once."""
 
     def __init__(self, settings: Settings, topic: str) -> None:
         """Each `topic` has a comment of its own."""
@@ -30,14 +30,14 @@ class Comment:
 
     @property
     def room(self) -> int:
-        """The longest text that `post` takes."""
+        """Returns the length of the longest text that `post` takes."""
         return self._thread.max_length - len(self._marker)
 
     def post(self, text: str) -> None:
         self._write(lambda: self._upsert(self._marker + text))
 
     def remove(self, *, starting: str | None = None) -> None:
-        """The comment, if there is one. Or else all of this user's that start with `starting`."""
+        """Deletes our comment or, with `starting`, all of this user's that start with that."""
 
         def delete() -> None:
             for comment, text in list(self._thread.own_comments()):

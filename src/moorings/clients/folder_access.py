@@ -1,4 +1,4 @@
-"""Who may read a state folder: its owner, and its group if the folder is shared on purpose."""
+"""Permissions of a state folder: only its owner, and its group if it is shared on purpose."""
 
 import contextlib
 import os
@@ -9,7 +9,7 @@ _PRIVATE = 0o077
 
 
 def umask_in(root: Path) -> int:
-    """The permissions that nothing below `root` gets."""
+    """Returns the umask for files and folders below `root`."""
     try:
         found = root.stat()
     except OSError:
@@ -27,7 +27,7 @@ def umask_in(root: Path) -> int:
 
 
 def make_private(root: Path, folder: Path) -> None:
-    """Create `folder` below `root`, and close the way to it.
+    """Creates `folder` below `root`, and restricts the permissions of each folder between.
 
     An existing `root` stays as it is, because it may be a home or hold other things.
     """

@@ -33,7 +33,7 @@ class Thread(Protocol):
     max_length: int
 
     def own_comments(self) -> Iterator[tuple[int, str]]:
-        """The id and text of each that this token's user wrote, oldest first, from all pages."""
+        """Yields the id and text of every comment by this token's user, oldest first."""
 
     def add(self, text: str) -> None: ...
 

@@ -106,7 +106,8 @@ class GitHubThread:
             self._seen[comment].delete()
 
     def _login(self) -> str | None:
-        """None for the token of a workflow or an app, which may not ask and writes as a bot."""
+        """Returns the token's user, or None for a workflow or app, which writes as a bot."""
+        # GitHub refuses this question to their tokens.
         try:
             return self._api.get_user().login
         except github.GithubException as error:

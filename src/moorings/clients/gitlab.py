@@ -14,7 +14,7 @@ from moorings.support.ci import MergeRequest
 
 
 class _OneHost(requests.Session):
-    """On a redirect to another host, requests drops `Authorization` but not GitLab's header."""
+    """Refuses redirects to another host, to which requests would send GitLab's token header."""
 
     def __init__(self, url: str) -> None:
         super().__init__()

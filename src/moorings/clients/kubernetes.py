@@ -38,7 +38,7 @@ _GROUPS = {
 
 class Kubernetes:
     def __init__(self, settings: Settings, url: str, token: str, *, verify: bool) -> None:
-        """Makes one request, so that a cluster that is down is found out once."""
+        """Connects with one request, so that a cluster that is down fails only once."""
         configuration = client.Configuration(host=url.rstrip("/"))
         configuration.verify_ssl = verify
         configuration.ssl_ca_cert = os.environ.get("SSL_CERT_FILE") or None
@@ -55,13 +55,13 @@ class Kubernetes:
         self._kinds = [k for k, group in _GROUPS.items() if is_openshift or group == "apps"]
 
     def rehearsing(self) -> Self:
-        """The same cluster, whose server checks each create and patch in full and stores none."""
+        """Returns a client whose creates and patches are server-side dry runs."""
         twin = copy.copy(self)
         twin._write_options = self._write_options | {"dry_run": "All"}
         return twin
 
     def lacks_namespace(self, name: str) -> bool:
-        """Only a definite answer counts, and one that is being deleted is as good as gone."""
+        """Returns whether the namespace is definitely absent, or is being deleted."""
         read = partial(self._core.read_namespace, name)
         try:
             found = self._call(f"reading namespace {name}", read, may_lack=True)
@@ -102,7 +102,7 @@ class Kubernetes:
         annotations: Mapping[str, str | None],
         data: Mapping[str, str | None],
     ) -> LiveSecret:
-        """None removes a key. Raises Conflict if the Secret is no longer as it was seen."""
+        """Patches a Secret; None removes a key. Raises Conflict if it changed since `seen`."""
         body = {
             "metadata": {"resourceVersion": seen.version, "annotations": dict(annotations)},
             "data": {key: value and encoded(value) for key, value in data.items()},
@@ -119,7 +119,7 @@ class Kubernetes:
         return LiveSecret.parse(found)
 
     def delete_secret(self, seen: LiveSecret) -> None:
-        """Raises Conflict if the Secret is no longer as it was seen."""
+        """Deletes a Secret. Raises Conflict if it has changed since `seen`."""
         body: Any = {"preconditions": {"resourceVersion": seen.version}}
         delete = partial(self._core.delete_namespaced_secret, seen.name, seen.namespace, body=body)
         self._call(f"deleting Secret {seen.namespace}/{seen.name}", delete, may_lack=True)
@@ -135,7 +135,7 @@ class Kubernetes:
         ]
 
     def running_pods(self, namespace: str) -> list[Pod]:
-        """None at all if the token may not list them, which is an optional right."""
+        """Returns the running pods, or none if the token lacks the optional right to list them."""
         running = "status.phase!=Succeeded,status.phase!=Failed"
         request = partial(self._core.list_namespaced_pod, namespace, field_selector=running)
         try:
@@ -146,7 +146,7 @@ class Kubernetes:
             raise
 
     def restart(self, workload: Workload, stamp: str) -> None:
-        """As `kubectl rollout restart`. A second call with the same stamp changes nothing."""
+        """Does what `kubectl rollout restart` does. Repeating a stamp changes nothing."""
         annotations = {RESTARTED_AT: stamp}
         patch = partial(
             self._objects.patch_namespaced_custom_object,

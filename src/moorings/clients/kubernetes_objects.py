@@ -1,4 +1,4 @@
-"""What a cluster's API answers, read into values."""
+"""Secrets, workloads and pods, parsed from the Kubernetes API's replies."""
 
 import base64
 from collections.abc import Iterable, Iterator, Mapping
@@ -28,7 +28,7 @@ class LiveSecret:
     annotations: Mapping[str, str] = field(repr=False)
     encoded_data: Mapping[str, str] = field(repr=False)
     our_annotations: frozenset[str]
-    """Those that the server recorded as set by us, and not by a controller or a person."""
+    """The annotations that `managedFields` attributes to Moorings."""
     our_keys: frozenset[str]
     has_owner: bool
     is_immutable: bool
@@ -64,7 +64,7 @@ class Workload:
     namespace: str
     name: str
     secrets: frozenset[str]
-    """The names of those that its pods read."""
+    """The names of the Secrets that its pods read."""
     rollout: Rollout
 
     @classmethod

@@ -28,7 +28,7 @@ ROLLING = Lag("has not finished rolling out", "let it finish")
 class Rollout:
     has_pods: bool
     brake: Lag | None
-    """What keeps a change of its template from replacing its pods."""
+    """What keeps a change of its template from replacing its pods, such as a pause."""
     is_finished: bool
     renewed_at: datetime
     """When it was made or last restarted."""
@@ -90,7 +90,7 @@ class _Pods(NamedTuple):
 
 
 def moment(text: object) -> datetime:
-    """A time to the second, as Kubernetes keeps its own. One that cannot be read is long ago."""
+    """Parses a time to the second, as Kubernetes stores it. An unreadable one is year 1."""
     try:
         time = datetime.fromisoformat(str(text))
     except ValueError:

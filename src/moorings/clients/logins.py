@@ -1,4 +1,4 @@
-"""Keeps each login to its own service, and out of all that is copied for a team."""
+"""Keeps each login secret from being sent to another service, or copied into outputs."""
 
 import operator
 import re
@@ -26,7 +26,7 @@ _VAULTS_OWN = ("auth", "cubbyhole", "identity", "sys")
 _AWS_FIELDS = {"aws_access_key_id", "aws_secret_access_key", "aws_session_token"}
 _OCM_FIELDS = ("client_secret", "offline_token")
 _LAID_OUT = ("aws", "cloudflare", "cluster")
-"""Each of their logins is a whole secret. Those of the others may share one."""
+"""Services whose login fills a whole secret. Other services' logins may share one."""
 _TOKEN_PREFIXES: dict[Service, tuple[str, ...]] = {
     "github": ("ghp_", "gho_", "ghs_", "ghu_", "github_pat_"),
     "gitlab": ("glpat-",),
@@ -36,7 +36,7 @@ _OWN_LOGIN = "Name the secret that holds this service's own login, stored apart 
 
 
 class Logins:
-    """Knows them from the files, the settings and the stacks' records, and by their fields."""
+    """Recognizes login secrets: from files, settings and stacks' records, and by their fields."""
 
     def __init__(self, settings: Settings, inventory: Inventory) -> None:
         base = settings.vault_output_path
@@ -52,7 +52,7 @@ class Logins:
             self._named[_segments(login.path)].append(login)
 
     def require_copyable(self, path: str) -> None:
-        """Judges by the path alone, so that it holds offline and before anything is read."""
+        """Fails if the path is a login's or an output's. It reads no secret, so works offline."""
         _require_stored(path)
         if named := self._at(path):
             whose = f"{SERVICE_NAMES[named[0].service]}, named by {named[0].named_by}"
@@ -63,14 +63,15 @@ class Logins:
             raise Failure.of(NOT_ALLOWED, message, _OWN_PATH)
 
     def require_copyable_content(self, path: str, data: Mapping[str, Any]) -> None:
-        """A request can remove the file that names a login, but cannot change its fields."""
+        """Fails if the secret's fields are those of a login."""
+        # A merge request can remove the file that names a login, but cannot change its fields.
         if service := self._evident_login(path, data):
             message = f"{path} is not copied: its fields are those of a login to "
             remedy = f"{_OWN_PATH} If it is a team's own, give its fields other names."
             raise Failure.of(NOT_ALLOWED, message + SERVICE_NAMES[service], remedy)
 
     def require_for(self, service: Service, path: str, field: str) -> None:
-        """Judges by the path alone whether the secret may be sent to this service."""
+        """Fails if the path alone shows that the secret may not be sent to this service."""
         _require_stored(path)
         # These are teams' secrets, and an entry can choose some of their keys and values.
         if service != "aws" and self._is_output(path):
@@ -102,7 +103,8 @@ class Logins:
         return base is not None and any(s[: len(base)] == base for s in _spellings(path))
 
     def _evident_login(self, path: str, data: Mapping[str, Any]) -> Service | None:
-        """Teams have AWS keys and tokens too, so such fields count only with another sign."""
+        """Returns the service whose login the fields show this secret to be, if any."""
+        # Teams have AWS keys and tokens too, so such fields count only with another sign.
         if "aws_secret_access_key" in data:
             names_state = any(re.fullmatch(r"terraform_\w+_key", name) for name in data)
             if names_state or self._is_beside("aws", path):
@@ -116,7 +118,7 @@ class Logins:
         return None
 
     def _is_beside(self, service: Service, path: str) -> bool:
-        """Whether its path differs from a known login's in one segment, such as the name."""
+        """Returns whether the path differs from a known login's in exactly one segment."""
         segments = _segments(path)
         return any(
             sum(map(operator.ne, segments, known)) == 1
@@ -137,7 +139,7 @@ def _read_only_logins(settings: Settings, inventory: Inventory) -> Iterator[Name
 
 
 def _require_stored(path: str) -> None:
-    """Vault answers these with its own secrets, such as the token of this run."""
+    """Refuses Vault's system paths, which return its own secrets, such as this run's token."""
     if "".join(_segments(path)[:1]) in _VAULTS_OWN:
         raise outside_key_value(path)
 
@@ -165,7 +167,7 @@ def _text(data: Mapping[str, Any], field: str) -> str:
 
 
 def _segments(path: str) -> Segments:
-    """The same for all that a proxy, a server or its storage might take for one path."""
+    """Normalizes a path, so that spellings that a proxy or server may equate compare equal."""
     kept: list[str] = []
     for segment in (part.strip() for part in re.split(r"[/\\]", unquote(path).casefold())):
         if segment == "..":
@@ -176,6 +178,6 @@ def _segments(path: str) -> Segments:
 
 
 def _spellings(path: str) -> list[Segments]:
-    """Also without the `data` that the API of a version 2 engine has after the mount."""
+    """Returns the path, and its variants without the `data` segment of the KV version 2 API."""
     whole = _segments(path)
     return [whole, *(whole[:n] + whole[n + 1 :] for n, s in enumerate(whole) if n and s == "data")]

@@ -29,7 +29,7 @@ class Ocm:
         self._grants: Once[tuple[Organization, str], list[Any]] = Once(self._list_grants)
 
     def network_role(self, organization: Organization, cluster: str, user_arn: str) -> str:
-        """The ARN of the `network-mgmt` role that `cluster` grants to the user."""
+        """Returns the ARN of the `network-mgmt` role that `cluster` grants to the user."""
         grants = self._grants_to(organization, cluster, user_arn, "network-mgmt")
         if role := _role_in([grant for grant in grants if grant.get("state") == "ready"]):
             return role
@@ -43,7 +43,7 @@ class Ocm:
     def granted_role(
         self, organization: Organization, cluster: str, user_arn: str, access_level: str
     ) -> str | None:
-        """As `network_role`, for any level and before the grant is ready. None until it is made."""
+        """Returns the role granted at this level, even if it is not ready, or None if absent."""
         grants = self._grants_to(organization, cluster, user_arn, access_level)
         return _role_in([grant for grant in grants if grant.get("state") != "failed"])
 

@@ -1,4 +1,4 @@
-"""A git repository on GitLab or GitHub, as far as it takes to propose a change to it."""
+"""The interface for proposing a change to a git repository on GitLab or GitHub."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -39,12 +39,12 @@ class FileChange:
 
 
 class Repository(Protocol):
-    """Each method raises a ForgeError if it fails. No write is sent twice."""
+    """A repository on a forge. Methods raise ForgeError, and send no write twice."""
 
     def head(self) -> Head: ...
 
     def read(self, path: str, sha: str) -> bytes | None:
-        """None if the commit has no such file."""
+        """Returns a file's content at a commit, or None if the commit has no such file."""
 
     def open_requests(self) -> list[OpenRequest]: ...
 
@@ -53,11 +53,11 @@ class Repository(Protocol):
     def close(self, request: OpenRequest, comment: str) -> None: ...
 
     def push(self, branch: str, onto: Head, message: str, files: Mapping[str, FileChange]) -> None:
-        """Makes the branch, with one commit."""
+        """Creates the branch, with one commit."""
 
     def request_merge(
         self, branch: str, into: Head, title: str, description: str, labels: Sequence[str]
     ) -> str:
-        """Returns the request's URL."""
+        """Opens a merge request, and returns its URL."""
 
     def delete_branch(self, branch: str) -> None: ...

@@ -52,23 +52,23 @@ class Secrets:
         return settings is None or settings.vault
 
     def exact(self, ref: SecretRef) -> str:
-        """As `value`, with the white space around it, such as a certificate's last newline."""
+        """Returns a field with the white space around it, such as a certificate's last newline."""
         return _required(ref, _field(ref, self._to_copy(ref.path, ref.version)))
 
     def whole(self, path: str, version: int | None = None) -> Mapping[str, Any]:
-        """Every field, exactly as it is stored."""
+        """Returns every field of a secret, exactly as it is stored."""
         data = self._to_copy(path, version)
         conceal(*(value for value in data.values() if isinstance(value, str)))
         return data
 
     def require_copyable(self, path: str) -> None:
-        """Reads the newest version, since only its fields may tell that it is a login."""
+        """Fails if the secret is a login. Reads the newest version, as only fields may tell."""
         self._to_copy(path, None)
 
     def login(
         self, service: Service, ref: SecretRef, *to: Destination, origin: Origin | None = None
     ) -> str:
-        """A secret for this service. `to` is each URL from the inventory that it opens.
+        """Returns a secret for this service. `to` is each inventory URL that it is used for.
 
         The first gets the secret itself, and the others a token that is issued for it.
         """
@@ -80,7 +80,7 @@ class Secrets:
             return _required(ref, _field(ref, data)).strip()
 
     def of_login(self, service: Service, ref: SecretRef) -> str | None:
-        """A field of a login that goes to no URL from the inventory. None if it is absent."""
+        """Returns a login's field that is sent to no URL from the inventory, or None if absent."""
         return _field(ref, self._to_log_in(service, ref)).strip() or None
 
     def _to_copy(self, path: str, version: int | None) -> Mapping[str, Any]:

@@ -1,4 +1,4 @@
-"""Small objects by key, in a folder or in an S3 bucket."""
+"""Stores small objects by key, in a folder or in an S3 bucket."""
 
 import contextlib
 import os
@@ -15,27 +15,27 @@ from moorings.support.files import write_atomically
 
 
 class Store(Protocol):
-    """Only a definite "not found" reads as absent; any other error is a Failure."""
+    """Objects by key. Only a definite "not found" means absent; other errors are a Failure."""
 
     def keys(self, prefix: str) -> list[str]:
-        """All keys below a prefix that ends in a slash."""
+        """Returns all keys below a prefix that ends in a slash."""
 
     def get(self, key: str) -> bytes | None: ...
 
     def put(self, key: str, data: bytes) -> None: ...
 
     def delete(self, key: str) -> None:
-        """It need not exist."""
+        """Deletes the object if it exists."""
 
 
 def folder_of(url: str) -> Path:
-    """A `file://` URL as Pulumi reads it: `file://~` and `file://./here` are valid."""
+    """Returns the folder of a `file://` URL. As in Pulumi, `file://~` and `file://./x` work."""
     path = unquote(url.removeprefix("file://").partition("?")[0])
     return Path(path).expanduser().absolute()
 
 
 class FolderStore:
-    """What it writes is private, unless the folder is shared with its group."""
+    """A store in a folder. Its files are private, unless the folder is shared with its group."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -64,7 +64,7 @@ class FolderStore:
             write_atomically(path, data, 0o666 & ~umask_in(self.root))
 
     def make_private(self, prefix: str) -> None:
-        """Get a folder ready that another program is about to write to."""
+        """Creates a private folder that another program is about to write to."""
         with self._reporting("write"):
             make_private(self.root, self.root / prefix)
 
@@ -146,7 +146,7 @@ class BucketStore:
 
 
 def open_store(url: str, aws: Aws) -> Store:
-    """A store that a setting names. A bucket is reached with the standard AWS chain."""
+    """Opens the store at a setting's URL. A bucket is reached with the standard AWS chain."""
     if url.startswith("s3://"):
         bucket = BucketUrl.parse(url)
         keys = aws.ambient_keys(bucket.parameters.get("profile"))

@@ -24,7 +24,7 @@ _last_answers: dict[tuple[str, str], str] = {}
 class Answer:
     off: frozenset[str]
     is_fresh: bool
-    """False if it is the last that this process got."""
+    """False if Unleash did not answer, so that this is the last answer that it gave."""
 
 
 class _Cache(BaseCache):
@@ -55,7 +55,8 @@ class _Cache(BaseCache):
 def ask(
     url: str, token: str, names: Iterable[str], settings: Settings, *, default: bool = True
 ) -> Answer | None:
-    """Which of `names` are off. An unknown one is `default`. None if Unleash has never answered."""
+    """Returns which toggles are off, or None if Unleash has never answered."""
+    # A toggle that Unleash does not know is `default`.
     # It would print tracebacks. The caller reports a failure in one line.
     logging.getLogger("UnleashClient").disabled = True
     cache = _Cache(url, token)
@@ -83,7 +84,7 @@ def ask(
 
 
 def _flags_in(text: Any) -> dict[str, bool] | None:
-    """Whether each toggle is enabled. None if the text is not a list of toggles."""
+    """Returns whether each toggle is enabled, or None if the text is not a list of toggles."""
     try:
         features = json.loads(text)["features"]
         flags = {feature["name"]: feature["enabled"] for feature in features}

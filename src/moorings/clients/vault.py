@@ -57,7 +57,7 @@ class _Mount:
 
 
 class Vault:
-    """Connects and logs in on first use."""
+    """A Vault client that connects and logs in on first use."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -84,7 +84,7 @@ class Vault:
             return self._token
 
     def live_token(self) -> str:
-        """A token that Vault has just accepted, to hand to another program."""
+        """Returns a token that Vault has just accepted, to hand to another program."""
         self._call("token lookup", lambda: self._client.adapter.get("/v1/auth/token/lookup-self"))
         return self.token()
 
@@ -119,7 +119,7 @@ class Vault:
         self._call(f"write of {path}", post)
 
     def require_writable(self, path: str, stored: Stored) -> None:
-        """Fails as a write would, and changes nothing."""
+        """Fails if a write to this path would be denied. Changes nothing."""
         mount = self._mount_of(path)
         if mount.version == 2:
             # Vault checks the policy first, and then refuses a version that no secret reaches.
@@ -143,7 +143,7 @@ class Vault:
         self._call(f"write of {path}", ask)
 
     def delete(self, path: str) -> None:
-        """On version 2 the delete is soft: `vault kv undelete` brings the secret back."""
+        """Deletes a secret. On KV version 2, `vault kv undelete` brings it back."""
         url = self._mount_of(path).url(path)
         self._call(f"delete of {path}", lambda: self._client.adapter.delete(url))
 

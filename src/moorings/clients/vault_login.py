@@ -19,7 +19,7 @@ def describe_login(settings: Settings) -> str:
 
 
 def log_in(client: hvac.Client, settings: Settings) -> str:
-    """A token. Files are read anew each time, since service account tokens rotate."""
+    """Returns a Vault token. Files are read each time, since service account tokens rotate."""
     mount = _mount(settings)
     if settings.vault_auth == "token":
         return _own_token()

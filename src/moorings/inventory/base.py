@@ -73,12 +73,12 @@ class Model(BaseModel):
     place: Node = Field(alias=_PLACE, repr=False, exclude=True)
 
     def at(self, key: str = "") -> Origin:
-        """Where this mapping, or its field `key` as spelled in the file, stands."""
+        """Returns the place of this mapping, or of its field `key` as the file spells it."""
         return self.place.origin(key)
 
     @classmethod
     def keys_read(cls) -> frozenset[str]:
-        """As files spell them."""
+        """Returns the keys that this model reads, as files spell them."""
         return _keys_of(cls)
 
     @model_validator(mode="before")

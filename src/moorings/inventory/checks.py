@@ -27,7 +27,7 @@ def unreadable_files(inventory: Inventory) -> Iterator[Problem]:
 
 
 def doubts_about_everything(inventory: Inventory) -> Iterator[Problem]:
-    """Faults that could hide anything or affect everything, so that no stack may run."""
+    """Yields the faults that could affect any stack, so that no stack may run."""
     yield from _faults_of_everything(inventory)
     # Not faults for `validate`: a new inventory is sound, and only describes no real cloud yet.
     yield from placeholders_in(inventory)

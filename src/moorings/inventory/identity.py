@@ -1,4 +1,4 @@
-"""Who acts in AWS. These values are stored in state, so they say where keys are, never what."""
+"""AWS logins and roles. They are stored in state, so they hold the keys' path, never keys."""
 
 import os
 from typing import Self
@@ -15,7 +15,7 @@ def partition_of(region: str) -> str:
 
 
 def uses_fips(region: str) -> bool:
-    """GovCloud does, unless the user names an endpoint: the SDKs refuse both at once."""
+    """Returns True in GovCloud, unless the user names an endpoint: the SDKs refuse both."""
     return partition_of(region) == "aws-us-gov" and not os.environ.get("AWS_ENDPOINT_URL")
 
 
@@ -64,5 +64,5 @@ class Identity(BaseModel):
 
 
 def session_name(role: str) -> str:
-    """The role's own name, as qontract-reconcile sends: trust policies may ask for it."""
+    """Returns the role's name, as qontract-reconcile sends it: trust policies may require it."""
     return role.rpartition("/")[2].ljust(2, "-")

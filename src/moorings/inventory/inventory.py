@@ -57,7 +57,7 @@ class Document:
 
 
 class Inventory:
-    """Files are validated when first asked for, so a fault reaches only those who need the file."""
+    """All parsed files. Each is validated on first use, so a fault stops only what needs it."""
 
     def __init__(
         self,
@@ -76,13 +76,13 @@ class Inventory:
         self._resources = Once(read_resource or _no_resource)
 
     def get(self, ref: Ref | F, model: type[F]) -> F:
-        """The file that `ref` names. Raises a Failure with all of that file's faults."""
+        """Returns the file that `ref` names, or raises a Failure with all of its faults."""
         if isinstance(ref, Ref):
             return cast(F, self._validated((ref.identity, model)))
         return ref
 
     def read(self, node: Node, model: type[M]) -> M:
-        """Any mapping as a model. Raises a Failure with all of its faults."""
+        """Validates any mapping as a model, or raises a Failure with all of its faults."""
         reading = Reading(self._kinds)
         try:
             result = model.model_validate(node, context=reading)
@@ -93,7 +93,7 @@ class Inventory:
         return result
 
     def resource(self, path: str, named_at: Origin) -> Node:
-        """The mapping in a file below `resources/`. Nothing there is read before it is named."""
+        """Returns the mapping in a file below `resources/`, which is read on first use."""
         try:
             return self._resources(path)
         except Failure as failure:
@@ -103,7 +103,7 @@ class Inventory:
         return self._by_kind.get(kind, [])
 
     def each(self, model: type[F]) -> dict[str, F | Failure]:
-        """Every file of the model's kind, or its faults, by identity."""
+        """Returns every file of the model's kind, or its faults, by identity."""
         found: dict[str, F | Failure] = {}
         for document in self.of_kind(model.KIND):
             try:
@@ -113,7 +113,7 @@ class Inventory:
         return found
 
     def only(self, model: type[F]) -> F | None:
-        """The file of a kind that an inventory has at most once."""
+        """Returns the file of a kind that an inventory has at most once."""
         documents = self.of_kind(model.KIND)
         if len(documents) > 1:
             second = self.get(Ref(documents[1].identity), model)

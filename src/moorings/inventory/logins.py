@@ -48,7 +48,7 @@ class NamedLogin:
     service: Service
     path: str
     named_by: str
-    """In words, such as a file and a line."""
+    """What names the login, for messages, such as a file and a line."""
     field: str = ""
     origin: Origin | None = None
 
@@ -64,7 +64,7 @@ def logins_in(inventory: Inventory) -> Iterator[NamedLogin]:
 
 
 def references_in(value: Value) -> Iterator[Node]:
-    """Each mapping in it that names a secret's path."""
+    """Yields each mapping in the value that names a secret's path."""
     if isinstance(value, Node) and isinstance(path := value.get("path"), str) and path.strip("/"):
         yield value
     elif isinstance(value, dict | list):

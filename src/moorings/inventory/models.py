@@ -58,7 +58,7 @@ class DeletionApproval(Model):
     """The last day of the approval, as YYYY-MM-DD."""
 
     def last_day(self) -> date:
-        """Parsed late: an old approval with a bad date should not stop runs that never need it."""
+        """Parses `expiration` on use, so that a bad date stops only the runs that need it."""
         try:
             return date.fromisoformat(self.expiration)
         except ValueError:
@@ -81,7 +81,7 @@ class Disabled(File):
         return bool(self.entries_for(*names))
 
     def entries_for(self, *names: str) -> list[str]:
-        """As they are written, which may be with underscores or capitals."""
+        """Returns the entries for these names as written, perhaps with underscores or capitals."""
         return [listed for listed in self.integrations if letters(listed) in map(letters, names)]
 
 

@@ -62,7 +62,7 @@ def scalar(written: str) -> str:
 
 
 def paths_in(value: Value) -> Iterator[str]:
-    """A `$ref`, and the name of a resource file, are both text that starts with a slash."""
+    """Yields each text that starts with a slash, as a `$ref` or a resource file's name does."""
     if isinstance(value, str) and value.startswith("/"):
         yield value
     elif isinstance(value, dict | list):
@@ -71,7 +71,7 @@ def paths_in(value: Value) -> Iterator[str]:
 
 
 def parse(text: str, file: str) -> Node | None:
-    """The file's one mapping, or None if it is empty."""
+    """Returns the file's one mapping, or None if the file is empty."""
     if file.lower().endswith(".json"):
         text = _json_as_yaml(text)
     try:
@@ -89,7 +89,7 @@ def parse(text: str, file: str) -> Node | None:
 
 
 def _json_as_yaml(text: str) -> str:
-    """YAML reads JSON, but for indenting tabs and escaped surrogate pairs. Lines stay in place."""
+    """Replaces the tabs and escaped surrogate pairs that YAML refuses. Keeps line numbers."""
     return _SURROGATE_PAIR.sub(
         lambda match: json.loads(f'"{match[1]}"') if match[1] else match[0],
         text.replace("\t", " "),
@@ -127,7 +127,7 @@ class _Open:
 
 
 class _Builder:
-    """Builds from events, so that limits apply before a hostile file has cost time or memory."""
+    """Builds nodes from YAML events, so limits apply before a hostile file costs time or memory."""
 
     def __init__(self, file: str) -> None:
         self._file = file

@@ -1,4 +1,4 @@
-"""Reads the names in `disable.integrations`, where a slip would leave an integration on."""
+"""Checks the names in `disable.integrations`, where a typo would leave an integration on."""
 
 import re
 from difflib import SequenceMatcher
@@ -11,7 +11,7 @@ SWITCHES = (
     *("terraform-cloudflare-dns", "terraform-cloudflare-resources", "terraform-cloudflare-users"),
     *("state-buckets", "terraform-init"),
 )
-"""Those that Moorings obeys. The list may also hold the names of other tools' integrations."""
+"""The names that Moorings obeys. An inventory may also list other tools' integrations."""
 
 _NEAR_MISS_RATIO = 0.9
 
@@ -32,7 +32,7 @@ def no_near_misses(listed: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _is_near(written: str, meant: str) -> bool:
-    """Other tools have names that are a word away from ours, such as terraform-vpc-resources."""
+    """Returns whether it is a typo, and not another tool's name like terraform-vpc-resources."""
     return abs(len(written) - len(meant)) <= 1 and (
         sorted(written) == sorted(meant)
         or SequenceMatcher(None, written, meant).ratio() >= _NEAR_MISS_RATIO

@@ -1,1 +1,1 @@
-"""Brings stacks' outputs to where they are read."""
+"""Publishes stacks' outputs to Vault and Kubernetes."""

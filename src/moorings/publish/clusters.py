@@ -1,4 +1,4 @@
-"""Which clusters a run publishes to, and how it gets in."""
+"""Selects the clusters that a run publishes to, and logs in to them."""
 
 import re
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ class ClusterApi(Cluster):
         return next((e.secret for e in entries if e.active and not e.delete and e.secret), single)
 
     def login(self, *, as_admin: bool) -> SecretField:
-        """Fails if the file lacks what it takes to connect."""
+        """Returns the token's secret, or fails if the file lacks a usable URL or a token."""
         if not _URL.fullmatch(self.server_url):
             message = f"cluster {self.name} has no usable `serverUrl`"
             remedy = "Write the URL of its API, such as https://api.example.com:6443."
@@ -66,7 +66,7 @@ class ClusterApi(Cluster):
 
 
 def find_cluster(inventory: Inventory, name: str) -> ClusterApi | None:
-    """None only if it is certain that no file describes it."""
+    """Returns the cluster's file, or None only if it is certain that there is none."""
     documents = inventory.of_kind(CLUSTER)
     for document in documents:
         if document.name == name:
@@ -81,7 +81,7 @@ def find_cluster(inventory: Inventory, name: str) -> ClusterApi | None:
 def check_access(
     inventory: Inventory, target: SecretTarget, integration_names: Sequence[str]
 ) -> list[Problem]:
-    """Offline. Warnings, since a cluster is often declared before it has an API."""
+    """Checks offline for a URL and a token. Only warns: a new cluster often has no API yet."""
     try:
         cluster = find_cluster(inventory, target.cluster)
         if cluster and not cluster.disables(inventory, integration_names):
@@ -106,7 +106,7 @@ class Clusters:
         return None
 
     def names_of(self, cluster: ClusterApi) -> set[str]:
-        """Two files may describe one API, and must not prune each other's Secrets."""
+        """Returns the clusters with this API URL, which must not prune each other's Secrets."""
         return {
             document.name
             for document in self._context.inventory.of_kind(CLUSTER)

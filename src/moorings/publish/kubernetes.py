@@ -20,11 +20,11 @@ NO_NAMESPACE = "namespace_missing"
 
 @dataclass(frozen=True)
 class Delivery:
-    """What one stack wants of Kubernetes."""
+    """The Secrets that one stack wants written or deleted."""
 
     account: str
     integration_names: tuple[str, ...]
-    """As `disable.integrations` may spell it."""
+    """The integration's names, as `disable.integrations` may spell them."""
     wanted: Sequence[WantedSecret]
     retired: Sequence[SecretTarget]
     kept: Collection[tuple[str, str, str]]
@@ -33,7 +33,7 @@ class Delivery:
     sweeps: bool
     """Whether this account's Secrets that are neither wanted nor retired are pruned too."""
     known_accounts: Collection[str]
-    """Those whose Secrets may pass to this one."""
+    """The accounts whose Secrets this one may take over."""
     outgoing: Sequence[Outgoing] = ()
 
 
@@ -44,7 +44,7 @@ class Receipt:
     skipped: dict[str, str] = field(default_factory=dict)
     """Why wanted Secrets were not looked at, by cluster."""
     settled: set[SecretPlace] = field(default_factory=set)
-    """Retired Secrets that need no further thought."""
+    """Retired Secrets that later runs need not look at again."""
     unreached: set[SecretPlace] = field(default_factory=set)
     """Wanted Secrets whose namespace was not read."""
     current: set[SecretPlace] = field(default_factory=set)
@@ -80,11 +80,11 @@ class KubernetesPublisher:
         self._clusters = Clusters(context)
 
     def compare(self, delivery: Delivery) -> Receipt:
-        """What `publish` would do."""
+        """Returns what `publish` would do, and writes nothing."""
         return self._deliver(delivery, "compare")
 
     def rehearse(self, delivery: Delivery) -> Receipt:
-        """As `compare`, and the servers say whether they would take each write."""
+        """Returns what `publish` would do, and sends each write as a server-side dry run."""
         return self._deliver(delivery, "rehearse")
 
     def publish(self, delivery: Delivery) -> Receipt:
@@ -142,7 +142,7 @@ class KubernetesPublisher:
                 namespace.update(rendered)
 
     def _rendered(self, visit: _Visit, *, is_final: bool) -> list[WantedSecret]:
-        """One that cannot be rendered is left as it is, and stops no other."""
+        """Renders the Secrets' templates. One that fails is reported and left as it is."""
         rendered = []
         for secret in visit.wanted:
             target, values = secret.target, secret.values

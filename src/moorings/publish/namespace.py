@@ -1,4 +1,4 @@
-"""One account's Secrets in one namespace: compared, written, and followed by restarts."""
+"""Compares and writes one account's Secrets in one namespace, and restarts their workloads."""
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -36,7 +36,7 @@ class WantedSecret:
 
 
 class Namespace:
-    """In a mode that does not write, `changes` says what would be done.
+    """One namespace's Secrets. In a mode that does not write, `changes` says what would change.
 
     `check_fresh` fails if what is wanted has been overtaken. It is asked between reading a Secret
     and overwriting or deleting it, and the server refuses a write to what has changed since.
@@ -71,7 +71,7 @@ class Namespace:
         """The Secrets from which a workload reads an outgoing credential."""
 
     def read(self) -> bool:
-        """False if the namespace does not exist."""
+        """Lists the Secrets. Returns False if the namespace does not exist."""
         try:
             self._live = {secret.name: secret for secret in self._api.opaque_secrets(self._name)}
         except Failure as failure:
@@ -82,7 +82,7 @@ class Namespace:
         return bool(self._live) or not self._api.lacks_namespace(self._name)
 
     def update(self, wanted: Sequence[WantedSecret]) -> None:
-        """All are written first, so a workload that uses several restarts once."""
+        """Writes all Secrets before any restart, so a workload that uses several restarts once."""
         stamp = datetime.now(UTC).isoformat()
         due: dict[str, str] = {}
         for secret in wanted:
@@ -96,7 +96,7 @@ class Namespace:
                 self._restart_users(due)
 
     def users_of(self, outgoing: Sequence[Outgoing]) -> Iterator[tuple[str, Wait]]:
-        """What here may still need these credentials, by their ids. Ask after `update`."""
+        """Yields what may still use these credentials, by their ids. Call it after `update`."""
         readers = None
         for old in outgoing:
             own = old.place.name if old.place[:2] == (self._cluster, self._name) else None
@@ -128,7 +128,7 @@ class Namespace:
                 self._prune(name, is_obsolete)
 
     def _update(self, wanted: WantedSecret, stamp: str) -> str | None:
-        """Returns the time of the change that its users have not been restarted for, if any."""
+        """Writes one Secret. Returns the time of a change that still needs restarts, if any."""
         name = wanted.target.name
         # The listing leaves out other types, and one of those may have the name.
         for live in self._sightings(name, self._live.get(name) or self._read_again(name)):
@@ -243,7 +243,7 @@ class Namespace:
         raise self._contended(name)
 
     def _sightings(self, name: str, first: LiveSecret | None) -> Iterator[LiveSecret | None]:
-        """After a conflict, whoever asks has to decide anew."""
+        """Yields the Secret as last read, then reads it again for each retry after a conflict."""
         yield first
         for _attempt in range(_WRITE_ATTEMPTS - 1):
             yield self._read_again(name)
@@ -271,7 +271,7 @@ class Namespace:
 
 
 def _our_data(live: LiveSecret, wanted: Mapping[str, str]) -> Mapping[str, str]:
-    """Without the keys that someone else has added, of which this may be the only copy."""
+    """Returns the data without keys that others added, of which this may be the only copy."""
     if live.encoded_data.keys() <= wanted.keys():
         return live.encoded_data
     ours = ownership.own_parts(live, wanted).keys | wanted.keys()

@@ -25,7 +25,7 @@ _MOST_KEY_SETS = 64
 
 
 def annotations_for(target: SecretTarget, account: str, data: Mapping[str, str]) -> dict[str, str]:
-    """All but the time of the update."""
+    """Returns the annotations to write, except for the time of the update."""
     declared = {key: value for key, value in target.annotations.items() if key not in _RESERVED}
     declared["qontract.recycle"] = "true"
     return declared | {
@@ -42,7 +42,7 @@ class Own(NamedTuple):
 
 
 def own_parts(secret: LiveSecret, data: Mapping[str, str]) -> Own:
-    """The annotations and keys that either tool put there. `data` is what the Secret should hold.
+    """Returns the annotations and keys that either tool wrote. `data` is the wanted content.
 
     qontract-reconcile writes with `oc apply`, under the field manager of anyone's `kubectl apply`.
     So only the checksum, which covers exactly what was declared, tells these from a team's.
@@ -69,7 +69,7 @@ def own_parts(secret: LiveSecret, data: Mapping[str, str]) -> Own:
 def _possible_data(
     secret: LiveSecret, wanted: Mapping[str, str], applied: Mapping[str, str]
 ) -> list[Mapping[str, str]]:
-    """What the last write may have held, since someone may have edited or added keys."""
+    """Returns candidates for the last written data: someone may have edited or added keys."""
     live = secret.encoded_data
     unknown = sorted(live.keys() - wanted.keys() - secret.our_keys)
     without_some = (
@@ -84,7 +84,7 @@ def _subsets(names: Sequence[str]) -> Iterator[Sequence[str]]:
 
 
 def _last_applied(secret: LiveSecret) -> tuple[set[str] | None, Mapping[str, str]]:
-    """The annotations and the data of the last `apply`. None if it left no manifest."""
+    """Returns the annotation names and data of the last `kubectl apply`; None if unknown."""
     try:
         manifest = json.loads(secret.annotations[_LAST_APPLIED])
         return {*(manifest["metadata"].get("annotations") or ())}, manifest.get("data") or {}
@@ -107,12 +107,12 @@ def _checksum(name: str, annotations: Mapping[str, str], encoded_data: Mapping[s
 
 
 def account_of(secret: LiveSecret) -> str:
-    """The account that it was written for. Old Secrets may name none."""
+    """Returns the account that the Secret was written for. Old Secrets may name none."""
     return secret.annotations.get(_CALLER, "")
 
 
 def is_of_integration(secret: LiveSecret, target: SecretTarget) -> bool:
-    """For any account: its entry may have moved here from another."""
+    """Returns whether this integration wrote it, for any account: its entry may have moved."""
     major = secret.annotations.get(_VERSION, "").partition(".")[0]
     return (
         secret.annotations.get(_INTEGRATION) == target.owner

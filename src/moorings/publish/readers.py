@@ -19,12 +19,12 @@ class Outgoing(NamedTuple):
 
     id: str
     place: SecretPlace
-    """The Secret that gets its successor."""
+    """The Secret that gets the new credential."""
     replaced_at: datetime | None
 
 
 class Wait(NamedTuple):
-    """A reason for which it stays active."""
+    """A reason why an old credential has to stay active."""
 
     reason: str
     remedy: str
@@ -38,7 +38,7 @@ class Readers:
         self._pods = pods
 
     def behind(self, outgoing: Outgoing, *, is_delivered: bool) -> Iterator[Wait]:
-        """Those of its successor's Secret that have pods from before the successor came."""
+        """Yields a wait for each workload or pod that has not picked up the new credential."""
         name, since = outgoing.place.name, outgoing.replaced_at
         pods = [pod for pod in self._pods if name in pod.secrets]
         for workload in (workload for workload in self._workloads if name in workload.secrets):
@@ -54,7 +54,7 @@ class Readers:
         yield from (self._wait(pod, _OLD_POD) for pod in old[:_NAMED_PODS])
 
     def of_copies(self, names: Collection[str]) -> Iterator[tuple[str, Wait]]:
-        """Those of other Secrets that hold the old credential, each with that Secret's name."""
+        """Yields a wait for each reader of these Secrets, which hold copies of the old key."""
         for name in sorted(names):
             lag = Lag(f"reads the old key from Secret {name}", "have it read the entry's Secret")
             workloads = [workload for workload in self._workloads if name in workload.secrets]

@@ -31,7 +31,7 @@ _MOST_PATHS = 200
 
 
 class _Group(dict[str, Any]):
-    """The values whose dotted names start alike."""
+    """The values whose dotted names share a prefix."""
 
 
 class _NoSuchName(UndefinedError):
@@ -47,7 +47,7 @@ class _NeedsSecret(Exception):
 
 
 class _Strict(StrictUndefined):
-    """Tells a name that no value has from a lookup that fails only for some values."""
+    """Tells an undefined name from a lookup that fails only for some values."""
 
     __slots__ = ()
 
@@ -85,7 +85,7 @@ def _printable(value: Any) -> Any:
 
 
 def _hash_list(values: Iterable[object]) -> str:
-    """As qontract-reconcile's function of this name, whose results are in existing Secrets."""
+    """Hashes as qontract-reconcile's `hash_list` does, whose results are in existing Secrets."""
     return hashlib.sha256("".join(["a", *sorted(map(str, values))]).encode()).hexdigest()
 
 
@@ -141,7 +141,7 @@ def _render(environment: _Environment, request: Mapping[str, Any]) -> str:
 
 
 class _Paths:
-    """Reads off a template's text what it may pass to `vault()`, whichever branches it takes."""
+    """Finds in a template's source the paths that it may pass to `vault()`, in any branch."""
 
     def __init__(self, environment: _Environment, request: Mapping[str, Any]) -> None:
         self._environment = environment
@@ -163,7 +163,7 @@ class _Paths:
         return sorted(paths)
 
     def _inner(self, text: str) -> list[str]:
-        """A path is a template itself."""
+        """Returns the texts that a path may render to, since a path is a template too."""
         try:
             body = self._environment.parse(text).body
         except TemplateSyntaxError:
@@ -206,7 +206,7 @@ def _is_vault(node: nodes.Node) -> bool:
 
 
 def _variables_in(node: nodes.Node) -> Iterator[nodes.Expr]:
-    """Each name that it uses, with its dotted parts."""
+    """Yields each variable that the node uses, with its dotted parts."""
     if isinstance(node, nodes.Name) or (
         isinstance(node, nodes.Getattr) and isinstance(node.node, nodes.Name)
     ):
@@ -217,7 +217,7 @@ def _variables_in(node: nodes.Node) -> Iterator[nodes.Expr]:
 
 
 def _answer(environment: _Environment, request: Mapping[str, Any]) -> dict[str, Any]:
-    """An exception's own words may quote a value, so only those about the source are passed on."""
+    """Answers one request. Only errors about the source are quoted: others may hold a value."""
     try:
         environment.from_string(request["source"])
     except TemplateSyntaxError as error:

@@ -51,7 +51,7 @@ def check_secrets(inventory: Inventory, settings: Settings) -> list[Problem]:
 
 
 def check_repo_variables(inventory: Inventory, logins: Logins) -> list[Problem]:
-    """The executor hands `inputs` to the repository's code, and overwrites `outputs`."""
+    """Refuses logins as `inputs`, which a repo's code gets, or `outputs`, which it overwrites."""
     found = _Found()
     for repo in _nodes(inventory, TERRAFORM_REPO):
         for reference in references_in(repo.get("variables")):
@@ -70,7 +70,8 @@ def origin_of_template(inventory: Inventory, file: str, source: str) -> Origin:
 class _Found(list[Problem]):
     @contextlib.contextmanager
     def at(self, origin: Origin | None, *, is_certain: bool = True) -> Iterator[None]:
-        """Not certain: it fails only a run that needs the host, and this job's list may differ."""
+        """Records the block's Failure at `origin`: as a warning unless `is_certain`."""
+        # An uncertain one fails only a run that needs the host, and this job's list may differ.
         try:
             yield
         except Failure as failure:
@@ -120,7 +121,7 @@ def _templates_in(entry: Node) -> Iterator[tuple[str, Origin]]:
 
 
 def _entries(inventory: Inventory, settings: Settings) -> Iterator[tuple[Node, Node]]:
-    """Each that Moorings manages, after its namespace."""
+    """Yields each namespace and resource entry that Moorings manages."""
     for namespace in _nodes(inventory, _NAMESPACE):
         if _is_true(namespace, "managedExternalResources") and not _is_true(namespace, "delete"):
             for entry in _entries_of(namespace):

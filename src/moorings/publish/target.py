@@ -60,11 +60,11 @@ class SecretTarget(BaseModel):
         return SecretPlace(self.cluster, self.namespace, self.name)
 
     def bare(self) -> "SecretTarget":
-        """With only what it takes to delete the Secret."""
+        """Returns a copy with only what it takes to delete the Secret."""
         return self.model_copy(update={"annotations": {}, "template": None})
 
     def check(self, keys: Collection[str], origin: Origin | None = None) -> list[Problem]:
-        """What would keep outputs with these keys from being published. Offline."""
+        """Returns what would keep outputs with these keys from being published. Works offline."""
         rendering = templates.check(self.template, keys, origin) if self.template else []
         return [*self.misnamed(keys, origin), *rendering]
 

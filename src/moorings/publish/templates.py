@@ -1,4 +1,4 @@
-"""Jinja templates from an inventory, which on a merge request anyone may have written.
+"""Renders an inventory's Jinja templates, which on a merge request are untrusted.
 
 No message from here holds a value, nor anything that a template has worked out from one.
 """
@@ -44,7 +44,7 @@ def render(
     secrets: Secrets,
     origin: Origin | None = None,
 ) -> dict[str, str]:
-    """Each entry of `template`, rendered. A value `db.host` is `{{ db.host }}`."""
+    """Renders each entry of `template`. A value named `db.host` is `{{ db.host }}`."""
     _require_nestable(values, origin)
     return {
         key: _Entry(key, text, origin).render(values, secrets) for key, text in template.items()
@@ -58,7 +58,7 @@ def foresee(
     origin: Origin | None = None,
     untrusted: Collection[str] = (),
 ) -> dict[str, str | None]:
-    """As `render`, while some values are not known. An entry that names one is None.
+    """Renders for a preview. An entry that uses a value that is not known yet is None.
 
     So are the `untrusted` entries. They see only stand-ins, since whether a template fails can
     tell its author a secret bit by bit.
@@ -80,7 +80,7 @@ def foresee(
 def check(
     template: Mapping[str, str], keys: Collection[str] | None, origin: Origin | None = None
 ) -> list[Problem]:
-    """The faults that show offline, given the values' names. None: not even those are known."""
+    """Returns the faults that show offline. `keys` is the values' names, or None if unknown."""
     try:
         _require_nestable(keys or (), origin)
     except Failure as failure:
@@ -97,7 +97,7 @@ def check(
 
 
 def paths_read(source: str, values: Mapping[str, str | None]) -> set[str]:
-    """The paths that a template may give to `vault()`, in any branch. Nothing is looked up.
+    """Returns the paths that a template may give to `vault()`, without reading any secret.
 
     The result may be shown, so `values` must hold no secret.
     """
@@ -139,7 +139,7 @@ class _Entry:
     def rehearse(
         self, values: Mapping[str, str], secrets: Secrets | None, *, knows_names: bool = True
     ) -> None:
-        """Fails only for what real values in place of the stand-ins would not mend."""
+        """Renders with placeholder values, and fails only for faults that real ones would keep."""
         answer = self._run(values, secrets, is_rehearsal=True)
         excused = (None, "value") if knows_names else (None, "value", "undefined")
         if answer.get("fault") not in excused:
@@ -148,7 +148,7 @@ class _Entry:
     def _run(
         self, values: Mapping[str, str], secrets: Secrets | None, *, is_rehearsal: bool
     ) -> dict[str, Any]:
-        """The renderer holds no credentials: it stops at each `vault()`, and is asked anew."""
+        """Runs the renderer. It has no credentials, so it is run again after each `vault()`."""
         found: list[tuple[list[Any], str | None]] = []
         while len(found) <= _MOST_LOOKUPS:
             request = {"source": self._source, "values": dict(values), "secrets": found}
@@ -231,7 +231,7 @@ class _Renderer:
             raise Failure.of("renderer_failed", message, "Check that Jinja2 is installed.")
 
     def _exchange(self, line: str) -> str:
-        """Empty if the process has ended."""
+        """Sends a line and returns the reply, which is empty if the process has ended."""
         assert self._process is not None
         assert self._process.stdin is not None
         assert self._process.stdout is not None

@@ -25,7 +25,7 @@ class VaultPublisher:
         return self._vault.read(self.full_path(path)).data
 
     def compare(self, path: str, wanted: Values | None) -> OutputChange | None:
-        """What `publish` would do. `wanted` is None for a secret that should not exist."""
+        """Returns what `publish` would do. `wanted` is None for a secret that should not exist."""
         return _difference(self.full_path(path), self.read(path), wanted)
 
     def rehearse(self, path: str) -> None:
@@ -36,7 +36,7 @@ class VaultPublisher:
     def publish(
         self, path: str, wanted: Values | None, check_fresh: Callable[[], None] | None = None
     ) -> OutputChange | None:
-        """`check_fresh` is asked before values are overwritten, and may fail."""
+        """Writes or deletes a secret that differs. `check_fresh` may fail before an overwrite."""
         full_path = self.full_path(path)
         for _attempt in range(_WRITE_ATTEMPTS):
             stored = self._vault.read(full_path)

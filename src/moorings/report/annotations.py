@@ -13,7 +13,7 @@ _IN_PROPERTY = _IN_TEXT | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def github_annotations(problems: Iterable[Problem], prefix: str) -> Iterator[str]:
-    """Workflow commands. `prefix` leads from the repository's root to the inventory."""
+    """Yields workflow commands. `prefix` leads from the repository's root to the inventory."""
     # GitHub shows only the first ten of each severity.
     for problem in sorted(problems, key=lambda problem: not problem.is_error):
         origin, properties = problem.origin, {}
@@ -25,7 +25,7 @@ def github_annotations(problems: Iterable[Problem], prefix: str) -> Iterator[str
 
 
 def gitlab_report(problems: Iterable[Problem], prefix: str) -> list[dict[str, Any]]:
-    """A code-quality report. Fingerprints leave out the line, so a moved fault is not a new one."""
+    """Returns a code-quality report. Fingerprints omit the line, so a moved fault is not new."""
     seen: Counter[tuple[str, ...]] = Counter()
     report = []
     for problem in problems:

@@ -18,7 +18,7 @@ class PlanComment:
         self._comment = Comment(settings, f"preview{suffix}")
 
     def post(self, plan: Plan) -> tuple[Problem, ...]:
-        """What went wrong, which must not keep the plan from being printed."""
+        """Posts the plan. Returns any problems, so that the caller can still print the plan."""
         try:
             self._comment.post(plan_markdown(plan, scope=self._scope, limit=self._comment.room))
         except Failure as failure:

@@ -1,4 +1,4 @@
-"""The topology as one HTML page that needs nothing else, and may load nothing else."""
+"""The topology as one self-contained HTML page, whose policy forbids loading anything."""
 
 import base64
 import hashlib

@@ -1,4 +1,4 @@
-"""The topology for programs. The HTML page is drawn from the same document."""
+"""The topology as JSON. The HTML page is drawn from the same document."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace

@@ -39,7 +39,7 @@ def fill_of(network: Network) -> str:
 
 
 def network_lines(network: Network) -> list[str]:
-    """Its name, its range, and what is amiss."""
+    """Returns a VPC's label: its name, its range, and a remark if it was not found."""
     return [network.name, *network.cidrs[:1], *filter(None, [_REMARKS.get(network.presence)])]
 
 
@@ -48,5 +48,5 @@ def account_title(account: Account) -> str:
 
 
 def states_in_words(peering: Peering) -> str:
-    """Nothing for a healthy link, so that the others stand out."""
+    """Returns a peering's states, or nothing if it is healthy, so that the others stand out."""
     return "" if peering.state is State.HEALTHY else ", ".join(peering.states)

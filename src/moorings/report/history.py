@@ -1,4 +1,4 @@
-"""Updates, for people and for programs."""
+"""The result of `history`, as text and as JSON."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime

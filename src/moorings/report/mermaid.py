@@ -1,4 +1,4 @@
-"""Mermaid flowcharts in which other people's text stays text.
+"""Builds Mermaid flowcharts, with untrusted text escaped.
 
 Keys never reach the output: ids are numbered in the order given. In a label, all but a few plain
 characters become entity codes, so it can hold no quote, backtick, tag or directive.
@@ -53,7 +53,7 @@ _COLOUR = re.compile("#[0-9a-fA-F]{6}")
 
 @dataclass(frozen=True)
 class Style:
-    """Colours are `#rrggbb`. Give `text` with `fill`, since the reader's theme may be dark."""
+    """Colours as `#rrggbb`. Give `text` with `fill`, since the reader's theme may be dark."""
 
     stroke: str | None = None
     width: int | None = None
@@ -113,7 +113,7 @@ class Flowchart:
     """Those without nodes are left out."""
 
     def lines(self) -> list[str]:
-        """Without a code fence. An unknown key of a node or a group is a KeyError."""
+        """Returns the source without a code fence. An unknown node or group key is a KeyError."""
         nodes = _numbered("n", self.nodes)
         used = {node.group for _, node in nodes.values()}
         groups = _numbered("g", (group for group in self.groups if group.key in used))
@@ -140,12 +140,12 @@ class Flowchart:
         return "\n".join(self.lines())
 
     def fits(self, characters: int = MOST_CHARACTERS) -> bool:
-        """Whether a forge will draw it."""
+        """Returns whether it is small enough for GitHub and GitLab to draw."""
         return len(self.edges) <= MOST_EDGES and len(self.render()) <= characters
 
 
 def escape(text: str) -> str:
-    """One line of a label."""
+    """Returns one line of a label, with special characters as entity codes."""
     plain = "".join(c if c.isprintable() else " " for c in scrub(text)).strip()
     if len(plain) > _LONGEST_LINE:
         plain = f"{plain[:_LONGEST_LINE]}…"

@@ -29,7 +29,7 @@ _SHARE_FOR_PAIRS = 0.25
 def plan_markdown(
     plan: Plan, *, applied: bool = False, scope: str = "", limit: int | None = None
 ) -> str:
-    """`scope` says which stacks were asked for. `limit` is in bytes."""
+    """Renders a plan. `scope` says which stacks were asked for, and `limit` is in bytes."""
     stacks, problems = plan.stacks, plan.all_problems
     warnings = [
         problem for problem in problems if not (problem.is_error or problem in plan.pending)
@@ -90,7 +90,7 @@ def _harm(items: Sequence[ItemPlan]) -> str:
 
 
 def _pairs(plan: Plan, limit: int | None) -> list[str]:
-    """They come first, so they get only a share of the room: the deletions must fit too."""
+    """Returns the reachability lines, cut to a share of the limit so that deletions fit too."""
     lines = reachability_lines(plan)
     if limit is None:
         return lines

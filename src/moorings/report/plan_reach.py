@@ -13,12 +13,12 @@ _PAST = {"lose": "lost", "gain": "gained"}
 
 
 def is_accounted_for(stack: StackPlan) -> bool:
-    """A failed one may have made any of its changes, unless it failed after making them all."""
+    """Returns whether the stack's changes are known: a failed one may have made any of them."""
     return stack.is_applied or not stack.is_stopped
 
 
 def reachability_summary(plan: Plan) -> str:
-    """Words of ours only. Empty if no link changes."""
+    """Returns a summary that holds no untrusted text, or nothing if no peering changes."""
     stacks = list(filter(is_accounted_for, plan.stacks))
     if not any(stack.links for stack in stacks):
         return ""
@@ -35,7 +35,7 @@ def reachability_summary(plan: Plan) -> str:
 
 
 def reachability_lines(plan: Plan) -> list[str]:
-    """Losses first, and whole pairs before parts."""
+    """Returns a line for each change: losses first, and whole pairs before partial ones."""
     found = [
         (change.effect != "lose", change.extent != "pair", _line(change, stack))
         for stack in filter(is_accounted_for, plan.stacks)

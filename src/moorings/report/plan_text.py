@@ -105,7 +105,7 @@ def output_line(output: OutputChange, *, all_keys: bool = False) -> str:
 
 
 def refusal_problem(stack: str, refusal: Refusal) -> Problem:
-    """For a log, where the approvals have no room."""
+    """Returns a refusal as a problem for a log, without the YAML of its approvals."""
     lead = "" if refusal.is_final else "`moorings preview` shows what would allow it."
     remedy = f"{lead} {refusal.instructions}".strip()
     return Problem("refused", f"stack {stack} is refused: {refusal.reason}", remedy)

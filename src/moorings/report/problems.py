@@ -1,4 +1,4 @@
-"""Problems, for people and for programs."""
+"""Problems, as text and as JSON."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any

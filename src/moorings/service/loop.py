@@ -1,4 +1,4 @@
-"""Reconciles again and again. Each round starts afresh: inventory, logins, keys and lookups."""
+"""The `watch` loop. Each round reads the inventory, logins, keys and the cloud afresh."""
 
 import contextlib
 import gc
@@ -43,7 +43,7 @@ class Watcher:
         self._last: dict[str, Any] = {"rounds": 0, "last_result": None}
 
     def run(self, rounds: int | None = None) -> None:
-        """Until a KeyboardInterrupt, or a signal that reached the engines, or after `rounds`."""
+        """Runs rounds until an interrupt, a signal that reached the engines, or `rounds`."""
         with (
             serving(self._settings.listen, self._metrics.registry, self._health) as url,
             contextlib.suppress(KeyboardInterrupt),
@@ -59,7 +59,7 @@ class Watcher:
         self._progress.note("Stopped")
 
     def _round(self, number: int) -> bool:
-        """Whether to go on."""
+        """Runs one round, and returns whether to go on."""
         self._round_began = began = time.monotonic()
         plan = self._reconcile()
         seconds, self._round_began = time.monotonic() - began, None
@@ -108,7 +108,7 @@ class Watcher:
             self._progress.problem(refusal_problem(stack.name, stack.refusal))
 
     def _health(self) -> dict[str, Any]:
-        """A failed round is no reason to restart the process. Alert on the metrics for that."""
+        """Reports only a stuck round. A failed one needs no restart, so alert on the metrics."""
         began = self._round_began
         is_stuck = began is not None and time.monotonic() - began > _STUCK_SECONDS
         return {"status": "stuck" if is_stuck else "ok", **self._last}

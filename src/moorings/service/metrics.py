@@ -1,4 +1,4 @@
-"""What Prometheus learns about rounds and stacks."""
+"""Prometheus metrics about rounds and stacks."""
 
 import time
 from collections import Counter
@@ -29,7 +29,7 @@ class _Stack:
 
 
 class Metrics(Collector):
-    """Each round replaces the values whole, so a scrape never sees half of one."""
+    """The metrics. Each round replaces them whole, so a scrape never sees half of a round."""
 
     def __init__(self) -> None:
         self._stacks: dict[str, _Stack] = {}

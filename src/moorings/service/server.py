@@ -22,7 +22,7 @@ Health = Callable[[], Mapping[str, Any]]
 
 @contextlib.contextmanager
 def serving(listen: str, registry: CollectorRegistry, health: Health) -> Iterator[str]:
-    """Gives the URL. An address with no host means loopback."""
+    """Runs the server, and yields its URL. An address with no host means loopback."""
     host, port = _address(listen)
 
     class Handler(BaseHTTPRequestHandler):
@@ -54,7 +54,7 @@ def serving(listen: str, registry: CollectorRegistry, health: Health) -> Iterato
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
 
         def handle_error(self, *_: Any) -> None:
-            """A probe that hangs up must not put a traceback among the JSON logs."""
+            """Prints nothing, so a probe that hangs up puts no traceback among the JSON logs."""
 
     try:
         server = Server((host, port), Handler)

@@ -9,7 +9,7 @@ from moorings.support import ci
 
 
 def is_in_checkout(file: Path, inventory: object) -> bool:
-    """By its name or by where that leads, since a request can also add or turn a link."""
+    """Returns whether the path or its target is in the checkout: a request can add symlinks."""
     source = None if is_url(str(inventory)) else Path(str(inventory))
     roots = [ci.workspace(), _repository_of(Path())]
     if source:
@@ -20,7 +20,7 @@ def is_in_checkout(file: Path, inventory: object) -> bool:
 
 
 def may_be_committed(file: Path) -> bool:
-    """False only for a file that the job has put there itself."""
+    """Returns False only for an untracked file, which the job has put there itself."""
     named = Path(os.path.abspath(file))
     if named.resolve() != named:
         return True

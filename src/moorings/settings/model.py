@@ -155,7 +155,7 @@ class Settings(BaseSettings):
 
     @property
     def is_deletion_standing(self) -> bool:
-        """Whether `enable_deletion` is set, but was not given for this one run."""
+        """Returns whether `enable_deletion` is set, but was not given for this one run."""
         return self._is_deletion_in_file or (self.enable_deletion and self._is_unattended)
 
     @property
@@ -168,7 +168,7 @@ class Settings(BaseSettings):
 
     @property
     def ignored(self) -> tuple[Problem, ...]:
-        """Warnings about what the file sets, and this run does not take from it."""
+        """Returns warnings about the file's settings that this run ignores."""
         return self._ignored
 
     @property
@@ -176,12 +176,12 @@ class Settings(BaseSettings):
         return bool(self.read_only_logins or self.read_only_roles)
 
     def with_standing_consent(self) -> Self:
-        """For runs that nobody watches: `enable_deletion` counts as if from the file."""
+        """Returns a copy for unattended runs: `enable_deletion` counts as if from the file."""
         copy = self.model_copy(update=dict.fromkeys(FOR_ONE_RUN, False))
         copy._is_unattended = True
         return copy
 
     @property
     def secret_tables(self) -> dict[str, Any]:
-        """The other tables of `moorings.toml`: the secrets of an inventory with `vault: false`."""
+        """Returns the file's other tables: the secrets of an inventory with `vault: false`."""
         return self._secret_tables

@@ -24,7 +24,7 @@ def login_for(settings: Settings, login: Login) -> ReadOnlyLogin:
 
 
 def secret_for(settings: Settings, cloud: str, account: str) -> str:
-    """The path of a read-only token, for an account outside AWS."""
+    """Returns the path of a read-only token, for an account outside AWS."""
     logins = settings.read_only_logins
     found = logins.get(f"{cloud}:{account}") or logins.get(f"{cloud}:*")
     if found is None or not found.secret:
@@ -34,7 +34,7 @@ def secret_for(settings: Settings, cloud: str, account: str) -> str:
 
 
 def role_for(settings: Settings, role: str) -> str:
-    """The role itself, unless the run is read-only. An exact entry beats the first pattern."""
+    """Returns the role to assume. In a read-only run, an exact entry beats the first pattern."""
     if not settings.is_read_only:
         return role
     roles = settings.read_only_roles

@@ -22,7 +22,7 @@ class Shard(NamedTuple):
 
 
 def parse_shard(value: object) -> Shard | None:
-    """0/N is N/N, so that counting from 0 covers every stack as well as counting from 1."""
+    """Parses I/N or auto. 0/N means N/N, so that counting from 0 also covers every stack."""
     if value is None or isinstance(value, Shard):
         return value
     text = str(value).strip()

@@ -52,7 +52,7 @@ class _Merged(Settings):
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
-    """Flags that are None or an empty list were not given."""
+    """Merges flags, variables and the file. A flag that is None or `[]` counts as not given."""
     given = {name: value for name, value in flags.items() if value is not None and value != []}
     try:
         environment = _Environment(Settings)()
@@ -95,7 +95,7 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
 
 
 def _limit(file: "_SettingsFile", given: dict[str, Any], *, is_named: bool) -> None:
-    """Holds a file that a merge request can edit to what is harmless in its hands."""
+    """Restricts a settings file that a merge request can edit to the harmless settings."""
     is_guarded, is_request = bool(_GUARDS & given.keys()), ci.is_for_request()
     if not (is_guarded or is_request):
         return
@@ -147,7 +147,7 @@ class _SettingsFile:
                 self.problems.append(Problem("invalid_setting", message, remedy, self.origin(name)))
 
     def ignore_consent(self) -> None:
-        """Without it the gate refuses, so a run that deletes nothing can go on."""
+        """Drops `enable_deletion` with only a warning, since the gate then refuses deletions."""
         if self.values.pop("enable_deletion", False):
             self.ignored.append(
                 Problem(

@@ -19,7 +19,7 @@ _SCHEMA_LINE = re.compile(r"""^[\s{]{0,8}["']?\$schema["']?:[ "']*(/[\w./-]+)"""
 
 
 def load_inventory(root: Path) -> Inventory:
-    """Parse every file below `root/data`. A faulty file becomes a faulty document."""
+    """Parses every file below `root/data`. A faulty file becomes a document with problems."""
     data = root / "data"
     if not data.is_dir():
         remedy = (
@@ -36,7 +36,7 @@ def load_inventory(root: Path) -> Inventory:
 
 
 def inventory_above(folder: Path) -> Path | None:
-    """The nearest folder above with data/ and moorings.toml. Alone, data/ is too common a name."""
+    """Returns the nearest parent with data/ and moorings.toml; data/ alone is too common."""
     for parent in Path(os.path.realpath(folder)).parents:
         if os.path.isdir(parent / "data") and os.path.isfile(parent / "moorings.toml"):
             return parent
@@ -44,7 +44,7 @@ def inventory_above(folder: Path) -> Path | None:
 
 
 def _read_resource(root: Path, name: str) -> bytes:
-    """A fault in `name` itself has no origin: the caller knows who named it."""
+    """Reads a file below resources/. A fault in `name` has no origin: the caller adds it."""
     folder, file = root / "resources", f"resources{name}"
     how = "Write the exact path below resources/, with a leading slash."
     if not name.startswith("/") or "\0" in name or ".." in name.split("/"):

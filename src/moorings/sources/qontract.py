@@ -37,7 +37,7 @@ class QontractServer:
         weakref.finalize(self, self._http.close)
 
     def pin(self) -> str:
-        """The bundle that the URL names, else the newest."""
+        """Returns the sha of the bundle that the URL names, else of the newest."""
         sha = self._send("/sha256").strip() if self._named_sha is None else self._named_sha
         if not SHA.fullmatch(sha):
             message = f"{self._url} gives no bundle's sha of 64 hex digits"
@@ -51,7 +51,7 @@ class QontractServer:
     def query(
         self, sha: str, query: str, variables: Mapping[str, str] | None = None
     ) -> dict[str, Any]:
-        """The reply's `data`. Any error fails it, since what failed arrives as null."""
+        """Returns the reply's `data`. Any error fails it, since a failed field arrives as null."""
         body = {"query": query, "variables": variables or {}}
         reply = self._object(self._send(f"/graphqlsha/{sha}", body))
         if reply.get("errors"):

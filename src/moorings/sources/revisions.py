@@ -53,14 +53,14 @@ class Revision:
         return replace(self, earlier=tuple(known)[:most])
 
     def succeeding(self, last: "Revision | None", folder: Path | None) -> Self:
-        """What to note when this is applied after `last`."""
+        """Returns the revision to store when this one is applied after `last`."""
         if last is None or order_of(self, last, folder) in ("older", "same"):
             return self
         return self.after(last.sha, *self.earlier, *last.earlier)
 
 
 def own_revision(folder: Path | None, inventory: Inventory) -> Revision | None:
-    """That of the checkout, else of the bundle or server, else of the CI job."""
+    """Returns the commit of the checkout, else of the bundle or server, else of the CI job."""
     if folder and (head := git.lineage(folder, _EARLIER_KEPT)):
         return Revision(head.sha, head.time).after(*head.ancestors)
     sha = inventory.commit if isinstance(inventory, Snapshot) else ci.commit()
@@ -68,7 +68,7 @@ def own_revision(folder: Path | None, inventory: Inventory) -> Revision | None:
 
 
 def noted_revision(text: str, place: str) -> Revision | None:
-    """None for an empty note. `place` says where it is stored."""
+    """Parses a stored revision, or returns None for empty text. `place` is for the error."""
     found = Revision.parse(text)
     if text and not found:
         message = "cannot read which commit was last applied"
@@ -81,7 +81,7 @@ def older_in_words(own: Revision, newer: Revision) -> str:
 
 
 def order_of(own: Revision, last: Revision, folder: Path | None) -> Order:
-    """By git if the clone can tell, else by what is known of each, else by their times."""
+    """Compares two commits: by git if it can tell, else by stored ancestors, else by time."""
     if own.sha == last.sha:
         return "same"
     if folder and git.is_ancestor(folder, last.sha, own.sha):

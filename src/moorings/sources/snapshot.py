@@ -28,15 +28,15 @@ class Snapshot(Inventory, ABC):
 
     @abstractmethod
     def digest(self, path: str) -> str | None:
-        """Differs if the content of this file below `resources/` does. None if it is absent."""
+        """Returns a value that changes with this file below `resources/`, or None if absent."""
 
     @abstractmethod
     def earlier(self, base: str) -> "Snapshot":
-        """The one that `--base` names."""
+        """Returns the inventory that `--base` names."""
 
     @abstractmethod
     def _text(self, path: str) -> str | None:
-        """None only if it is certain that there is no such file below `resources/`."""
+        """Returns a file below `resources/`, or None only if it is certainly absent."""
 
     def _content(self, path: str) -> bytes:
         text = self._text(path)
@@ -47,7 +47,7 @@ class Snapshot(Inventory, ABC):
 
 
 def load_json(text: str) -> Any:
-    """Numbers stay as they were written. Raises ValueError, also for a key that is set twice."""
+    """Parses JSON, with numbers as text. Raises ValueError, also for a duplicate key."""
     if _LONE_SURROGATE.search(_NOT_LONE.sub("", text)):
         raise ValueError("an escape in it is half of a character")
     try:
@@ -67,7 +67,7 @@ def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 class _Unnumbered(Node):
-    """Bundling keeps a file's name, but not its lines."""
+    """A node without line numbers, which bundling loses."""
 
     __slots__ = ()
 
@@ -89,7 +89,7 @@ def _document(identity: str, content: object) -> Document:
 
 
 def _value(value: object, file: str, path: str, depth: int) -> Value:
-    """As the parser would have read it: scalars are text, and the models decide their types."""
+    """Converts JSON to what the parser returns: scalars are text, which the models type."""
     if depth > MAX_DEPTH:
         raise too_deep(Origin(file))
     if isinstance(value, dict):

@@ -10,7 +10,7 @@ from moorings.schemas.catalog import all_schemas
 
 SCHEMAS = ".moorings/schemas"
 GENERATED = "Written by `moorings init`. `moorings init --schemas-only` replaces this file."
-"""Stays the same in every version: it is how a refresh knows its own files."""
+"""Marks the files that a refresh may replace, so it must stay the same in every version."""
 
 _TEMPLATES = Path(__file__).with_name("files")
 
@@ -42,7 +42,8 @@ def schema_files() -> dict[str, str]:
 
 
 def _state_name(folder: Path) -> str:
-    """Two inventories with one backend would each plan to delete the other's links."""
+    """Returns a backend name that is unique to the folder."""
+    # Two inventories with one backend would each plan to delete the other's peerings.
     path = folder.resolve()
     readable = "-".join(re.findall(r"[A-Za-z0-9]+", path.name))[:40] or "inventory"
     return f"{readable}-{hashlib.sha256(bytes(path)).hexdigest()[:8]}"

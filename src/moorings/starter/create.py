@@ -14,11 +14,11 @@ from moorings.starter.writing import write_all
 
 @dataclass(frozen=True)
 class Written:
-    """Paths below the folder."""
+    """The files that were written, as paths below the folder."""
 
     inventory: tuple[str, ...]
     schemas: tuple[str, ...]
-    """Those that were new or out of date."""
+    """Only the schemas that were new or out of date."""
 
 
 def create_inventory(folder: Path) -> Written:
@@ -49,7 +49,7 @@ def _require_folder(folder: Path) -> None:
 
 
 def _taken(folder: Path) -> Iterator[Problem]:
-    """Any file in data/ counts: the example must not become part of someone's live inventory."""
+    """Reports moorings.toml or any file in data/, so the example joins no live inventory."""
     remedy = (
         "Nothing was written. Name a new folder, or pass --schemas-only "
         "to give an existing inventory its schemas."
@@ -62,7 +62,7 @@ def _taken(folder: Path) -> Iterator[Problem]:
 
 
 def _is_vacant(folder: Path) -> bool:
-    """Dot-files, such as .gitkeep, are no part of an inventory."""
+    """Returns whether the folder holds only dot-files, such as .gitkeep, which are not loaded."""
     try:
         return all(name.startswith(".") for name in os.listdir(folder))
     except OSError:

@@ -10,7 +10,7 @@ from moorings.problems import Failure
 
 
 def write_all(files: Mapping[Path, str], replacing: Collection[Path] = ()) -> None:
-    """Only the files in `replacing` may exist. A fault or an interruption undoes all the rest."""
+    """Writes all files, or undoes the new ones on any failure. Only `replacing` may exist."""
     path = Path()
     try:
         with contextlib.ExitStack() as undo:

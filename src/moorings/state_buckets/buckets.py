@@ -21,7 +21,7 @@ class Bucket:
 
     @property
     def is_new(self) -> bool:
-        """Whether the account's file has yet to name it."""
+        """Returns whether the account's file has no `terraformState` yet."""
         return self.account.terraform_state is None
 
     @property

@@ -28,10 +28,10 @@ Read = Callable[[str], bytes | None]
 class Change(Protocol):
     @property
     def message(self) -> str:
-        """The commit's."""
+        """Returns the commit message."""
 
     def files(self, read: Read) -> dict[str, FileChange]:
-        """In the order to write them. Empty if the change has been made."""
+        """Returns the files in the order to write them, or none if the change has been made."""
 
 
 def change_for(bucket: Bucket, context: Context, options: Options) -> Change:
@@ -52,7 +52,7 @@ def change_for(bucket: Bucket, context: Context, options: Options) -> Change:
 
 @dataclass(frozen=True)
 class _Collection:
-    """For an inventory whose own templating turns this file into the settings."""
+    """A template collection file, which the inventory's own templating turns into settings."""
 
     path: str
     content: bytes
@@ -104,7 +104,7 @@ class _StateFile:
 
 
 def _with_reference(old: bytes, file: str, identity: str) -> bytes:
-    """Edits the text, to keep comments and layout, and parses it again to be sure of the result."""
+    """Adds `terraformState` as text, to keep comments and layout, and verifies by parsing."""
     node = parse_bytes(old, file)
     assert node is not None
     text = old.decode(errors="replace")

@@ -12,7 +12,8 @@ _BUCKET, _POLICY = "StateBucket", "StateBucketPolicy"
 
 
 def fitted_to(default: Template, live: BucketSettings, before: Template) -> Template:
-    """A policy that the stack did not make stays outside it: CloudFormation cannot add to one."""
+    """Returns the default template with the live KMS key, and without a policy if it has one."""
+    # CloudFormation cannot add to a policy that the stack did not make.
     encryption = None
     if live.uses_kms:
         rule = {
@@ -26,7 +27,8 @@ def fitted_to(default: Template, live: BucketSettings, before: Template) -> Temp
 
 
 def fitted_like(default: Template, current: Template) -> Template:
-    """It equals `current` if an earlier run made that by fitting this template."""
+    """Returns the default template with the encryption and policy choice of `current`."""
+    # It equals `current` if an earlier run made that with `fitted_to`.
     encryption = current.properties(_BUCKET).get("BucketEncryption")
     return _variant(default, encryption, has_policy=_POLICY in current.resources)
 

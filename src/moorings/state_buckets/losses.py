@@ -15,7 +15,7 @@ _VARIABLE = re.compile(r"\$\{([^}]*)\}")
 
 
 def losses(bucket: Bucket, live: BucketSettings, before: Template, after: Template) -> list[str]:
-    """Each in words that follow "would". What neither template mentions stays as it is."""
+    """Returns the losses, worded to follow "would". What neither template mentions stays."""
     old, new = (_Declared.of(template, bucket) for template in (before, after))
     found: list[str] = []
     for name, judge in (
@@ -33,7 +33,7 @@ def losses(bucket: Bucket, live: BucketSettings, before: Template, after: Templa
 
 
 def declared_tags(bucket: Bucket, template: Template) -> set[str]:
-    """The keys of those that the template itself gives the bucket."""
+    """Returns the keys of the tags that the template itself gives the bucket."""
     tags = _Declared.of(template, bucket).properties.get("Tags")
     return {str(tag.get("Key")) for tag in _mappings(tags)}
 
@@ -134,7 +134,7 @@ def _new_expiries(rule: dict[str, Any], covering: list[Mapping[str, Any]]) -> It
 
 
 def _covers(live: Mapping[str, Any], rule: dict[str, Any]) -> bool:
-    """Whether the live rule applies to every object that the template's does."""
+    """Returns whether the live rule applies to every object that the template's rule does."""
     narrowing = live.get("Filter", {}).get("And") or live.get("Filter", {})
     tags = narrowing.get("Tags") or ([narrowing["Tag"]] if "Tag" in narrowing else [])
     return (
@@ -156,7 +156,8 @@ def _policy(live: BucketSettings, old: dict[str, Any], new: dict[str, Any]) -> I
 
 
 def _says(declared: Any, live: Any) -> bool:
-    """S3 reorders lists and unwraps those of one item. What is not resolved matches anything."""
+    """Returns whether a declared policy value covers a live one. Unresolved functions match."""
+    # S3 reorders lists, and unwraps those of one item.
     if isinstance(declared, list) or isinstance(live, list):
         ours, theirs = (v if isinstance(v, list) else [v] for v in (declared, live))
         return all(any(_says(one, other) for one in ours) for other in theirs)
@@ -168,7 +169,7 @@ def _says(declared: Any, live: Any) -> bool:
 
 
 def _resolved(value: Any, known: Mapping[str, str]) -> Any:
-    """With the functions worked out whose values are known."""
+    """Evaluates the `Ref`, `Fn::GetAtt` and `Fn::Sub` functions whose values are known."""
     if isinstance(value, list):
         return [_resolved(item, known) for item in value]
     if not isinstance(value, dict):

@@ -40,7 +40,7 @@ class MergeRequests:
         self._named_url = repository_url
 
     def ensure(self, bucket: Bucket, change: Change) -> tuple[str, str | None]:
-        """`opened` or `waiting` with the request's URL, or `merged` if none is needed."""
+        """Opens a request if needed. Returns `opened` or `waiting` with its URL, or `merged`."""
         account = bucket.account.name
         title = f"[auto] Terraform State settings for AWS account {account}"
         with _reporting(f"cannot propose the state settings of account {account}"):
@@ -65,7 +65,7 @@ class MergeRequests:
 
     @cached_property
     def _sound_requests(self) -> list[OpenRequest]:
-        """The open requests, after closing those of ours that can never be merged."""
+        """Returns the open requests, after closing those of ours that can never be merged."""
         kept = []
         for request in self._repository.open_requests():
             if _is_ours(request) and (fault := self._fault_in(request)):
@@ -114,7 +114,7 @@ class MergeRequests:
 
 
 def _is_ours(request: OpenRequest) -> bool:
-    """Anyone can add the label to their own work, which must not be closed for it."""
+    """Checks the label and the branch: anyone can add the label to a request of their own."""
     return OLD_NAME in request.labels and (request.branch or "").startswith(_BRANCH_PREFIX)
 
 

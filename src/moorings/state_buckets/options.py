@@ -24,7 +24,7 @@ class Options:
 
 
 def own_template(inventory: Inventory, named: str | None, usual: str) -> tuple[str, str] | None:
-    """The file's name and text. Only one that nobody named may be absent."""
+    """Returns the inventory's template as name and text. Only the usual one may be absent."""
     path = named or usual
     try:
         content = inventory.resource_bytes(path)

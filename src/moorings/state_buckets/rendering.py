@@ -34,7 +34,7 @@ def render_collection(file: str, source: str, values: Mapping[str, str], context
 
 
 def _trimmed(source: str, file: str) -> str:
-    """The source without what `trim_blocks` and `lstrip_blocks` drop. Lexing runs none of it."""
+    """Applies `trim_blocks` and `lstrip_blocks` by lexing, which runs none of the template."""
     lexer = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
     try:
         return "".join(

@@ -1,4 +1,4 @@
-"""`state-buckets` as a function."""
+"""Runs `state-buckets`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -145,7 +145,7 @@ class _Run:
         return (Problem("missing_field", message, remedy, state.at("bucket"), "warning"),)
 
     def _announce(self, outcome: Outcome) -> Outcome:
-        """Only once the bucket exists may the inventory name it."""
+        """Adds the bucket to the inventory, which may name it only once it exists."""
         if outcome.account not in self._changes:
             return outcome
         if self._options.dry_run:

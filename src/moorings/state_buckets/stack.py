@@ -30,7 +30,7 @@ class Step:
     template: str = ""
     """For an import or an update: the text that the stack is updated to."""
     kept_stack_tags: dict[str, str] = field(default_factory=dict)
-    """No file declares them, and the stack does not record whether one ever did."""
+    """Undeclared tags, which stay: the stack does not record whether a file ever set them."""
     kept_bucket_tags: dict[str, str] = field(default_factory=dict)
 
 
@@ -44,7 +44,7 @@ class BucketStack:
     overwrite: bool = False
 
     def plan(self) -> Step:
-        """Only reads."""
+        """Returns the step that the stack needs. Changes nothing."""
         live = self.stack.describe()
         # A create would import a bucket that exists, and give it none of the template's settings.
         if live is None and self.bucket.is_new and not self.live_bucket.is_owned():
@@ -76,7 +76,7 @@ class BucketStack:
         return self._sparing(step, current, live.tags) if differences else step
 
     def apply(self, step: Step) -> Step:
-        """What was done."""
+        """Carries out the step, and returns what was done."""
         bucket = self.bucket
         if step.action in ("create", "import"):
             first = self.full if step.action == "create" else self.for_import
@@ -95,7 +95,7 @@ class BucketStack:
         return step
 
     def _sparing(self, step: Step, before: Template, stack_tags: dict[str, str]) -> Step:
-        """The step with a template that takes nothing from the live bucket, or a Failure."""
+        """Returns the step with a template that removes no live setting, or fails."""
         bucket, live = self.bucket, self.live_bucket.settings()
         after = fitted_to(self.full, live, before) if self.full.is_default else self.full
         self._require_room_for_policy(live, before, after)
@@ -141,7 +141,7 @@ class BucketStack:
         raise Failure.of("stack_failed", message, _REMEDIES.get(live.status, usual))
 
     def _require_kept(self, before: Template, parameter: str) -> None:
-        """CloudFormation takes another logical id or name for a deletion and a new bucket."""
+        """Fails if a bucket's logical id or name changes, which makes CloudFormation replace it."""
         after = self.full.buckets(self.bucket.name)
         for logical_id, name in before.buckets(parameter).items():
             if self._may_drop(before, logical_id) or after.get(logical_id) != name:
@@ -153,7 +153,7 @@ class BucketStack:
                 )
 
     def _require_no_deletion(self, before: Template) -> None:
-        """The bucket's key or its lock table may be there too, and the state is lost with them."""
+        """Fails if any resource would be deleted, such as the state's KMS key or lock table."""
         for logical_id, resource in before.resources.items():
             is_retained = resource.get("DeletionPolicy") in _RETAINED
             if self._may_drop(before, logical_id) and not is_retained:

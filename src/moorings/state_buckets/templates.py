@@ -39,7 +39,7 @@ class Template:
 
     @property
     def resources(self) -> dict[str, dict[str, Any]]:
-        """By logical id."""
+        """Returns the resources by logical id."""
         listed = block(self.content, "Resources")
         return {logical_id: block(listed, logical_id) for logical_id in listed}
 
@@ -47,13 +47,13 @@ class Template:
         return block(self.resources.get(logical_id, {}), "Properties")
 
     def condition_of(self, logical_id: str) -> Any:
-        """All that decides whether the resource exists. None if it always does."""
+        """Returns all that decides whether the resource exists, or None if it always does."""
         name = self.resources[logical_id].get("Condition")
         parts = ("Conditions", "Parameters", "Mappings")
         return name and (name, *(self.content.get(part) for part in parts))
 
     def buckets(self, parameter: str) -> dict[str, Any]:
-        """Each bucket's name by its logical id, given the parameter `BucketName`."""
+        """Returns each bucket's name by its logical id, given the parameter `BucketName`."""
         names = {
             logical_id: block(resource, "Properties").get("BucketName")
             for logical_id, resource in self.resources.items()

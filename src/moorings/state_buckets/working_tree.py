@@ -22,7 +22,7 @@ class WorkingTree:
             raise Failure.of("unreadable_file", message, "Check it.", Origin(file)) from None
 
     def write(self, change: Change) -> list[str]:
-        """The files that it wrote, each whole or not at all."""
+        """Writes each file of the change atomically, and returns their paths."""
         files = change.files(self.read)
         for file, edit in files.items():
             path = self._path(file)

@@ -1,4 +1,4 @@
-"""What GitLab CI and GitHub Actions say about the job, in their variables."""
+"""Reads facts about the job from the variables of GitLab CI and GitHub Actions."""
 
 import contextlib
 import json
@@ -23,7 +23,7 @@ class MergeRequest:
 
 
 def merge_request() -> MergeRequest | None:
-    """The one that this job runs for."""
+    """Returns the merge request or pull request that this job runs for, if any."""
     if number := _number(_first("CI_MERGE_REQUEST_IID")):
         # A fork's pipeline has the fork in the CI_PROJECT_ variables.
         page = _first("CI_MERGE_REQUEST_PROJECT_URL", "CI_PROJECT_URL")
@@ -41,17 +41,17 @@ def merge_request() -> MergeRequest | None:
 
 
 def is_for_request() -> bool:
-    """Whether the checkout holds a request's files, also one that cannot be commented on."""
+    """Returns whether this job builds a merge request, even one that it cannot comment on."""
     return bool(merge_request() or _first("CI_EXTERNAL_PULL_REQUEST_IID", "GITHUB_HEAD_REF"))
 
 
 def workspace() -> Path | None:
-    """The folder that the job's repository is checked out in."""
+    """Returns the folder that the job's repository is checked out in."""
     return Path(folder) if (folder := _first("CI_PROJECT_DIR", "GITHUB_WORKSPACE")) else None
 
 
 def merged_by(commit_message: str) -> str | None:
-    """The URL of the request that a commit merged. A job after the merge has no variable for it."""
+    """Returns the URL of the request that a commit merged, for which jobs get no variable."""
     if (server := _first("CI_SERVER_URL")) and (found := _GITLAB_MERGE.search(commit_message)):
         return f"{server}/{found[1]}/-/merge_requests/{found[2]}"
     if _first("GITHUB_REPOSITORY") and (found := _GITHUB_MERGE.search(commit_message)):
@@ -64,13 +64,14 @@ def actor() -> str | None:
 
 
 def commit() -> str | None:
-    """For a pull request its own head, where GITHUB_SHA is a trial merge or the target."""
+    """Returns the job's commit: for a pull request its head, which GITHUB_SHA is not."""
+    # GITHUB_SHA is a trial merge or the target branch there.
     head = _pull_request().get("head", {}).get("sha")
     return head or _first("CI_COMMIT_SHA", "GITHUB_SHA") or None
 
 
 def target_commit() -> str | None:
-    """A commit of the branch that this job's merge request is to be merged into."""
+    """Returns a commit of the target branch of this job's merge request."""
     base = _pull_request().get("base", {}).get("sha")
     names = ("CI_MERGE_REQUEST_TARGET_BRANCH_SHA", "CI_MERGE_REQUEST_DIFF_BASE_SHA")
     return base or _first(*names) or None

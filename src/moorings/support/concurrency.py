@@ -1,4 +1,4 @@
-"""Threads for slow lookups: fan out, and ask each question once."""
+"""Runs slow lookups in threads, and caches their results."""
 
 import threading
 from collections.abc import Callable, Hashable, Iterable
@@ -16,7 +16,7 @@ LOOKUP_THREADS = 16
 def attempt_each(
     function: Callable[[K], V], keys: Iterable[K], threads: int = LOOKUP_THREADS
 ) -> dict[K, V | Failure]:
-    """Call `function` for each distinct key, in order. One key's failure stops no other."""
+    """Returns the result or Failure of `function` for each distinct key, in order."""
 
     def attempt(key: K) -> V | Failure:
         try:
@@ -39,7 +39,7 @@ def unwrap(outcome: V | Failure) -> V:
 
 
 class Once(Generic[K, V]):
-    """Remembers a function's result, or its failure, per key. Concurrent callers share one call."""
+    """Caches a function's result, or its Failure, per key. Concurrent callers share one call."""
 
     def __init__(self, function: Callable[[K], V]) -> None:
         self._function = function

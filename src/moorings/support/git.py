@@ -28,7 +28,7 @@ class Lineage:
 
 
 def lineage(folder: Path, depth: int) -> Lineage | None:
-    """Where HEAD stands in the history. None outside a repository."""
+    """Returns HEAD with its time and nearest ancestors, or None outside a repository."""
     try:
         sha, time = _git(folder, "log", "-1", "--format=%H %ct").split()
         # A shallow clone hides the parents from all commands but this one.
@@ -41,7 +41,7 @@ def lineage(folder: Path, depth: int) -> Lineage | None:
 
 
 def is_ancestor(folder: Path, older: str, newer: str) -> bool:
-    """False also if the clone lacks one of them, or the commits between."""
+    """Returns whether `older` is an ancestor. False if the clone lacks the commits to tell."""
     return _succeeds(folder, "merge-base", "--is-ancestor", older, newer)
 
 
@@ -77,7 +77,7 @@ def path_in_repository(folder: Path, *, fallback_root: Path) -> str:
 
 
 def check_out(folder: Path, ref: str, scratch: Path) -> Path:
-    """`folder` as it was at `ref`, written below `scratch`. The repository is not touched."""
+    """Writes `folder` as it was at `ref` below `scratch`, without touching the repository."""
     prefix = _prefix(folder)
     try:
         sha = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").strip()
@@ -92,7 +92,7 @@ def check_out(folder: Path, ref: str, scratch: Path) -> Path:
 
 
 def differs(folder: Path, ref: str, files: Iterable[Path]) -> bool:
-    """Whether one of these has changed since `ref`. Files that git does not track never have."""
+    """Returns whether one of these files has changed since `ref`. Untracked ones do not count."""
     top = Path(_git(folder, "rev-parse", "--show-toplevel").rstrip("\n"))
     inside = [str(path) for path in map(Path.resolve, files) if path.is_relative_to(top)]
     return bool(

@@ -1,10 +1,10 @@
-"""Tuning for our own processes. The library leaves the interpreter alone."""
+"""Garbage collector tuning for our own processes. Use as a library changes nothing."""
 
 import atexit
 import gc
 
 
 def collect_less_often() -> None:
-    """The SDKs and a large inventory are many objects that stay; scanning them is wasted time."""
+    """Makes garbage collection rare: the SDKs and a large inventory are long-lived objects."""
     gc.set_threshold(200_000, 50, 100)
     atexit.register(gc.freeze)

@@ -1,4 +1,4 @@
-"""Markdown in which other people's text stays text, cut to fit a comment.
+"""Builds Markdown that escapes untrusted text and fits a comment's size limit.
 
 All such text goes into code spans or code blocks, where neither GitLab nor GitHub renders markup,
 mentions or references. No line starts with a slash, which GitLab would take for a quick action.
@@ -23,7 +23,7 @@ def code(text: str) -> str:
 
 
 def link(label: str, url: str | None) -> str:
-    """`label` is Markdown already."""
+    """Returns a link, or the bare label if the URL is not HTTP. `label` must be Markdown."""
     if not (url and url.startswith(("https://", "http://"))):
         return label
     return f"[{label}]({quote(url, safe=':/?&=#%')})"
@@ -32,7 +32,7 @@ def link(label: str, url: str | None) -> str:
 @dataclass(frozen=True)
 class Section:
     heading: str
-    """Markdown. If the section is folded, plain words of ours."""
+    """Markdown, or trusted plain text if the section is folded."""
     lines: Sequence[str] = ()
     """Any text. It is shown in a code block."""
     language: str = "text"
@@ -52,7 +52,7 @@ def code_block(lines: Iterable[str], language: str = "text") -> str:
 
 
 def document(sections: Sequence[Section], footer: str, limit: int | None, cut_note: str) -> str:
-    """Sections come by importance: what does not fit is cut from the end."""
+    """Joins sections, most important first, and cuts from the end what exceeds `limit`."""
     parts = [section.render() for section in sections]
     whole = "\n\n".join((*parts, footer)).strip()
     if limit is None or _size(whole) <= limit:
@@ -75,7 +75,7 @@ def _lines_that_fit(section: Section, room: int) -> int:
 
 
 def _size(text: str) -> int:
-    """In bytes, which is never less than any forge's count of characters."""
+    """Returns the size in bytes, which is never less than any forge's count of characters."""
     return len(text.encode())
 
 

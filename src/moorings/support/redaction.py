@@ -1,4 +1,4 @@
-"""The last guard against a credential in output: text from services is scrubbed before use."""
+"""Removes known credentials from text before it is shown, as a last line of defence."""
 
 # Replacing anything shorter would mangle ordinary words.
 _SHORTEST_SECRET = 8
@@ -8,12 +8,12 @@ _older: set[str] = set()
 
 
 def conceal(*values: str | None) -> None:
-    """Have `scrub` hide these values from now on."""
+    """Makes `scrub` hide these values from now on."""
     _secrets.update(value for value in values if value and len(value) >= _SHORTEST_SECRET)
 
 
 def forget_older_secrets() -> None:
-    """Between rounds, each of which gets new session keys. The last round's stay hidden."""
+    """Forgets all but the last round's secrets, since each round gets new session keys."""
     _older.clear()
     _older.update(_secrets)
     _secrets.difference_update(_older)

@@ -1,4 +1,4 @@
-"""Spans and moments as people type them."""
+"""Parses durations and times as people type them."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -9,7 +9,7 @@ _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 def seconds_in(text: str) -> float | None:
-    """For text such as 90, 30s, 5m or 1h30m. None for anything else."""
+    """Returns the seconds in a duration such as 90, 30s, 5m or 1h30m, or None for other text."""
     plain = text.replace(" ", "").lower()
     if not re.fullmatch(r"(\d{1,9}(\.\d+)?[smhdw])+|\d{1,9}(\.\d+)?", plain, re.ASCII):
         return None
@@ -17,7 +17,7 @@ def seconds_in(text: str) -> float | None:
 
 
 def moment(text: str) -> datetime:
-    """That long ago, or an ISO date or time. Without a zone it is in UTC."""
+    """Parses a duration as that long ago, or an ISO date or time, by default in UTC."""
     try:
         if text[-1:].isalpha() and (seconds := seconds_in(text)) is not None:
             return datetime.now(UTC) - timedelta(seconds=seconds)

@@ -10,7 +10,7 @@ _CONTROL_CHARACTERS = dict.fromkeys((*range(9), *range(11, 32), *range(127, 160)
 
 
 def harmless(text: str) -> str:
-    """Text from the inventory or the cloud must not be able to steer a terminal or a CI runner."""
+    """Replaces control characters and CI runner commands in untrusted text."""
     return _RUNNER_COMMAND.sub(r"\1: :", text.translate(_CONTROL_CHARACTERS))
 
 
@@ -19,7 +19,7 @@ def count(number: int, noun: str) -> str:
 
 
 def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str:
-    """A sentence that suggests the closest choice, with a trailing space, or nothing."""
+    """Returns a sentence that suggests the closest choice, with a trailing space, or nothing."""
     matches = get_close_matches(word, sorted(choices), n=1, cutoff=cutoff)
     return f"Did you mean `{matches[0]}`? " if matches else ""
 

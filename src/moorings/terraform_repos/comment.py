@@ -17,7 +17,8 @@ class DiffComment:
         self._comment = Comment(settings, "terraform-repos")
 
     def show(self, work: Iterable[Work]) -> None:
-        """With no changed ref, there is no comment. qontract-reconcile's is removed either way."""
+        """Posts the links, or deletes the comment if no ref changed."""
+        # qontract-reconcile's comment is deleted either way.
         lines = [
             f"- {_link(item.before.repository, item.before.ref, item.repo.record.ref)}"
             for item in work

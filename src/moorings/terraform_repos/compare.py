@@ -1,4 +1,4 @@
-"""Compares repo files with records, and holds the difference to the rules. A pure function."""
+"""Compares repo files with stored records, and checks the differences. A pure function."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

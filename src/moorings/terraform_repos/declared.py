@@ -94,7 +94,7 @@ class Repo:
 
 
 def declared_repos(inventory: Inventory) -> tuple[dict[str, Repo], list[Problem]]:
-    """The sound ones by name, and the faults of all others."""
+    """Returns the valid repos by name, and the faults of all others."""
     repos: dict[str, Repo] = {}
     problems: list[Problem] = []
     for found in inventory.each(RepoFile).values():

@@ -29,7 +29,7 @@ class _Note(BaseModel):
 
 
 class Home:
-    """The inventory's `state` bucket if it names one, else `state_url`."""
+    """Where the records are: the inventory's `state` bucket if it names one, else `state_url`."""
 
     def __init__(self, context: Context, winner: Winner | None) -> None:
         bucket, at_url = open_stores(context)
@@ -40,7 +40,7 @@ class Home:
         self._winner = winner
 
     def read(self, *, may_settle: bool) -> dict[str, Record]:
-        """All records. With `may_settle`, a merge is stored, and `state_url` notes the home."""
+        """Returns all records. With `may_settle`, stores any merge and notes it at `state_url`."""
         records, other = self.store.read(), self._at_url
         if other is None:
             return records
@@ -85,7 +85,7 @@ class Home:
     def _split(
         self, other: RecordStore, strays: Mapping[str, Record], records: Mapping[str, Record]
     ) -> Failure:
-        """A record does not say when it was written, so only a person knows which is newer."""
+        """Returns the error for conflicting records. They have no date, so a person must choose."""
         described = (
             f"{name} (ref {records[name].ref[:7]} in the bucket, {record.ref[:7]} at state_url)"
             if name in records
@@ -113,7 +113,7 @@ def _note_in(store: RecordStore) -> _Note | None:
 
 
 def _digest(record: Record) -> str:
-    """Without unset fields, so that a field added to the model changes no digest."""
+    """Hashes a record without unset fields, so that a new field changes no digest."""
     return hashlib.sha256(record.model_dump_json(exclude_none=True).encode()).hexdigest()
 
 

@@ -45,7 +45,7 @@ class AccountRecord(_Part):
 
     @property
     def state_location(self) -> tuple[str | None, str | None, str | None]:
-        """Bucket, region and key. Without them the executor looks in the token's secret."""
+        """Returns bucket, region and key. Without them the executor reads the token's secret."""
         if state := self.terraform_state:
             for item in state.integrations or ():
                 if item.integration == _INTEGRATION:
@@ -71,7 +71,8 @@ class Record(_Part):
     variables: VariablesRecord | None = None
 
     def differences(self, other: "Record") -> tuple[str, ...]:
-        """The fields that call for a run. Unset equals false, and the account has its own rule."""
+        """Returns the changed fields that need a run. Unset equals false; `account` is left out."""
+        # The account has rules of its own, in compare.py.
         return tuple(
             to_camel(name)
             for name in Record.model_fields

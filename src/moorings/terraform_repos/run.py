@@ -1,4 +1,4 @@
-"""`terraform-repos` as a function."""
+"""Runs `terraform-repos`."""
 
 import contextlib
 import shlex
@@ -63,7 +63,7 @@ class Result:
 
 
 def reconcile(settings: Settings, options: Options, deliver: Callable[[str], None]) -> Result:
-    """Checks all, hands the work over, and only then stores it, so that a failure is retried.
+    """Checks the repos, hands the work over, and only then stores it, so a failure is retried.
 
     `deliver` gets the work list, if there is work and no output file.
     """

@@ -38,7 +38,7 @@ class RecordStore:
         self.label = label
 
     def read(self) -> dict[str, Record]:
-        """All of them, by name. One that cannot be read fails the lot: it is not a new repo."""
+        """Returns all records by name. An unreadable one fails, or its repo would look new."""
         names = [key.removeprefix(PREFIX) for key in self.objects.keys(PREFIX)]
         if not names:
             # A bucket that does not exist lists as empty, but fails a read.
@@ -75,7 +75,7 @@ class RecordStore:
 
 
 def open_stores(context: Context) -> tuple[RecordStore | None, RecordStore | None]:
-    """The inventory's `state` bucket, and `state_url` if that is another place. One is there."""
+    """Returns the `state` bucket, and `state_url` if it is another place. At least one is set."""
     file, url = context.inventory.only(StateSettings), context.settings.state_url
     state = file.state if file else None
     overriding = os.environ.get("APP_INTERFACE_STATE_BUCKET", "").strip()
@@ -106,7 +106,7 @@ def open_stores(context: Context) -> tuple[RecordStore | None, RecordStore | Non
 
 
 def _whole_bucket(url: str | None) -> str | None:
-    """The bucket's name, if the URL is a bucket's with no prefix."""
+    """Returns the bucket's name if the URL is a bucket's with no prefix."""
     parsed = BucketUrl.parse(url) if url and url.startswith("s3://") else None
     return parsed.bucket if parsed and not parsed.prefix else None
 

@@ -22,7 +22,7 @@ def as_text(document: dict[str, Any]) -> str:
 
 
 def discard(path: Path) -> None:
-    """An earlier run's list must not be executed again, whatever becomes of this run."""
+    """Removes an earlier run's work list, so that it is not executed again if this run fails."""
     try:
         if path.is_file() and path.is_symlink():
             path.write_bytes(b"")

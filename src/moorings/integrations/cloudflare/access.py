@@ -1,4 +1,4 @@
-"""An account's token and id, and the lookups that they open."""
+"""Reads a Cloudflare account's token and id, and looks up its live resources."""
 
 import contextlib
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ class Access:
         return self.api.get(f"/accounts/{self.account_id}")
 
     def listed(self, collection: str) -> list[Live]:
-        """Of the account: `roles` or `members`."""
+        """Returns the account's `roles` or `members`."""
         return self.api.each(f"/accounts/{self.account_id}/{collection}", _PAGE)
 
     def script_names(self) -> set[str]:
@@ -58,7 +58,7 @@ class Access:
 
 @contextlib.contextmanager
 def access_to(context: Context, name: str, state: StackState | None = None) -> Iterator[Access]:
-    """By the account's file, or by what `state` has recorded if that is gone."""
+    """Yields API access from the account's file or, if that is gone, from the stack's state."""
     items = items_in(state) if state else []
     origin = None
     if account := account_named(context.inventory, name):

@@ -37,7 +37,7 @@ def check_accounts(inventory: Inventory) -> Iterator[Problem]:
 
 
 def state_account(inventory: Inventory, name: str, listing: str | None) -> models.Account | None:
-    """With `listing`, the state account has to list that integration."""
+    """Returns the AWS account that holds the state. It must list `listing`, if that is given."""
     account = account_named(inventory, name)
     if account is None or account.terraform_state_account is None:
         if account and listing:

@@ -1,4 +1,4 @@
-"""Matches a stack's declared resources with an old state, and gives each its import id."""
+"""Matches a stack's declared resources with a Terraform state, and gives each its import id."""
 
 from collections.abc import Iterator
 
@@ -118,11 +118,12 @@ class Matcher:
         return [old for old in found if _has(old, attributes)]
 
     def _in_account(self, token: str) -> list[OldResource]:
-        """Early providers knew the account only from their own settings."""
+        """Returns this account's old resources, and those with no id, as early providers wrote."""
         return [o for o in self._of_type(token) if o.text("account_id") in (self._account, "")]
 
     def _at(self, spec: Spec, key: ResourceKey, **attributes: str) -> OldResource | None:
-        """Equal identifiers in two zones shared an address, and only the last was made."""
+        """Returns the old resource at this key's Terraform address, if it has these attributes."""
+        # Equal identifiers in two zones shared an address, and only the last was made.
         old = self._old.at(Address(types.TYPES[key.type].terraform, spec.parts()[key]))
         return old if old and _has(old, attributes) else None
 
@@ -136,7 +137,7 @@ def _secrets(**values: str) -> dict[str, str]:
 
 
 def _certificate_match(key: ResourceKey, zone_id: str, old: OldResource) -> Match:
-    """Cloudflare gives back neither the key nor how the certificate was sent."""
+    """Matches a custom certificate with its old key and type, which Cloudflare never returns."""
     [options, *_] = old.attributes.get("custom_ssl_options") or [{}]
     secrets = _secrets(
         certificate=options.get("certificate") or "", privateKey=options.get("private_key") or ""

@@ -36,11 +36,11 @@ _NEVER_DECLARED = {
     "filter_attack_traffic",
 }
 _ARGUMENTS = {"enforce_twofactor": "settings", "job_kind": "kind"}
-"""Where a spec's field has another name."""
+"""The provider's argument for each field of a spec that has another name."""
 
 
 def _keeping(token: str, spec: Partial | None, opts: Options) -> Options:
-    """Adds the arguments that keep their live value. The plugin takes that from the refresh."""
+    """Sets `ignore_changes` for undeclared arguments, which then keep their refreshed value."""
     omitted = sorted(spec.omitted - types.TYPES.keys()) if spec else []
     names = [*_NEVER_DECLARED.get(token, "").split(), *(_ARGUMENTS.get(f, f) for f in omitted)]
     opts.ignore_changes = [to_camel(name) for name in names]
@@ -67,7 +67,7 @@ def declare(
 
 
 class Account(pulumi.ComponentResource):
-    """Only for a state that holds the account already. Otherwise the provider would make one."""
+    """An imported account. Unless the state holds it already, the provider would create one."""
 
     def __init__(self, name: str, spec: AccountSpec, opts: Options) -> None:
         super().__init__(types.ACCOUNT_COMPONENT, name, None, opts)
@@ -213,7 +213,7 @@ class Zone(pulumi.ComponentResource):
 
 
 def _declare_record(spec: RecordSpec, parent: pulumi.Resource, neighbours: ResourceFinder) -> None:
-    """With no component of its own, which would add half to the time that a large zone takes."""
+    """Declares a DNS record with no component, which would make a large zone 50% slower."""
     in_the_way = neighbours.among(map(spec.resource_in, spec.after)) if spec.after else None
     opts = Options(parent=parent, delete_before_replace=True, depends_on=in_the_way)
     kept = spec.by_hand

@@ -23,10 +23,10 @@ class Declared:
     problems: list[Problem] = field(default_factory=list)
     sources: set[str] = field(default_factory=set)
     barred: set[str] = field(default_factory=set)
-    """The addresses that would be members but for the allow list."""
+    """The email addresses that only the domain allow list keeps from being members."""
 
     def add(self, item: "CloudflareItem", origin: Origin) -> None:
-        """An item that is there already is reported, never overwritten."""
+        """Adds an item, or reports a problem if its name or key is taken."""
         for label in (item.name, item.key):
             if first := self.origins.get(label):
                 message = f"{label} is declared at {first} too"
@@ -44,7 +44,7 @@ class Declaration:
     stacks: dict[str, Declared] = field(default_factory=lambda: defaultdict(Declared))
     """By unit."""
     doubts: list[Problem] = field(default_factory=list)
-    """Faults of which it cannot be told whose they are, so that they stop every stack."""
+    """Problems that cannot be assigned to a stack, and so stop every stack."""
     census: dict[tuple[str, str, str], int] = field(default_factory=lambda: defaultdict(int))
 
     @contextlib.contextmanager
@@ -59,7 +59,8 @@ class Declaration:
 
 
 def account_named_by(reference: Value, inventory: Inventory) -> str | None:
-    """Read from the bare file, so that a faulty one is still given to its own stacks."""
+    """Returns the name in the referenced account file, even if that file is invalid."""
+    # That way, a faulty file stops only its own stacks.
     identity = reference.get("$ref") if isinstance(reference, Node) else None
     document = inventory.documents.get(str(identity))
     return document.name if document and document.kind == ACCOUNT else None

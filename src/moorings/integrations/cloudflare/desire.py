@@ -43,7 +43,7 @@ _DECLARING = (kinds.ACCOUNT, kinds.NAMESPACE, kinds.USER, kinds.ZONE_FILE, None)
 def desire(
     context: Context, declared: Declared, state: StackState | None, *, is_adopting: bool = False
 ) -> Desired:
-    """`is_adopting`: what exists outside the stack is expected, and so no fault."""
+    """Returns a stack's desired state. With `is_adopting`, unmanaged resources are no error."""
     desired = Desired(list(declared.items), list(declared.problems))
     if state is None or not (declared.items or state.items):
         return desired
@@ -133,7 +133,7 @@ class _Stack:
                 guarded[key] = Guard(Address(kind, member.parts()[key]), reason)
 
     def _kept_account(self) -> list[CloudflareItem]:
-        """Once imported, an account stays managed for as long as it has a file."""
+        """Returns the imported account's item, which stays managed for as long as it has a file."""
         account, is_held = self._file, bool(specs_of(AccountSpec, self._recorded))
         return [account_item(account)] if account and is_held and not self._declared.items else []
 
@@ -167,7 +167,7 @@ class _Stack:
         return spec
 
     def _following(self, spec: S) -> S:
-        """A new resource has no live value to keep."""
+        """Returns the spec with the fields that keep their live value: none for a new resource."""
         if self._is_new(spec):
             return spec.but(omitted=frozenset())
         return undeclared.following(spec, self._held.get(spec.resource))
@@ -204,7 +204,7 @@ class _Stack:
             self._warn("import_changes", message, remedy, item.name)
 
     def _kept_in_account(self, spec: AccountSpec, item: str) -> AccountSpec:
-        """Not even taking `enforceTwofactor` out of the file turns it off."""
+        """Keeps the live account settings. Removing `enforceTwofactor` does not turn it off."""
         if undeclared.following(spec, self._held.get(spec.resource)).withdrawn:
             message = f"`enforceTwofactor` has left the file of {spec.name}; its live value stays"
             self._warn("setting_stays", message, "To turn it off, write false.", item)
@@ -235,7 +235,7 @@ class _Stack:
         return zone_claims(self._context.inventory)
 
     def _zones_still_wanted(self) -> Iterator[Problem]:
-        """Under another identifier, or in a namespace, a zone would be deleted and made anew."""
+        """Reports zones that moved to another stack, which would delete and recreate them."""
         for domain in sorted(self._live_zones.keys() - self._zones.keys()):
             # An account without a file may live on under another name.
             accounts = (
@@ -294,7 +294,7 @@ class _Stack:
             yield pack.but(omitted=frozenset({"cloudflare_branding"}))
 
     def _pack(self, zone: ZoneSpec, pack: Pack, old: Pack) -> Pack:
-        """Its records come some time after the order, and go once it is active."""
+        """Adds a pack's validation records, which exist from after the order until it is active."""
         resource = self._state.cloud.get(zone.part(types.PACK, pack.label))
         if resource is None:
             return pack
@@ -380,7 +380,8 @@ class _Stack:
     def _blocked(
         self, domain: str, placed: list[RecordSpec], old: list[RecordSpec]
     ) -> Iterator[Problem]:
-        """Cloudflare would refuse such a record only after its predecessor has been deleted."""
+        """Reports new records that conflict with unmanaged ones."""
+        # Cloudflare would refuse such a record only after its predecessor has been deleted.
         standing = {record.identity for record in old}
         coming = [record for record in placed if record.identity not in standing]
         if self._is_adopting or not (coming and (zone := self._live_zones.get(domain))):
@@ -399,13 +400,14 @@ class _Stack:
                     ).about(record.item_name)
 
     def _as_applied(self, record: RecordSpec) -> RecordSpec:
-        """After a failed update, an item's record is ahead of its resource."""
+        """Returns the record with its resource's values, which differ after a failed update."""
         given = self._state.cloud[record.resource].input
         applied = {field: given(field) for field in ("name", "type", "content")}
         return record.but(**applied) if applied["type"] and not record.data else record
 
     def _settled(self, items: list[CloudflareItem]) -> set[str]:
-        """One listing, where a refresh would ask for each record."""
+        """Returns the keys of items that match Cloudflare, by one listing and with no refresh."""
+        # A refresh would send one request for each record.
         live: dict[str, Live] = {}
         for zone in filter(None, self._live_zones.values()):
             live |= {zone["id"]: zone, **self._live_records(zone["id"])}
@@ -418,7 +420,7 @@ class _Stack:
 
 
 def _lost_files(inventory: Inventory, state: StackState, declared: Declared) -> Iterator[Problem]:
-    """A file of an unknown kind is ignored, which must not read as the removal of what it holds."""
+    """Reports files whose `$schema` changed, so that ignoring them deletes no resource."""
     files = {item.file for item in state.items.values()} - {item.file for item in declared.items}
     for file in sorted(files):
         document = inventory.documents.get(file.removeprefix("data"))

@@ -1,4 +1,4 @@
-"""Namespaces' Cloudflare entries as items, by account. Offline."""
+"""Turns the Cloudflare entries of namespaces into items, by account. Works offline."""
 
 from collections.abc import Iterator
 
@@ -207,7 +207,7 @@ def _job(job: models.Job) -> specs.JobSpec:
 
 
 def _unknown_scripts(declared: Declared) -> Iterator[Problem]:
-    """Only a warning, since something else may deploy the script. A preview looks for it."""
+    """Warns of routes to undeclared scripts. Others may deploy those, so a preview checks."""
     names = {script.name for script in specs_of(specs.ScriptSpec, declared.items)}
     for zone in specs_of(specs.ZoneSpec, declared.items):
         for route in (route for route in zone.routes if route.script not in names):

@@ -23,7 +23,7 @@ from moorings.integrations.cloudflare.undeclared import following
 
 
 def differences(spec: Spec, live: Live) -> dict[str, tuple[Any, Any]]:
-    """By field, what is expected and what is there. What no file declares is never expected."""
+    """Returns the expected and live value of each declared field that differs."""
     pairs: dict[str, tuple[Any, Any]] = {}
     if isinstance(spec, RecordSpec):
         fields = ("name", "type", "ttl", "content", "priority", "proxied")
@@ -56,7 +56,8 @@ def is_in_the_way(live: Live, spec: RecordSpec) -> bool:
 def find_drift(
     access: Access, state: StackState, declared: Iterable[CloudflareItem]
 ) -> list[Drift]:
-    """Settings, certificates and logs take the provider to see, so they show in a preview."""
+    """Returns a stack's drift. That of settings, certificates and logs shows only in previews."""
+    # It takes the provider to read those.
     written = {(item.name, item.spec.kind): item.spec for item in declared}
     items = [
         item.with_spec(_with_omissions(item.spec, written.get((item.name, item.spec.kind))))
@@ -89,7 +90,7 @@ def find_drift(
 
 
 def _with_omissions(recorded: Spec, written: Spec | None) -> Spec:
-    """A record holds a default as it does a declared value, so only the file can tell which."""
+    """Marks the fields that the file omits, as state stores defaults like declared values."""
     return recorded.but(omitted=following(written, recorded).omitted) if written else recorded
 
 
@@ -110,7 +111,8 @@ def email_of(member: Live) -> str:
 
 
 def locate(access: Access, resource: Resource) -> str | None:
-    """None too for a setting, a challenge or a custom certificate, which is simply sent again."""
+    """Returns the live id of a resource whose creation was interrupted, or None."""
+    # Also None for a setting, a challenge or a custom certificate, which is simply sent again.
     given, zone = resource.input, f"/zones/{resource.input('zoneId')}"
     if resource.type == types.ZONE:
         return (access.zone_named(given("name")) or {}).get("id")

@@ -1,4 +1,4 @@
-"""The three integrations behind the engine's protocol.
+"""The three Cloudflare integrations.
 
 All else is imported when an inventory or a stack has something of Cloudflare's, which keeps other
 runs quick.
@@ -126,7 +126,7 @@ class _Cloudflare(Adoptable):
         return {facts.terraform for facts in TYPES.values()}
 
     def old_key(self, unit: str, listed_as: str, listed_key: str | None) -> str:
-        """The listed key was never used."""
+        """Returns the Terraform state's key. qontract-reconcile never used the listed key."""
         prefix = listed_as if self.name == kinds.USERS else self.old_name.replace("-", "_")
         parts = unit.rsplit(".", 1) if self.is_divided else [unit]
         return f"{'-'.join((prefix, *parts))}.tfstate"

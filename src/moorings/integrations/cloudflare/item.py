@@ -100,7 +100,8 @@ class CloudflareItem(Item):
         return ""
 
     def outputs(self, resources: Mapping[ResourceKey, Resource]) -> Mapping[str, str | None]:
-        """Nothing while no pack has asked for a record: an empty value would mislead."""
+        """Returns a zone's validation records, or nothing until a pack has asked for one."""
+        # An empty value would mislead.
         if not isinstance(spec := self.spec, ZoneSpec):
             return {}
         template = (self.target and self.target.template) or {}

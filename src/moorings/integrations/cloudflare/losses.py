@@ -21,14 +21,14 @@ _ZONE_SCOPE = "com.cloudflare.api.account.zone."
 
 
 class _Cut(NamedTuple):
-    """A declared value that does harm wherever the live one is another."""
+    """A declared value that cuts a service if it replaces a different live value."""
 
     key: ResourceKey
     field: str
     value: str | bool
     loss: Loss
     place: tuple[str, str] | None = None
-    """For what every zone has, so that a create overwrites it: the domain, and the path below."""
+    """The domain and API path of a setting that every zone has, and a create overwrites."""
 
 
 def losses_in(
@@ -37,7 +37,8 @@ def losses_in(
     find: Callable[[str, str], Live | None],
     members: Mapping[str, Live],
 ) -> Callable[[Proposal], Loss | None]:
-    """`find` reads a path below a zone, and gives None if there is no such zone."""
+    """Returns a function that tells what a planned change would lose."""
+    # `find` reads a path below a zone, and returns None if there is no such zone.
     zones = {spec.resource: spec for spec in specs if isinstance(spec, ZoneSpec)}
     cuts: dict[ResourceKey, _Cut] = {cut.key: cut for spec in specs for cut in _cuts(spec)}
     with_zone_access = {

@@ -1,4 +1,4 @@
-"""Who is a member of which account: user, role, account role. Offline."""
+"""Finds each account's members, from user, role and account role files. Works offline."""
 
 from collections import defaultdict
 

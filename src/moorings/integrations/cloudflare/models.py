@@ -15,7 +15,7 @@ _HOST = re.compile(r"(?=.{1,253}$)(\*|[\w-]{1,63})(\.[\w-]{1,63})*", re.ASCII)
 
 
 def host_name(text: str) -> str:
-    """As Cloudflare stores it: ASCII, in lower case, without the final dot."""
+    """Returns a DNS name as Cloudflare stores it: ASCII, in lower case, with no final dot."""
     name = text.lower().removesuffix(".")
     try:
         if not name.isascii():
@@ -81,7 +81,7 @@ class Fields(Model):
     model_config = ConfigDict(alias_generator=None)
 
     def omitted(self, *fields: str) -> frozenset[str]:
-        """Those of these fields that the file leaves out."""
+        """Returns those of these fields that the file leaves out."""
         return frozenset(fields) - self.model_fields_set
 
 

@@ -1,4 +1,4 @@
-"""How a zone's records get from what they are to what they should be, with the least gap.
+"""Assigns DNS records to Pulumi resources ("slots"), so that changes leave the shortest gap.
 
 The engine creates before it deletes, and Cloudflare refuses a record while its equal, or a rival
 to a CNAME, is there. So a new record takes over the resource of the old one that is in its way.
@@ -32,7 +32,7 @@ _VITAL_TYPES = ("MX", "NS", "DS")
 def carry_on(
     wanted: Sequence[RecordSpec], held: Sequence[RecordSpec]
 ) -> tuple[list[RecordSpec], set[ResourceKey]]:
-    """For one zone: `wanted` in their slots, and what has to be deleted before anything else."""
+    """Returns one zone's records with their slots, and the resources to delete first."""
     by_name: dict[str, list[RecordSpec]] = defaultdict(list)
     by_identifier: dict[str, list[RecordSpec]] = defaultdict(list)
     for old in sorted(held, key=lambda old: old.slot):
@@ -66,7 +66,7 @@ def carry_on(
 
 
 def routes_in_the_way(wanted: ZoneSpec, held: ZoneSpec) -> set[ResourceKey]:
-    """A zone has one route for a pattern."""
+    """Returns the old routes to delete first, since a zone allows one route per pattern."""
     patterns = {route.pattern for route in wanted.routes}
     gone = (route for route in held.routes if route.pattern in patterns)
     return {held.part(types.ROUTE, route.identifier) for route in gone} - wanted.parts().keys()
@@ -75,7 +75,7 @@ def routes_in_the_way(wanted: ZoneSpec, held: ZoneSpec) -> set[ResourceKey]:
 def guard_deletions(
     placed: Sequence[RecordSpec], held: Sequence[RecordSpec]
 ) -> dict[ResourceKey, Guard]:
-    """Deleting a record needs no consent, unless many go or a name loses a vital kind."""
+    """Returns the deletions that need consent: many at once, or a name's last vital record."""
     last = _last_of_their_kind(placed, held)
     guards = {
         old.resource: Guard(
@@ -106,7 +106,7 @@ def _kind(record: RecordSpec) -> str:
 def _last_of_their_kind(
     wanted: Sequence[RecordSpec], held: Sequence[RecordSpec]
 ) -> list[RecordSpec]:
-    """The apex's addresses, and each name's MX, NS and DS records, where none of them is wanted."""
+    """Returns the apex address, MX, NS and DS records that no wanted record would succeed."""
     staying = {(new.name, _kind(new)) for new in wanted}
     return [
         old
@@ -117,7 +117,7 @@ def _last_of_their_kind(
 
 
 def _names_for(identifier: str) -> Iterator[str]:
-    """No identifier holds a dot."""
+    """Yields slot names for an identifier. No identifier has a dot, so suffixes cannot clash."""
     return chain([identifier], (f"{identifier}.{number}" for number in count(2)))
 
 

@@ -1,4 +1,4 @@
-"""A zone's records, checked, and spelled as Cloudflare gives them back, so that none diffs."""
+"""Validates a zone's records, and spells them as Cloudflare does so that plans show no diff."""
 
 import re
 from collections import defaultdict
@@ -28,7 +28,7 @@ _CHARACTER = re.compile(r"\\\d{3}|\\.|.")
 
 
 def read_records(zone: Zone) -> list[tuple[RecordSpec, Record]]:
-    """Raises a Failure with the faults of all of them."""
+    """Returns each record's spec and model, or raises a Failure with the faults of all."""
     problems: list[Problem] = []
     found = []
     for record in (*zone.records, *zone.dns_records):
@@ -110,7 +110,7 @@ def _content(record: Record, domain: str) -> str:
 
 
 def _text(value: str) -> str:
-    """Cloudflare splits what is too long for one string, such as a DKIM key, into quoted parts."""
+    """Splits a long TXT value, such as a DKIM key, into quoted parts as Cloudflare does."""
     quoted = _QUOTED.fullmatch(value)
     if value.startswith('"') and not quoted:
         return value
@@ -127,7 +127,8 @@ def _text(value: str) -> str:
 
 
 def _data(record: Record) -> dict[str, int | str]:
-    """Never `content` too: the provider derives that, and would differ with ours for ever."""
+    """Returns a CAA, DS or DNSKEY record's `data`."""
+    # Such a record gets no `content`: the provider derives one, which would always differ.
     fields = _DATA[record.type]
     if record.data:
         given = {field: getattr(record.data, field) for field in fields}

@@ -33,7 +33,7 @@ def content_of(context: Context, spec: ScriptSpec) -> Unstored:
 
 
 def _token(context: Context, spec: ScriptSpec) -> str | None:
-    """That of the file for the repository's owner. A public repository needs none."""
+    """Returns the token of the GitHub organization's file. A public repository needs none."""
     by_url = {
         str(document.node.get("url")).rstrip("/").lower(): Ref(document.identity)
         for document in context.inventory.of_kind(GITHUB_ORG)

@@ -51,7 +51,7 @@ class Partial(Stored):
     omitted: frozenset[str] = Field(default=frozenset(), exclude=True)
     """Fields that keep their live value. They hold the default, which only a new resource gets."""
     withdrawn: tuple[str, ...] = ()
-    """What a file once declared and then dropped, and which therefore keeps no live value."""
+    """Fields that a file declared and then dropped. They return to their default."""
     by_hand: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False)
     """Live values that the program has to send along, or the provider would erase them."""
 
@@ -59,7 +59,7 @@ class Partial(Stored):
         return getattr(self, field)
 
     def __eq__(self, other: object) -> bool:
-        """Compares what is stored, so that a spec equals its own record."""
+        """Compares the stored fields only, so that a spec equals its copy in state."""
         return isinstance(other, type(self)) and self.model_dump() == other.model_dump()
 
     @model_serializer(mode="wrap")
@@ -71,7 +71,7 @@ class Spec(Partial):
     @property
     @abstractmethod
     def resource(self) -> ResourceKey:
-        """Its main resource, whose name is its identity."""
+        """Returns the key of the main resource, whose name identifies the item."""
 
     @property
     @abstractmethod
@@ -81,7 +81,7 @@ class Spec(Partial):
     def parts(self) -> Parts: ...
 
     def wider_addresses(self) -> list[Address]:
-        """Approvals that cover all of its parts."""
+        """Returns the addresses of deletion approvals that cover all of its resources."""
         return []
 
 
@@ -138,7 +138,7 @@ class RecordSpec(Spec):
     zone_identifier: str
     identifier: str
     slot: str
-    """Its resource's name: the identifier that it, or the record that it followed, first had."""
+    """Its resource's name. A record keeps its first identifier in state after a rename."""
     name: str
     type: str
     ttl: int
@@ -147,7 +147,7 @@ class RecordSpec(Spec):
     priority: int | None = None
     proxied: bool = False
     after: tuple[str, ...] = ()
-    """The slots of records that are in its way until they have changed."""
+    """The slots of conflicting records, which must change before this one does."""
 
     @property
     def resource(self) -> ResourceKey:
@@ -166,7 +166,7 @@ class RecordSpec(Spec):
 
     @property
     def identity(self) -> tuple[str, str, str]:
-        """Cloudflare holds no two records that agree in these."""
+        """Returns the name, type and value, which are unique together in Cloudflare."""
         return self.name, self.type, self.value
 
     @property
@@ -183,7 +183,7 @@ class RecordSpec(Spec):
         return [Address(types.TYPES[types.ZONE].terraform, self.zone_identifier)]
 
     def clashes_with(self, other: "RecordSpec") -> bool:
-        """A CNAME shares its name with nothing, unless Cloudflare answers it with addresses."""
+        """Returns whether a CNAME conflicts. A flattened one conflicts only with addresses."""
         return self.name == other.name and any(
             alias.type == "CNAME" and (rival.type in ADDRESS_TYPES or not alias.is_flattened)
             for alias, rival in ((self, other), (other, self))
@@ -216,13 +216,13 @@ class Pack(Partial):
 
     @property
     def label(self) -> str:
-        """The provider overlooks a removed host, so other hosts make another resource."""
+        """Returns a name that changes with the hosts, as the provider overlooks a removed one."""
         digest = hashlib.sha256(json.dumps(self.hosts).encode()).hexdigest()
         return f"{self.identifier}-{digest[:8]}" + (f"-{self.edition}" if self.edition else "")
 
     @property
     def terms(self) -> tuple[object, ...]:
-        """What only a new order can change, beside the hosts."""
+        """Returns the properties, other than the hosts, that only a new order can change."""
         return self.validity_days, self.certificate_authority, self.cloudflare_branding
 
 
@@ -313,7 +313,7 @@ class LogSpec(Spec):
     domain: str | None
     """None: it belongs to the account."""
     zone_id: str | None = None
-    """Of a zone that another stack, or nobody, manages."""
+    """The zone's id, if this stack does not manage the zone."""
 
     @property
     def place(self) -> str:

@@ -6,7 +6,7 @@ from moorings.integrations.cloudflare.specs import Pack
 
 
 def with_edition(pack: Pack, held: Sequence[Pack]) -> Pack:
-    """Other terms get another name, since a replacement would delete the old pack at once."""
+    """Gives a pack with changed terms a new name: a replacement would delete the old at once."""
     namesakes = [old for old in held if old.but(edition=0).label == pack.label]
     same = (old.edition for old in namesakes if old.terms == pack.terms)
     return pack.but(edition=next(same, max((old.edition for old in namesakes), default=-1) + 1))
@@ -15,7 +15,7 @@ def with_edition(pack: Pack, held: Sequence[Pack]) -> Pack:
 def still_needed(
     wanted: Sequence[Pack], held: Sequence[Pack], is_active: Callable[[Pack], bool]
 ) -> Iterator[Pack]:
-    """The undeclared packs that alone serve a host for which a declared one is not active yet."""
+    """Yields the old packs that still serve a host whose new pack is not active yet."""
     labels = {pack.label for pack in wanted}
     if not (leaving := [old for old in held if old.label not in labels and is_active(old)]):
         return

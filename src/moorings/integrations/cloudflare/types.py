@@ -1,4 +1,4 @@
-"""Type tokens, which are in users' state, and what else is known of each."""
+"""Pulumi type tokens, which are in users' state, with their nouns and Terraform types."""
 
 from typing import NamedTuple
 
@@ -26,9 +26,9 @@ ACCOUNT_COMPONENT = "moorings:cloudflare:Account"
 MANY_RECORDS = "cloudflare_zone_records"
 """The type of an approval for a mass deletion of one zone's records. Terraform had none."""
 LAST_RECORD = "cloudflare_last_record"
-"""That of an approval for the end of a name's MX, NS or DS records, or of the apex's address."""
+"""The type of an approval to delete a name's last MX, NS or DS record, or the apex's address."""
 ZONE_TYPE = "cloudflare_zone_type"
-"""That of an approval for turning a full zone into a partial one, or back."""
+"""The type of an approval for turning a full zone into a partial one, or back."""
 
 
 class Facts(NamedTuple):

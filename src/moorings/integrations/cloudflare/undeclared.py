@@ -30,7 +30,7 @@ _VARIABLE = "plain_text"
 
 
 def following(new: P, old: Partial | None) -> P:
-    """Returns to its default each field that `old` set to another value and `new` leaves out."""
+    """Resets to its default each field that `old` set to another value and `new` leaves out."""
     if old is None or not new.omitted:
         return new
     withdrawn = {f for f in new.omitted if f in old.withdrawn or _was_set(f, new, old)}
@@ -47,7 +47,7 @@ def kept_in_account(spec: AccountSpec, live: Live) -> AccountSpec:
 
 
 def kept_in_record(spec: RecordSpec, live: Live | None, *, is_remade: bool) -> RecordSpec:
-    """`live` is the record that this one edits or, if `is_remade`, succeeds."""
+    """Keeps undeclared values of `live`: the record that is edited or, if `is_remade`, replaced."""
     if live is None:
         return spec
     kept: dict[str, Any] = {}
@@ -70,7 +70,7 @@ def kept_in_zone(
     state: StackState,
     find: Callable[[str], Live | None],
 ) -> ZoneSpec:
-    """`find` reads a path below the zone, and gives None while there is no zone."""
+    """Keeps a zone's undeclared live values. `find` reads a path below it, or returns None."""
     spec = following(spec, old)
     # A switch that nobody has written gets no resource, but dropping one would need consent.
     unwritten = {token for token in spec.omitted if spec.part(token) not in state.cloud}
@@ -99,7 +99,7 @@ def kept_in_zone(
 
 
 def _filled(wanted: JsonValue, live: JsonValue, earlier: JsonValue) -> JsonValue:
-    """`wanted`, with the live keys that neither it nor the last apply's value has."""
+    """Returns `wanted`, plus the live keys that neither it nor the last applied value has."""
     if not (isinstance(wanted, dict) and isinstance(live, dict)):
         return wanted
     before = earlier if isinstance(earlier, dict) else {}
@@ -110,7 +110,7 @@ def _filled(wanted: JsonValue, live: JsonValue, earlier: JsonValue) -> JsonValue
 def _kept_in_certificate(
     custom: Certificate, resource: Resource | None, find: Callable[[str], Live | None]
 ) -> Certificate:
-    """Every renewal is a replacement."""
+    """Keeps a certificate's undeclared live values, which a renewal's replacement would lose."""
     if not (live := resource and find(f"custom_certificates/{resource.id}")):
         return custom
     found = {
@@ -127,7 +127,7 @@ def _kept_in_certificate(
 def kept_in_script(
     spec: ScriptSpec, old: ScriptSpec, resource: Resource, access: Access
 ) -> ScriptSpec:
-    """An upload replaces all bindings, except for the types that it is told to keep."""
+    """Keeps a script's undeclared bindings. An upload drops all types not in `keep_bindings`."""
     scripts = f"/accounts/{access.account_id}/workers/scripts"
     if (settings := access.api.find(f"{scripts}/{spec.name}/settings")) is None:
         return spec

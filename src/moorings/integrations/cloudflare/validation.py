@@ -17,7 +17,7 @@ Values = dict[str, tuple[str, ...]]
 def with_asked(
     pack: Pack, old: Pack, resource: Resource, live: Mapping[str, Any], *, is_only_pack: bool
 ) -> Pack:
-    """The pack with the values that Cloudflare asks for, or else with those that it last did."""
+    """Returns the pack with the TXT values that Cloudflare asks for now, or last asked for."""
     asked = _values(live.get("validation_records"), "txt_name", "txt_value")
     if not asked and _is_recorded(old, resource):
         return pack.but(
@@ -35,7 +35,7 @@ def with_asked(
 
 
 def outputs_of(packs: Sequence[tuple[Pack, Resource]], *, with_all: bool) -> dict[str, str]:
-    """The second key is there only `with_all`, or where the first has no room for every value."""
+    """Returns the outputs, with `all_validation_records` if `with_all` or a name has several."""
     single: dict[str, str] = {}
     every: Values = {}
     for pack, resource in packs:

@@ -104,7 +104,7 @@ def _typed(name: str, value: Value) -> JsonValue:
 
 
 def _nested(value: Value) -> JsonValue:
-    """Keys in snake_case, as the API returns them."""
+    """Types a nested value, and spells its keys in snake_case as the API does."""
     if isinstance(value, dict):
         pairs = sorted(value.items())
         return {k if k.islower() else to_snake(k): _nested(v) for k, v in pairs if v is not None}

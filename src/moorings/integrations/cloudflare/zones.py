@@ -1,4 +1,4 @@
-"""Zones, from zone files and from namespaces, as items. Offline."""
+"""Turns the zones of zone files and namespaces into items. Works offline."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -79,7 +79,7 @@ def add_zone(
 
 
 def zone_claims(inventory: Inventory) -> Claims:
-    """From the bare files, since a faulty declaration still means that the zone is wanted."""
+    """Returns where each zone is declared. Invalid files count: their zone is still wanted."""
     found: list[tuple[str | None, str, Node]] = []
     for node in (document.node for document in inventory.of_kind(ZONE_FILE) if document.node):
         if not _is_set(node, "delete") and (unit := _unit_of(node, inventory)):
@@ -162,7 +162,7 @@ def _bare_spec(zone: models.Zone) -> specs.ZoneSpec:
 
 
 def _switches(entry: models.ZoneEntry) -> dict[str, bool | None]:
-    """None for one that its block leaves out."""
+    """Returns the Argo and cache switches by type token. None means its block omits it."""
     switches: dict[str, bool | None] = {}
     if entry.argo:
         switches[types.SMART_ROUTING] = entry.argo.smart_routing
