@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Option
 
 from moorings.cli.command import command
-from moorings.cli.options import SELECTION, STATE, DryRun, Resources, YesOnTerminal
+from moorings.cli.options import SELECTION, STATE, DryRun, Resources, YesOnTerminal, option
 from moorings.cli.session import Session, as_json
 
 if TYPE_CHECKING:
@@ -29,25 +28,23 @@ if TYPE_CHECKING:
 def adopt(
     current: Session,
     state_file: Annotated[
-        Path | None,
-        Option("--from", metavar="FILE", help="A Terraform state [default: each account's]."),
+        Path | None, option("--from FILE", "A Terraform state [default: each account's].")
     ] = None,
     live: Annotated[
-        bool, Option("--live", help="Take over the matching peerings that exist, with no state.")
+        bool, option("--live", "Take over the matching peerings that exist, with no state.")
     ] = False,
     dry_run: DryRun = False,
     yes: YesOnTerminal = False,
     resources: Resources = False,
     enable_deletion: Annotated[
         bool | None,
-        Option(
+        option(
             "--enable-deletion/--no-enable-deletion",
-            help="Adopt even if the first apply would replace something.",
+            "Adopt even if the first apply would replace something.",
         ),
     ] = None,
 ) -> None:
     """Take over what Terraform made. Writes only to our own stacks."""
-
     from moorings import api
     from moorings.report.adoption import adoption_json, adoption_lines
 

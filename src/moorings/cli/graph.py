@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Option
 
 from moorings.cli.command import command
-from moorings.cli.options import STATE
+from moorings.cli.options import STATE, option
 from moorings.cli.session import Session, as_json
 from moorings.problems import Failure, Problem, errors_in
 from moorings.support.files import write_text
@@ -50,19 +49,16 @@ def graph(
     # Not named `format`, which would hand `dot` to the setting of that name.
     kind: Annotated[
         Kind | None,
-        Option(
+        option(
             "--format",
-            case_sensitive=False,
-            help="markdown is Mermaid in a code fence, and text is Mermaid "
+            "markdown is Mermaid in a code fence, and text is Mermaid "
             "[default: by the ending of --out, else mermaid].",
+            case_sensitive=False,
         ),
     ] = None,
-    out: Annotated[
-        Path | None, Option("--out", metavar="FILE", help="Write it there, not to stdout.")
-    ] = None,
+    out: Annotated[Path | None, option("--out FILE", "Write it there, not to stdout.")] = None,
     cluster: Annotated[
-        list[str] | None,
-        Option("--cluster", metavar="NAME", help="Only this cluster's links. Repeatable."),
+        list[str] | None, option("--cluster NAME", "Only this cluster's links. Repeatable.")
     ] = None,
 ) -> None:
     """Draw the VPCs by account, and each peering in the state that it is in now."""

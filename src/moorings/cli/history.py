@@ -2,10 +2,8 @@
 
 from typing import Annotated
 
-from typer import Option
-
 from moorings.cli.command import command
-from moorings.cli.options import COMMON, SELECTION
+from moorings.cli.options import COMMON, SELECTION, option
 from moorings.cli.session import Session
 from moorings.support.times import moment
 
@@ -13,18 +11,15 @@ from moorings.support.times import moment
 @command(*SELECTION, "format", "backend", "org", *COMMON)
 def history(
     current: Session,
-    since: Annotated[
-        str | None, Option("--since", metavar="WHEN", help="Such as 12h, 7d or 2026-03-01.")
-    ] = None,
-    failed: Annotated[bool, Option("--failed", help="Only updates that failed.")] = False,
+    since: Annotated[str | None, option("--since WHEN", "Such as 12h, 7d or 2026-03-01.")] = None,
+    failed: Annotated[bool, option("--failed", "Only updates that failed.")] = False,
     connection: Annotated[
-        str | None, Option("--connection", metavar="NAME", help="Only updates that changed it.")
+        str | None, option("--connection NAME", "Only updates that changed it.")
     ] = None,
-    limit: Annotated[int, Option("--limit", min=1, metavar="N", help="Updates per page.")] = 20,
-    page: Annotated[int, Option("--page", min=1, metavar="N", help="1 is the newest.")] = 1,
+    limit: Annotated[int, option("--limit N", "Updates per page.", min=1)] = 20,
+    page: Annotated[int, option("--page N", "1 is the newest.", min=1)] = 1,
 ) -> None:
     """List the updates of all stacks, newest first: when, who, why and with what result."""
-
     from moorings import api
     from moorings.operations.history import Query
     from moorings.report.history import history_json, history_lines

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
 
 from moorings.cli.command import command
+from moorings.cli.options import option
 from moorings.cli.session import Session
 
 
@@ -17,7 +17,7 @@ def init(
         Path, typer.Argument(metavar="FOLDER", help="Made if it is missing.", readable=False)
     ] = Path(),
     schemas_only: Annotated[
-        bool, Option("--schemas-only", help="Only write or refresh the schemas for editors.")
+        bool, option("--schemas-only", "Only write or refresh the schemas for editors.")
     ] = False,
 ) -> None:
     """Write a first inventory, its settings and schemas for editors. Your files are kept."""

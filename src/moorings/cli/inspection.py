@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
 
 from moorings.cli.command import command
-from moorings.cli.options import COMMON, SELECTION, STATE, DetailedExitcode
+from moorings.cli.options import COMMON, SELECTION, STATE, DetailedExitcode, option
 from moorings.cli.session import Session, as_json
 from moorings.problems import Problem, errors_in, in_reading_order
 from moorings.support.files import write_text
@@ -21,11 +20,10 @@ from moorings.support.words import count
 def validate(
     current: Session,
     github_annotations: Annotated[
-        bool, Option("--github-annotations", help="Also print each fault for GitHub's diff.")
+        bool, option("--github-annotations", "Also print each fault for GitHub's diff.")
     ] = False,
     gitlab_report: Annotated[
-        Path | None,
-        Option("--gitlab-report", metavar="FILE", help="Also write a code-quality report."),
+        Path | None, option("--gitlab-report FILE", "Also write a code-quality report.")
     ] = None,
 ) -> None:
     """Check the inventory offline, and report every fault with its file and line."""
@@ -69,9 +67,7 @@ def _annotate(
 @command(*SELECTION, "format", "strict", *COMMON)
 def desired(
     current: Session,
-    out: Annotated[
-        Path | None, Option("--out", metavar="FILE", help="Also write it there, as JSON.")
-    ] = None,
+    out: Annotated[Path | None, option("--out FILE", "Also write it there, as JSON.")] = None,
 ) -> None:
     """Show the desired state, from the inventory and the live cloud. It holds no secret."""
     from moorings.context import Context
@@ -104,7 +100,7 @@ def stacks(current: Session) -> None:
 def outputs(
     current: Session,
     from_vault: Annotated[
-        bool, Option("--from-vault", help="Read them back from Vault, not from state.")
+        bool, option("--from-vault", "Read them back from Vault, not from state.")
     ] = False,
 ) -> None:
     """Show the outputs of the last apply."""

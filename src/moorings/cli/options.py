@@ -1,11 +1,11 @@
 """Options that several commands share, and the groups in which they come."""
 
-import inspect
-from enum import StrEnum
+import re
+from inspect import Parameter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from typer import Option
+import typer
 
 SELECTION = ("inventory", "only", "account")
 RECONCILING = (*SELECTION, "exclude_account", "light", "internal")
@@ -14,142 +14,66 @@ PLANNING = ("strict", "full", "vault_output_path", "parallel")
 COMMON = ("config", "debug")
 STATE = ("backend", "org", "secrets_provider", *COMMON)
 
+
+def option(usage: str, help: str, **details: Any) -> Any:
+    """Returns an option for its flags and metavar, written as in `--inventory -i SOURCE`."""
+    flags = usage.split()
+    metavar = None if flags[-1].startswith("-") else flags.pop()
+    return typer.Option(*flags, metavar=metavar, help=help, **details)
+
+
 # Options whose value a command reads itself, and so has as a parameter.
-Resources = Annotated[bool, Option("--resources", "-r", help="List each resource and secret too.")]
+Resources = Annotated[bool, option("--resources -r", "List each resource and secret too.")]
 DetailedExitcode = Annotated[
-    bool, Option("--detailed-exitcode", help="Exit with 4 if anything differs.")
+    bool, option("--detailed-exitcode", "Exit with 4 if anything differs.")
 ]
-DryRun = Annotated[bool, Option("--dry-run", help="Check and show, and change nothing.")]
-Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask. Needed without a terminal.")]
-YesOnTerminal = Annotated[bool, Option("--yes", "-y", help="Do not ask on a terminal.")]
+DryRun = Annotated[bool, option("--dry-run", "Check and show, and change nothing.")]
+Yes = Annotated[bool, option("--yes -y", "Do not ask. Needed without a terminal.")]
+YesOnTerminal = Annotated[bool, option("--yes -y", "Do not ask on a terminal.")]
+_Debug = Annotated[bool, option("--debug", "Show tracebacks.", envvar="MOORINGS_DEBUG")]
 
 
-class OutputFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    MARKDOWN = "markdown"
+def _setting(kind: Any, usage: str, help: str, **details: Any) -> Parameter:
+    """Declares an option whose default is None, so that the setting of that name can apply."""
+    name = re.split("[ /]", usage)[0].removeprefix("--").replace("-", "_")
+    annotation = Annotated[kind | None, option(usage, help, **details)]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-class LogStyle(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
-def _shared(
-    inventory: Annotated[
-        str | None,
-        Option(
-            "--inventory",
-            "-i",
-            metavar="SOURCE",
-            help="The folder that holds data/, a bundle file, or a qontract-server's URL.",
-        ),
-    ] = None,
-    config: Annotated[
-        Path | None,
-        Option("--config", metavar="FILE", help="The settings file [default: moorings.toml]."),
-    ] = None,
-    only: Annotated[
-        list[str] | None,
-        Option("--only", metavar="INTEGRATION", help="Only this integration. Repeatable."),
-    ] = None,
-    account: Annotated[
-        list[str] | None,
-        Option("--account", metavar="NAME", help="Only this infra account's stacks. Repeatable."),
-    ] = None,
-    exclude_account: Annotated[
-        list[str] | None,
-        Option("--exclude-account", metavar="NAME", help="Not this account's stacks. Repeatable."),
-    ] = None,
-    light: Annotated[
-        bool | None,
-        Option("--light/--no-light", help="Only publish the stored outputs; plan nothing."),
-    ] = None,
-    internal: Annotated[
-        bool | None,
-        Option("--internal/--external", help="Write Secrets only on internal, or other, clusters."),
-    ] = None,
-    format: Annotated[
-        OutputFormat | None, Option("--format", help="How to print the result.")
-    ] = None,
-    log_format: Annotated[
-        LogStyle | None, Option("--log-format", help="How to print progress.")
-    ] = None,
-    base: Annotated[
-        str | None,
-        Option(
-            "--base",
-            metavar="REF",
-            help="Skip stacks whose inputs are as at this commit or bundle.",
-        ),
-    ] = None,
-    shard: Annotated[
-        str | None,
-        Option("--shard", metavar="I/N", help="Only this share of the stacks. Or auto, or auto/N."),
-    ] = None,
-    backend: Annotated[
-        str | None,
-        Option(
-            "--backend",
-            metavar="URL",
-            help="pulumi-cloud, account-bucket, or a Pulumi backend URL.",
-        ),
-    ] = None,
-    org: Annotated[
-        str | None, Option("--org", metavar="NAME", help="The Pulumi Cloud organization.")
-    ] = None,
-    secrets_provider: Annotated[
-        str | None,
-        Option(
-            "--secrets-provider",
-            metavar="URL",
-            help="For new stacks: passphrase, hashivault://… or awskms://….",
-        ),
-    ] = None,
-    enable_deletion: Annotated[
-        bool | None,
-        Option(
-            "--enable-deletion/--no-enable-deletion", help="Consent to all deletions and data loss."
-        ),
-    ] = None,
-    allow_older_commit: Annotated[
-        bool | None,
-        Option("--allow-older-commit", help="Apply this commit although a newer one was applied."),
-    ] = None,
-    force_password_reset: Annotated[
-        bool | None,
-        Option(
-            "--force-password-reset", help="Change a password even if its Secret cannot follow."
-        ),
-    ] = None,
-    force_key_deactivation: Annotated[
-        bool | None,
-        Option(
-            "--force-key-deactivation", help="Deactivate keys in deleteKeys even if still in use."
-        ),
-    ] = None,
-    strict: Annotated[
-        bool | None,
-        Option("--strict/--no-strict", help="Fail on pending links and on the peering rules."),
-    ] = None,
-    full: Annotated[
-        bool | None, Option("--full/--no-full", help="Refresh and plan everything with the engine.")
-    ] = None,
-    vault_output_path: Annotated[
-        str | None,
-        Option("--vault-output-path", metavar="PATH", help="Where outputs go, mount first."),
-    ] = None,
-    parallel: Annotated[
-        int | None,
-        Option(
-            "--parallel", min=1, metavar="N", help="Stacks at once [default: as memory allows]."
-        ),
-    ] = None,
-    debug: Annotated[
-        bool, Option("--debug", envvar="MOORINGS_DEBUG", help="Show tracebacks.")
-    ] = False,
-) -> None:
-    """Declares the options that only the session reads. None lets the setting apply."""
-
-
-SHARED = inspect.signature(_shared).parameters
+# Options that only the session reads. Commands ask for them by name, as in `log_format`.
+_SHARED = (
+    _setting(
+        str,
+        "--inventory -i SOURCE",
+        "The folder that holds data/, a bundle file, or a qontract-server's URL.",
+    ),
+    _setting(Path, "--config FILE", "The settings file [default: moorings.toml]."),
+    _setting(list[str], "--only INTEGRATION", "Only this integration. Repeatable."),
+    _setting(list[str], "--account NAME", "Only this infra account's stacks. Repeatable."),
+    _setting(list[str], "--exclude-account NAME", "Not this account's stacks. Repeatable."),
+    _setting(bool, "--light/--no-light", "Only publish the stored outputs; plan nothing."),
+    _setting(bool, "--internal/--external", "Write Secrets only on internal, or other, clusters."),
+    _setting(Literal["text", "json", "markdown"], "--format", "How to print the result."),
+    _setting(Literal["text", "json"], "--log-format", "How to print progress."),
+    _setting(str, "--base REF", "Skip stacks whose inputs are as at this commit or bundle."),
+    _setting(str, "--shard I/N", "Only this share of the stacks. Or auto, or auto/N."),
+    _setting(str, "--backend URL", "pulumi-cloud, account-bucket, or a Pulumi backend URL."),
+    _setting(str, "--org NAME", "The Pulumi Cloud organization."),
+    _setting(
+        str, "--secrets-provider URL", "For new stacks: passphrase, hashivault://… or awskms://…."
+    ),
+    _setting(
+        bool, "--enable-deletion/--no-enable-deletion", "Consent to all deletions and data loss."
+    ),
+    _setting(bool, "--allow-older-commit", "Apply this commit although a newer one was applied."),
+    _setting(bool, "--force-password-reset", "Change a password even if its Secret cannot follow."),
+    _setting(
+        bool, "--force-key-deactivation", "Deactivate keys in deleteKeys even if still in use."
+    ),
+    _setting(bool, "--strict/--no-strict", "Fail on pending links and on the peering rules."),
+    _setting(bool, "--full/--no-full", "Refresh and plan everything with the engine."),
+    _setting(str, "--vault-output-path PATH", "Where outputs go, mount first."),
+    _setting(int, "--parallel N", "Stacks at once [default: as memory allows].", min=1),
+    Parameter("debug", Parameter.KEYWORD_ONLY, default=False, annotation=_Debug),
+)
+SHARED = {parameter.name: parameter for parameter in _SHARED}

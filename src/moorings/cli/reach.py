@@ -3,10 +3,9 @@
 from typing import Annotated
 
 import typer
-from typer import Option
 
 from moorings.cli.command import command
-from moorings.cli.options import COMMON
+from moorings.cli.options import COMMON, option
 from moorings.cli.session import Session
 
 _END = "A cluster, a VPC's name or id, an address or range, or ADDRESS@NAME."
@@ -18,8 +17,7 @@ def reach(
     source: Annotated[str, typer.Argument(metavar="FROM", help=_END)],
     destination: Annotated[str, typer.Argument(metavar="TO", help=_END)],
     tcp_port: Annotated[
-        int | None,
-        Option("--port", min=1, max=65535, metavar="N", help="A TCP port [default: any]."),
+        int | None, option("--port N", "A TCP port [default: any].", min=1, max=65535)
     ] = None,
 ) -> None:
     """Show whether FROM can connect to TO, hop by hop, and what would mend it.

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Option
 
 from moorings.cli.command import command
 from moorings.cli.options import (
@@ -18,6 +17,7 @@ from moorings.cli.options import (
     DetailedExitcode,
     Resources,
     Yes,
+    option,
 )
 from moorings.cli.session import Session, as_json
 from moorings.problems import Failure, Problem
@@ -51,11 +51,9 @@ def _post_failure(current: Session, problems: Sequence[Problem]) -> None:
 def preview(
     current: Session,
     comment: Annotated[
-        bool, Option("--comment", help="Also post it on this job's merge request.")
+        bool, option("--comment", "Also post it on this job's merge request.")
     ] = False,
-    out: Annotated[
-        Path | None, Option("--out", metavar="PLAN", help="Save it for `apply --plan`.")
-    ] = None,
+    out: Annotated[Path | None, option("--out PLAN", "Save it for `apply --plan`.")] = None,
     resources: Resources = False,
     detailed_exitcode: DetailedExitcode = False,
 ) -> None:
@@ -91,8 +89,7 @@ def apply(
     current: Session,
     yes: Yes = False,
     plan_file: Annotated[
-        Path | None,
-        Option("--plan", metavar="PLAN", help="Only if the changes are still exactly these."),
+        Path | None, option("--plan PLAN", "Only if the changes are still exactly these.")
     ] = None,
     resources: Resources = False,
     detailed_exitcode: DetailedExitcode = False,

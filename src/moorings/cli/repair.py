@@ -4,10 +4,9 @@ import sys
 from typing import Annotated
 
 import typer
-from typer import Option
 
 from moorings.cli.command import command
-from moorings.cli.options import STATE, Resources, Yes, YesOnTerminal
+from moorings.cli.options import STATE, Resources, Yes, YesOnTerminal, option
 from moorings.cli.reconcile import confirmation, show
 from moorings.cli.session import Session
 
@@ -42,9 +41,7 @@ def unlock(current: Session, stack: StackName, yes: YesOnTerminal = False) -> No
 def repair(
     current: Session,
     stack: StackName,
-    yes: Annotated[
-        bool, Option("--yes", "-y", help="Accepted for scripts; it never asks.")
-    ] = False,
+    yes: Annotated[bool, option("--yes -y", "Accepted for scripts; it never asks.")] = False,
 ) -> None:
     """Settle a killed run's pending operations by what the cloud shows."""
     from moorings import api

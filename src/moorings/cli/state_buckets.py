@@ -1,16 +1,14 @@
-"""`state-buckets`."""
+"""The `state-buckets` command."""
 
 from typing import Annotated
 
-from typer import Option
-
 from moorings.cli.command import command
-from moorings.cli.options import COMMON, DetailedExitcode, DryRun
+from moorings.cli.options import COMMON, DetailedExitcode, DryRun, option
 from moorings.cli.session import Session
 
 
 def _resource(flag: str, old_flag: str, what: str) -> object:
-    return Option(flag, old_flag, metavar="PATH", help=f"{what}, below resources/.")
+    return option(f"{flag} {old_flag} PATH", f"{what}, below resources/.")
 
 
 @command("inventory", "account", "exclude_account", "format", *COMMON)
@@ -18,14 +16,13 @@ def state_buckets(
     current: Session,
     dry_run: DryRun = False,
     write: Annotated[
-        bool, Option("--write", help="Edit the working tree, and open no merge request.")
+        bool, option("--write", "Edit the working tree, and open no merge request.")
     ] = False,
     overwrite: Annotated[
-        bool,
-        Option("--overwrite", help="Let the template replace live settings; drop undeclared tags."),
+        bool, option("--overwrite", "Let the template replace live settings; drop undeclared tags.")
     ] = False,
     repository: Annotated[
-        str | None, Option("--repository", metavar="URL", help="Where merge requests are opened.")
+        str | None, option("--repository URL", "Where merge requests are opened.")
     ] = None,
     template: Annotated[
         str | None,
@@ -45,17 +42,14 @@ def state_buckets(
     ] = None,
     collection_root: Annotated[
         str | None,
-        Option(
-            "--collection-root",
-            "--template-collection-root-path",
-            metavar="FOLDER",
-            help="Where the state template's result goes.",
+        option(
+            "--collection-root --template-collection-root-path FOLDER",
+            "Where the state template's result goes.",
         ),
     ] = None,
     detailed_exitcode: DetailedExitcode = False,
 ) -> None:
     """Give each account its state bucket, and add the state settings of new accounts."""
-
     from moorings.context import Context
     from moorings.engine.stacks.selection import select
     from moorings.integrations import registry

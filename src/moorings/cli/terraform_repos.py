@@ -1,12 +1,10 @@
-"""`terraform-repos`."""
+"""The `terraform-repos` command."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
-
 from moorings.cli.command import command
-from moorings.cli.options import COMMON, DryRun
+from moorings.cli.options import COMMON, DryRun, option
 from moorings.cli.session import Session
 from moorings.problems import Failure
 
@@ -16,32 +14,29 @@ def terraform_repos(
     current: Session,
     dry_run: DryRun = False,
     output_file: Annotated[
-        Path | None,
-        Option("--output-file", "-o", metavar="FILE", help="The work list [default: stdout]."),
+        Path | None, option("--output-file -o FILE", "The work list [default: stdout].")
     ] = None,
     validate_git: Annotated[
-        bool, Option("--validate-git/--no-validate-git", help="Ask GitLab for each changed ref.")
+        bool, option("--validate-git/--no-validate-git", "Ask GitLab for each changed ref.")
     ] = True,
     comment: Annotated[
-        bool, Option("--comment", help="Keep the compare links on this job's merge request.")
+        bool, option("--comment", "Keep the compare links on this job's merge request.")
     ] = False,
     executor: Annotated[
-        str | None,
-        Option("--executor", metavar="COMMAND", help="Run it; store records only if it succeeds."),
+        str | None, option("--executor COMMAND", "Run it; store records only if it succeeds.")
     ] = None,
     record: Annotated[
-        bool, Option("--record", help="Store the records, for a list that another step has run.")
+        bool, option("--record", "Store the records, for a list that another step has run.")
     ] = False,
     merge_records: Annotated[
         Literal["bucket", "state-url"] | None,
-        Option(
+        option(
             "--merge-records",
-            help="Copy records from state_url to the inventory's bucket. Names the side that wins.",
+            "Copy records from state_url to the inventory's bucket. Names the side that wins.",
         ),
     ] = None,
 ) -> None:
     """List the Terraform repos that were added or changed, for the executor that runs them."""
-
     from moorings.report.terraform_repos import repo_lines, repos_json
     from moorings.terraform_repos.run import Options, reconcile
 

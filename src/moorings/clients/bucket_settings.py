@@ -16,7 +16,7 @@ _UNSET = (
     *("NoSuchBucket", "ServerSideEncryptionConfigurationNotFoundError", "NoSuchTagSet"),
     *("NoSuchLifecycleConfiguration", "NoSuchBucketPolicy", "NoSuchPublicAccessBlockConfiguration"),
 )
-# Errors name the permission, which S3 calls otherwise than these calls.
+# Errors name the IAM permission, which for these calls differs from the call's name.
 _PERMISSIONS = {
     "GetBucketEncryption": "GetEncryptionConfiguration",
     "GetBucketLifecycleConfiguration": "GetLifecycleConfiguration",

@@ -74,7 +74,7 @@ class Cloudflare:
     """A client for one account's token. Close it after use."""
 
     def __init__(self, settings: Settings, token: str, account: str) -> None:
-        # The limit outlasts a run, and so does this, for the rounds of `watch`.
+        # Kept for the whole process, since the rate limit spans the rounds of `watch`.
         self.pace = _paces.setdefault(hashlib.sha256(token.encode()).digest(), Pace())
         self._url = (os.environ.get(URL_VARIABLE) or _URL).rstrip("/")
         self._http = httpx.Client(timeout=settings.timeout)

@@ -54,7 +54,7 @@ def relay_to(api: Cloudflare) -> Iterator[str]:
         do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = pass_on
 
         def log_message(self, format: str, *args: object) -> None:
-            """The provider reports its own errors."""
+            """Logs nothing, since the provider reports its own errors."""
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()

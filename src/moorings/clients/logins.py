@@ -42,7 +42,7 @@ class Logins:
         base = settings.vault_output_path
         self._outputs = _segments(base) if base else None
         self._named: dict[Segments, list[NamedLogin]] = defaultdict(list)
-        clusters = (d.node for d in inventory.documents.values() if d.kind == CLUSTER and d.node)
+        clusters = inventory.nodes(CLUSTER)
         self._servers = {host_of(str(node.get("serverUrl"))) for node in clusters} - {None}
         self.add(logins_in(inventory))
         self.add(_read_only_logins(settings, inventory))
@@ -77,7 +77,7 @@ class Logins:
         if service != "aws" and self._is_output(path):
             message = f"{path} lies below vault_output_path, and is not sent as a login"
             raise Failure.of(NOT_ALLOWED, message, _OWN_LOGIN)
-        # A file that claims such a login must not lock its owner out. The fields decide then.
+        # Another file's claim must not lock out a whole-secret login. Its fields are checked later.
         for other in () if service in _LAID_OUT else self._at(path):
             if other.service != service and (other.service in _LAID_OUT or other.field == field):
                 raise _misdirected(path, service, other.service, f", named by {other.named_by}")
@@ -131,8 +131,7 @@ def _read_only_logins(settings: Settings, inventory: Inventory) -> Iterator[Name
     for name, login in settings.read_only_logins.items():
         is_cloudflare = name.startswith("cloudflare:")
         kind = CLOUDFLARE_ACCOUNT if is_cloudflare else ACCOUNT
-        files = (d.node for d in inventory.documents.values() if d.kind == kind and d.node)
-        for file in ({}, *files) if login.secret else ():
+        for file in ({}, *inventory.nodes(kind)) if login.secret else ():
             path = str(login.secret).replace("{account}", str(file.get("name", "{account}")))
             path = path.replace("{uid}", str(file.get("uid", "{uid}")))
             yield NamedLogin("cloudflare" if is_cloudflare else "aws", path, "read_only_logins")

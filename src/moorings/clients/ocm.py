@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 import httpx
 
 from moorings.clients.allowed import destinations_of
-from moorings.clients.retries import is_transient_status, with_retries
+from moorings.clients.retries import is_transient_httpx, with_retries
 from moorings.clients.secrets import Secrets
 from moorings.inventory.access import NO_ROLE, Organization
 from moorings.problems import Failure
@@ -121,7 +121,7 @@ class Ocm:
             return self._http.request(method, url, **options).raise_for_status()
 
         try:
-            reply = with_retries(send, self._settings.attempts, _is_transient).json()
+            reply = with_retries(send, self._settings.attempts, is_transient_httpx).json()
         except httpx.HTTPStatusError as error:
             cause = f"{error.response.status_code} {error.response.reason_phrase}"
             raise _failure(method, url, cause) from error
@@ -141,12 +141,6 @@ def _role_in(grants: list[Any]) -> str | None:
             partition = grant["user_arn"].split(":")[1]
             return f"arn:{partition}:iam::{query['account'][0]}:role/{query['roleName'][0]}"
     return None
-
-
-def _is_transient(error: BaseException) -> bool:
-    if isinstance(error, httpx.HTTPStatusError):
-        return is_transient_status(error.response.status_code)
-    return isinstance(error, httpx.TransportError)
 
 
 def _failure(method: str, url: str, cause: str) -> Failure:

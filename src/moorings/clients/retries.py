@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+import httpx
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
 T = TypeVar("T")
@@ -21,3 +22,9 @@ def with_retries(
 
 def is_transient_status(status: int) -> bool:
     return status == 429 or status >= 500
+
+
+def is_transient_httpx(error: BaseException) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return is_transient_status(error.response.status_code)
+    return isinstance(error, httpx.TransportError)

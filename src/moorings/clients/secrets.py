@@ -108,7 +108,7 @@ class Secrets:
         self, ref: SecretRef, data: Mapping[str, Any], to: tuple[Destination, ...]
     ) -> None:
         stored = {name: str(data[name]) for name in URL_FIELDS if host_of(str(data.get(name)))}
-        # So a cluster's token goes nowhere else, whatever the files call it and the settings list.
+        # A secret with a `server` is a cluster's token: no file or setting can send it elsewhere.
         is_bound = "server" in stored
         for destination in to:
             if destination.service == "cluster":

@@ -28,7 +28,7 @@ class Answer:
 
 
 class _Cache(BaseCache):
-    """Keeps nothing on disk, and no ETag, so that each client gets a whole answer or none."""
+    """An in-memory cache without ETags, so that each client gets a whole answer or none."""
 
     def __init__(self, url: str, token: str) -> None:
         self._asked = url, token
@@ -57,7 +57,7 @@ def ask(
 ) -> Answer | None:
     """Returns which toggles are off, or None if Unleash has never answered."""
     # A toggle that Unleash does not know is `default`.
-    # It would print tracebacks. The caller reports a failure in one line.
+    # The library would log tracebacks. The caller reports a failure in one line.
     logging.getLogger("UnleashClient").disabled = True
     cache = _Cache(url, token)
     client = UnleashClient(

@@ -135,9 +135,8 @@ class Vault:
             except exceptions.Forbidden:
                 # A token without the default policy may not ask.
                 return
-            if not {"root", "create" if stored.data is None else "update"} & {
-                *asked["capabilities"]
-            }:
+            needed = "create" if stored.data is None else "update"
+            if not {"root", needed} & {*asked["capabilities"]}:
                 raise exceptions.Forbidden("permission denied")
 
         self._call(f"write of {path}", ask)

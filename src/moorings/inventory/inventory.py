@@ -65,7 +65,7 @@ class Inventory:
         read_resource: Callable[[str], Node] | None = None,
         resource_bytes: Callable[[str], bytes] = _no_resource,
     ) -> None:
-        """The callables parse, or only read, a file below `resources/`, or raise a Failure."""
+        """`read_resource` parses a file below `resources/`; `resource_bytes` only reads it."""
         self.resource_bytes = resource_bytes
         self.documents = {document.identity: document for document in documents}
         self._kinds = {identity: found.kind for identity, found in self.documents.items()}
@@ -101,6 +101,10 @@ class Inventory:
 
     def of_kind(self, kind: str | None) -> list[Document]:
         return self._by_kind.get(kind, [])
+
+    def nodes(self, kind: str) -> list[Node]:
+        """Returns the unvalidated content of each readable file of this kind."""
+        return [document.node for document in self.of_kind(kind) if document.node]
 
     def each(self, model: type[F]) -> dict[str, F | Failure]:
         """Returns every file of the model's kind, or its faults, by identity."""

@@ -14,12 +14,12 @@ RANGES = ("192.0.2.0/24", "198.51.100.0/24")
 
 
 def placeholders_in(inventory: Inventory) -> Iterator[Problem]:
-    for account in inventory.of_kind(ACCOUNT):
-        if account.node and account.node.get("uid") == ACCOUNT_ID:
+    for account in inventory.nodes(ACCOUNT):
+        if account.get("uid") == ACCOUNT_ID:
             remedy = "Write your account's 12 digits, which `aws sts get-caller-identity` shows."
-            yield _left_in(account.node, "uid", remedy)
-    for cluster in inventory.of_kind(CLUSTER):
-        network = cluster.node.get("network") if cluster.node else None
+            yield _left_in(account, "uid", remedy)
+    for cluster in inventory.nodes(CLUSTER):
+        network = cluster.get("network")
         if isinstance(network, Node) and network.get("vpc") in RANGES:
             remedy = "Write the primary range of this cluster's VPC, and check `spec.region`."
             yield _left_in(network, "vpc", remedy)

@@ -129,7 +129,7 @@ class Clusters:
             message = f"`{ref.field}` of the secret {ref.path} is not a token"
             remedy = "Store the bare token, on one line."
             raise Failure.of("invalid_secret", message, remedy, login.at())
-        # Unchecked, anyone on the way can pose as the server. That is not for the file to decide.
+        # Skipping TLS checks lets anyone pose as the server, so the secret must agree to it too.
         consent = secrets.of_login("cluster", SecretRef(ref.path, _SKIP_VERIFICATION, ref.version))
         verify = not (cluster.skips_verification and str(consent).lower() == "true")
 

@@ -106,9 +106,9 @@ class KubernetesPublisher:
                 visits[key].receipt.waits.setdefault(old, []).append(wait)
 
         attempt_each(update, visits)
-        # What an old Secret makes way for may be what could not be written.
+        # Prune nothing after an error: the failed write may be an old Secret's replacement.
         so_far = _total(visits)
-        # One that has moved stays until its successor is there.
+        # A Secret that has moved stays until it is written in its new namespace.
         waiting = {place.name for place in so_far.unreached}
         if not errors_in(so_far.problems):
             pruned = attempt_each(lambda k: self._prune(delivery, visits[k], waiting), visits)

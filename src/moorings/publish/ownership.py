@@ -51,7 +51,7 @@ def own_parts(secret: LiveSecret, data: Mapping[str, str]) -> Own:
     applied, applied_data = _last_applied(secret)
     is_applied_by_tool = applied is None or _INTEGRATION in applied
     if is_applied_by_tool and _LAST_APPLIED in secret.annotations:
-        # It holds the old values.
+        # This annotation holds the Secret's old values, so it must go with them.
         own.annotations.add(_LAST_APPLIED)
     others = sorted(secret.annotations.keys() - {*_RESERVED, _LAST_APPLIED})
     likely = ([key for key in others if key in keys] for keys in (own.annotations, applied or ()))

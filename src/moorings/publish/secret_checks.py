@@ -53,7 +53,7 @@ def check_secrets(inventory: Inventory, settings: Settings) -> list[Problem]:
 def check_repo_variables(inventory: Inventory, logins: Logins) -> list[Problem]:
     """Refuses logins as `inputs`, which a repo's code gets, or `outputs`, which it overwrites."""
     found = _Found()
-    for repo in _nodes(inventory, TERRAFORM_REPO):
+    for repo in inventory.nodes(TERRAFORM_REPO):
         for reference in references_in(repo.get("variables")):
             with found.at(reference.origin("path")):
                 logins.require_copyable(str(reference["path"]))
@@ -85,7 +85,7 @@ def _destinations(inventory: Inventory, settings: Settings) -> Iterator[Destinat
         with contextlib.suppress(Failure):
             if not isinstance(file, Failure):
                 yield from destinations_of(Organization.of(file, inventory))
-    for instance in _nodes(inventory, GITLAB_INSTANCE):
+    for instance in inventory.nodes(GITLAB_INSTANCE):
         if url := _url(instance, "url"):
             yield Destination("gitlab", url, "url", instance.origin("url"))
     for namespace, _ in _entries(inventory, settings):
@@ -102,7 +102,7 @@ def _scripts(inventory: Inventory, settings: Settings) -> Iterator[tuple[str, Or
 
 
 def _states(inventory: Inventory) -> Iterator[Node]:
-    named = (_followed(inventory, one.get("terraformState")) for one in _nodes(inventory, ACCOUNT))
+    named = (_followed(inventory, one.get("terraformState")) for one in inventory.nodes(ACCOUNT))
     return (state for state in named if state and state.get("bucket"))
 
 
@@ -122,7 +122,7 @@ def _templates_in(entry: Node) -> Iterator[tuple[str, Origin]]:
 
 def _entries(inventory: Inventory, settings: Settings) -> Iterator[tuple[Node, Node]]:
     """Yields each namespace and resource entry that Moorings manages."""
-    for namespace in _nodes(inventory, _NAMESPACE):
+    for namespace in inventory.nodes(_NAMESPACE):
         if _is_true(namespace, "managedExternalResources") and not _is_true(namespace, "delete"):
             for entry in _entries_of(namespace):
                 is_unmanaged = entry.get("provider") in settings.unmanaged_kinds
@@ -133,10 +133,6 @@ def _entries(inventory: Inventory, settings: Settings) -> Iterator[tuple[Node, N
 def _entries_of(namespace: Node) -> Iterator[Node]:
     for block in _listed(namespace.get("externalResources")):
         yield from _listed(block.get("resources"))
-
-
-def _nodes(inventory: Inventory, kind: str) -> Iterator[Node]:
-    return (d.node for d in inventory.documents.values() if d.kind == kind and d.node)
 
 
 def _followed(inventory: Inventory, value: Value) -> Node | None:

@@ -24,7 +24,7 @@ _LISTS = (
 )
 _PATHS = ("inventory", "vault_jwt_file")
 _GUARDS = {"allowed_hosts", "allowed_vault_paths", "read_only_logins", "read_only_roles"}
-# These neither send a credential anywhere nor keep a change from the reviewer.
+# These settings neither send a credential anywhere nor keep a change from the reviewer.
 _HARMLESS = {
     *("attempts", "timeout", "quotas", "strict", "full", "parallel", "format", "log_format"),
     *("early_exit_ttl", "interval", "listen"),

@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from moorings.clients.retries import is_transient_status, with_retries
+from moorings.clients.retries import is_transient_httpx, with_retries
 from moorings.problems import Failure
 from moorings.settings import Settings
 from moorings.sources.snapshot import load_json
@@ -79,7 +79,7 @@ class QontractServer:
             return reply.raise_for_status().text
 
         try:
-            return with_retries(once, self._attempts, _is_transient)
+            return with_retries(once, self._attempts, is_transient_httpx)
         except httpx.HTTPStatusError as error:
             raise self._refusal(path, error.response) from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -105,9 +105,3 @@ def _errors_in(reply: Mapping[str, Any]) -> str:
     path = first.get("path")
     where = f" (at {'.'.join(map(str, path))})" if isinstance(path, list) else ""
     return scrub(f"{first.get('message')}{where}")[:300]
-
-
-def _is_transient(error: BaseException) -> bool:
-    if isinstance(error, httpx.HTTPStatusError):
-        return is_transient_status(error.response.status_code)
-    return isinstance(error, httpx.TransportError)

@@ -8,7 +8,7 @@ from moorings.inventory.models import Account, TerraformState
 from moorings.problems import Failure
 from moorings.state_buckets import NAME, OLD_NAME
 
-# What is both a bucket's name and a stack's.
+# Names that are valid for both an S3 bucket and a CloudFormation stack.
 _USABLE_NAME = re.compile(r"[a-z][a-z0-9-]{1,61}[a-z0-9]")
 
 

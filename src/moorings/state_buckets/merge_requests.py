@@ -84,7 +84,7 @@ class MergeRequests:
         return "it has a conflict" if self._repository.has_conflict(request) else None
 
     def _drop_branch(self, branch: str) -> None:
-        # One that is left over is in nobody's way: each request gets a new name.
+        # A leftover branch does no harm: each request gets a new name.
         with contextlib.suppress(ForgeError):
             self._repository.delete_branch(branch)
 

@@ -91,7 +91,7 @@ class _Run:
             Outcome(name, problems=found.problems) if isinstance(found, Failure) else found
             for name, found in attempt_each(self._provide, chosen).items()
         ]
-        # One after the other: forges ask that of those who write.
+        # One at a time, since GitHub and GitLab ask clients not to write concurrently.
         announced = tuple(map(self._announce, outcomes))
         return Result(announced, (*self._nameless(), *self._toggles.problems))
 

@@ -20,7 +20,7 @@ _SHOWN = 10
 
 
 class _Note(BaseModel):
-    """Kept at `state_url`, so that nothing there has to be deleted."""
+    """Says where the records are. It is kept at `state_url`, so nothing there needs deleting."""
 
     format_version: Literal[1] = 1
     home: str

@@ -11,7 +11,7 @@ _KEY = "state/moorings/applied/terraform-repos"
 
 
 def claim_commit(context: Context, store: RecordStore, *, may_write: bool) -> None:
-    """Refuses a commit that is older than the last one noted, and notes any other."""
+    """Refuses a commit that is older than the last stored one, and stores any other."""
     folder = checkout_of(context.settings)
     if (own := revisions.own_revision(folder, context.inventory)) is None:
         return

@@ -83,7 +83,7 @@ class _Stack:
 
     def complete(self) -> None:
         self._rule_out_renamed_account()
-        # Asked before any refresh, to which a token without rights could look like a loss.
+        # Check the token first: a refresh could take missing rights for deleted resources.
         if self._integration != kinds.DNS:
             self._live_account = self._access.account()
         self._live_zones = {
@@ -290,7 +290,7 @@ class _Stack:
             )
             remedy = "The first apply after that deletes it, and needs consent then."
             self._warn("pack_kept", message, remedy, zone.domain)
-            # Whatever Cloudflare has for these, it must not be replaced on its way out.
+            # Ignore the live branding, so that an outgoing pack is never replaced.
             yield pack.but(omitted=frozenset({"cloudflare_branding"}))
 
     def _pack(self, zone: ZoneSpec, pack: Pack, old: Pack) -> Pack:

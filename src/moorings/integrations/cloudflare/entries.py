@@ -71,7 +71,7 @@ class _Reader:
         blocks = nodes_in(node.get("externalResources"))
         named = [(b, account_named_by(b.get("provisioner"), self._inventory)) for b in blocks]
         ours = [(b, account) for b, account in named if account or b.get("provider") == _PROVIDER]
-        # With no block to go by, a fault in the file may be what hides one.
+        # If no block can be read, a fault in the file may hide any account's entries.
         suspects = [account for _, account in ours] if blocks else [None]
         with self.declaration.blaming(*suspects):
             namespace = self._inventory.get(file, Namespace)

@@ -77,7 +77,7 @@ class CloudflareItem(Item):
         return dict.fromkeys(self.spec.parts())
 
     def addresses(self, resource: Resource) -> Sequence[Address]:
-        # After a failed update, the record is ahead of what is still to be deleted.
+        # After a failed update, the stored spec may omit a resource that is still to be deleted.
         name = self.spec.parts().get(resource.key) or terraform_name(resource.name)
         addresses = [Address(types.TYPES[resource.type].terraform, name)]
         if resource.type == types.TIERED_CACHING:

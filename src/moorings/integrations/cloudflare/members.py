@@ -32,7 +32,7 @@ def declare_members(inventory: Inventory) -> Declaration:
             domains = _allowed_domains(inventory)
     for document in inventory.of_kind(USER):
         declaration.doubts += document.problems
-        # Beyond being readable, other users' files need not be sound.
+        # Only the files of users with a `cloudflare_user` are validated.
         if any(near_miss(key, _FIELD) for key in document.node or ()):
             email = str(document.node and document.node.get("cloudflare_user")).lower()
             with declaration.blaming(None, item=email if "@" in email else None):

@@ -41,7 +41,7 @@ def carry_on(
     slots: dict[str, str] = {}
     free = {old.slot for old in held}
     ordered = sorted(wanted, key=lambda new: new.identifier)
-    # Moving such a record away would be an update, which the gate lets through.
+    # Moving a name's last vital record would be an update, which needs no consent.
     last = {old.slot for old in _last_of_their_kind(wanted, held)}
     for matches in _MATCHES:
         for new in (new for new in ordered if new.identifier not in slots):

@@ -12,14 +12,14 @@ from moorings.inventory.access import SecretRef
 from moorings.inventory.base import Ref
 from moorings.problems import Failure
 
-# The one whose token qontract-reconcile used for every repository.
+# The organization whose token qontract-reconcile used for every repository.
 _FALLBACK_ORGANIZATION = "https://github.com/app-sre"
 
 
 def content_of(context: Context, spec: ScriptSpec) -> Unstored:
     require_allowed_url(context.settings, spec.repo)
     url = urlsplit(spec.repo)
-    # Else another server's token would go to github.com, for a namesake's script.
+    # Otherwise another server's token would go to github.com, and fetch the wrong script.
     if url.hostname not in ("github.com", "www.github.com") and not os.environ.get("GITHUB_API"):
         remedy = "Correct `repo`, or set GITHUB_API to that server's API."
         raise Failure.of(NOT_ALLOWED, f"{spec.repo} is not on github.com", remedy)

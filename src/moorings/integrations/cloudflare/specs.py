@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import abstractmethod
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -309,11 +309,17 @@ class ScriptSpec(Spec):
 
 
 class LogSpec(Spec):
+    TOKEN: ClassVar[str]
+
     identifier: str
     domain: str | None
     """None: it belongs to the account."""
     zone_id: str | None = None
     """The zone's id, if this stack does not manage the zone."""
+
+    @property
+    def resource(self) -> ResourceKey:
+        return ResourceKey(self.TOKEN, self.identifier)
 
     @property
     def place(self) -> str:
@@ -324,12 +330,9 @@ class LogSpec(Spec):
 
 
 class ChallengeSpec(LogSpec):
+    TOKEN = types.CHALLENGE
     kind: Literal["logpush_ownership_challenge"] = "logpush_ownership_challenge"
     destination: Unstored
-
-    @property
-    def resource(self) -> ResourceKey:
-        return ResourceKey(types.CHALLENGE, self.identifier)
 
     @property
     def summary(self) -> str:
@@ -337,6 +340,7 @@ class ChallengeSpec(LogSpec):
 
 
 class JobSpec(LogSpec):
+    TOKEN = types.JOB
     kind: Literal["logpush_job"] = "logpush_job"
     destination: Unstored
     challenge: Unstored | None
@@ -349,22 +353,15 @@ class JobSpec(LogSpec):
     job_kind: str | None
 
     @property
-    def resource(self) -> ResourceKey:
-        return ResourceKey(types.JOB, self.identifier)
-
-    @property
     def summary(self) -> str:
         is_off = not self.enabled and "enabled" not in self.omitted
         return f"pushes {self.dataset} of {self.place}{' (disabled)' if is_off else ''}"
 
 
 class RetentionSpec(LogSpec):
+    TOKEN = types.RETENTION
     kind: Literal["logpull_retention"] = "logpull_retention"
     enabled: bool
-
-    @property
-    def resource(self) -> ResourceKey:
-        return ResourceKey(types.RETENTION, self.identifier)
 
     @property
     def summary(self) -> str:

@@ -27,7 +27,7 @@ def with_asked(
     asked = asked or known
     # Cloudflare stops listing a value once it has seen it, which need not change the outputs.
     every = {n: known[n] if {*v} < {*known.get(n, ())} else v for n, v in asked.items()}
-    # Every pack holds the apex.
+    # Every pack covers the apex, so several packs always share a TXT name.
     is_shared = not is_only_pack or _has_several(every)
     return pack.but(
         seen_id=resource.id, validation=_last(asked), all_validation=every if is_shared else {}

@@ -81,10 +81,10 @@ def add_zone(
 def zone_claims(inventory: Inventory) -> Claims:
     """Returns where each zone is declared. Invalid files count: their zone is still wanted."""
     found: list[tuple[str | None, str, Node]] = []
-    for node in (document.node for document in inventory.of_kind(ZONE_FILE) if document.node):
+    for node in inventory.nodes(ZONE_FILE):
         if not _is_set(node, "delete") and (unit := _unit_of(node, inventory)):
             found.append((unit.rpartition(".")[0], stack_name(DNS, unit), node))
-    for node in (document.node for document in inventory.of_kind(NAMESPACE) if document.node):
+    for node in inventory.nodes(NAMESPACE):
         if _is_set(node, "managedExternalResources") and not _is_set(node, "delete"):
             for block in nodes_in(node.get("externalResources")):
                 account = account_named_by(block.get("provisioner"), inventory)
