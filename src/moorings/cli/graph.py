@@ -11,8 +11,6 @@ from moorings.cli.command import command
 from moorings.cli.options import STATE, option
 from moorings.cli.session import Session, as_json
 from moorings.problems import Failure, Problem, errors_in
-from moorings.support.files import write_text
-from moorings.support.words import count
 
 if TYPE_CHECKING:
     from moorings.topology import Topology
@@ -62,6 +60,7 @@ def graph(
     ] = None,
 ) -> None:
     """Draw the VPCs by account, and each peering in the state that it is in now."""
+    from moorings.support.files import write_text
     from moorings.topology import read_topology
 
     kind = kind or (_kind_of(out) if out else Kind(current.settings.format))
@@ -116,6 +115,7 @@ def _render(topology: "Topology", kind: Kind) -> tuple[str, list[Problem]]:
 
 def _tally(topology: "Topology") -> str:
     from moorings.report.graph_looks import LOOKS
+    from moorings.support.words import count
 
     states = [peering.state for peering in topology.peerings]
     parts = [f"{states.count(state)} {state}" for state in LOOKS if state in states]

@@ -5,7 +5,6 @@ from typing import Annotated
 from moorings.cli.command import command
 from moorings.cli.options import COMMON, SELECTION, option
 from moorings.cli.session import Session
-from moorings.support.times import moment
 
 
 @command(*SELECTION, "format", "backend", "org", *COMMON)
@@ -23,6 +22,7 @@ def history(
     from moorings import api
     from moorings.operations.history import Query
     from moorings.report.history import history_json, history_lines
+    from moorings.support.times import moment
 
     query = Query(moment(since) if since else None, failed, connection, limit, page)
     found = api.history(current.settings, query)

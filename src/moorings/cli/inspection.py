@@ -1,6 +1,5 @@
 """The read-only commands: `validate`, `desired`, `stacks`, `outputs` and `drift`."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -12,8 +11,6 @@ from moorings.cli.command import command
 from moorings.cli.options import COMMON, SELECTION, STATE, DetailedExitcode, option
 from moorings.cli.session import Session, as_json
 from moorings.problems import Problem, errors_in, in_reading_order
-from moorings.support.files import write_text
-from moorings.support.words import count
 
 
 @command("inventory", "only", "format", *COMMON)
@@ -30,6 +27,7 @@ def validate(
     from moorings.operations import validation
     from moorings.report.problems import problem_lines
     from moorings.sources.opening import open_inventory
+    from moorings.support.words import count
 
     loaded = open_inventory(current.settings)
     problems = validation.validate(loaded, current.settings.only, current.settings)
@@ -47,8 +45,11 @@ def validate(
 def _annotate(
     current: Session, problems: Sequence[Problem], for_github: bool, report: Path | None
 ) -> None:
+    import json
+
     from moorings.report import annotations
     from moorings.sources.opening import checkout_of
+    from moorings.support.files import write_text
     from moorings.support.git import path_in_repository
 
     folder = checkout_of(current.settings)
@@ -74,6 +75,7 @@ def desired(
     from moorings.integrations import registry
     from moorings.operations.inspection import desired_state
     from moorings.report.listings import desired_json, desired_lines
+    from moorings.support.files import write_text
 
     state = desired_state(Context(current.settings), registry.selected(current.settings.only))
     document = desired_json(state)
