@@ -1,69 +1,57 @@
-"""`terraform-repos`."""
+"""The `terraform-repos` command."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
-from typer import Option
+from moorings.cli.command import command
+from moorings.cli.options import COMMON, DryRun, option
+from moorings.cli.session import Session
+from moorings.problems import Failure
 
-from moorings.cli import options
 
-
+@command("allow_older_commit", "inventory", "format", *COMMON)
 def terraform_repos(
-    context: typer.Context,
-    dry_run: options.DryRun = False,
+    current: Session,
+    dry_run: DryRun = False,
     output_file: Annotated[
-        Path | None,
-        Option("--output-file", "-o", metavar="FILE", help="The work list [default: stdout]."),
+        Path | None, option("--output-file -o FILE", "The work list [default: stdout].")
     ] = None,
     validate_git: Annotated[
-        bool, Option("--validate-git/--no-validate-git", help="Ask GitLab for each changed ref.")
+        bool, option("--validate-git/--no-validate-git", "Ask GitLab for each changed ref.")
     ] = True,
     comment: Annotated[
-        bool, Option("--comment", help="Keep the compare links on this job's merge request.")
+        bool, option("--comment", "Keep the compare links on this job's merge request.")
     ] = False,
     executor: Annotated[
-        str | None,
-        Option("--executor", metavar="COMMAND", help="Run it; store records only if it succeeds."),
+        str | None, option("--executor COMMAND", "Run it; store records only if it succeeds.")
     ] = None,
     record: Annotated[
-        bool, Option("--record", help="Store the records, for a list that another step has run.")
+        bool, option("--record", "Store the records, for a list that another step has run.")
     ] = False,
     merge_records: Annotated[
         Literal["bucket", "state-url"] | None,
-        Option(
+        option(
             "--merge-records",
-            help="Copy records from state_url to the inventory's bucket. Names the side that wins.",
+            "Copy records from state_url to the inventory's bucket. Names the side that wins.",
         ),
     ] = None,
-    allow_older_commit: options.AllowOlderCommit = None,
-    inventory: options.Inventory = None,
-    format: options.Format = None,
-    config: options.Config = None,
-    debug: options.Debug = False,
 ) -> None:
     """List the Terraform repos that were added or changed, for the executor that runs them."""
-    from moorings.cli.session import session
+    from moorings.report.terraform_repos import repo_lines, repos_json
+    from moorings.terraform_repos.run import Options, reconcile
 
-    with session(context) as current:
-        from moorings.problems import Failure
-        from moorings.report.terraform_repos import repo_lines, repos_json
-        from moorings.terraform_repos.run import Options, reconcile
+    is_list_on_stdout = output_file is None and current.settings.format == "text"
+    if not (is_list_on_stdout or output_file or dry_run):
+        message = f"the work list cannot share stdout with --format {current.settings.format}"
+        raise Failure.of("usage", message, "Pass --output-file.")
 
-        is_list_on_stdout = output_file is None and current.settings.format == "text"
-        if not (is_list_on_stdout or output_file or dry_run):
-            message = f"the work list cannot share stdout with --format {current.settings.format}"
-            raise Failure.of("usage", message, "Pass --output-file.")
-
-        def deliver(text: str) -> None:
-            if is_list_on_stdout:
-                print(text, flush=True)
-
-        wanted = Options(
-            dry_run, output_file, validate_git, comment, executor, record, merge_records
-        )
-        result = reconcile(current.settings, wanted, deliver)
-        lines = list(repo_lines(result, dry_run=dry_run))
+    def deliver(text: str) -> None:
         if is_list_on_stdout:
-            current.print(lines, to_stderr=True)
-        current.finish(repos_json(result), () if is_list_on_stdout else lines, result.problems)
+            print(text, flush=True)
+
+    wanted = Options(dry_run, output_file, validate_git, comment, executor, record, merge_records)
+    result = reconcile(current.settings, wanted, deliver)
+    lines = list(repo_lines(result, dry_run=dry_run))
+    if is_list_on_stdout:
+        current.print(lines, to_stderr=True)
+    current.finish(repos_json(result), () if is_list_on_stdout else lines, result.problems)

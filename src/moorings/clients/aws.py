@@ -1,4 +1,4 @@
-"""AWS credentials and clients. No call is made before the keys are known to fit the account."""
+"""AWS credentials and clients. Keys are verified to be the account's before they are used."""
 
 import contextlib
 import os
@@ -109,7 +109,7 @@ class _ActingCredentials(Credentials, CredentialProvider):
 
 @cache
 def _service_models() -> Loader:
-    """One for the process, so that `watch` does not parse them again in each round."""
+    """Returns the process's one loader, so that `watch` parses botocore's models only once."""
     return create_loader(os.environ.get("AWS_DATA_PATH"))
 
 
@@ -121,31 +121,32 @@ class Aws:
         self._lock = threading.Lock()
         self._keys: Once[Identity, Keys] = Once(self._verified_keys)
         self._client: Once[tuple[str, str, str | None], Any] = Once(self._connect)
-        self._is_foreign: Once[tuple[Login, str, str], bool] = Once(self._ask_owner)
+        self._bucket_status: Once[tuple[Login, str, str], int] = Once(
+            lambda asked: self.bucket_status(*asked)
+        )
 
     def keys(self, identity: Identity) -> Keys:
-        """Working keys of the right account, or a Failure."""
+        """Returns working keys that are verified to be of the identity's account, or fails."""
         return self._keys(identity)
 
     def require_state_bucket(
         self, login: Login, bucket: str, region: str, origin: Origin | None = None
     ) -> None:
-        """Fails unless the account owns it, or the settings or the account's secret name it.
+        """Fails unless the account owns the bucket, or the settings or its secret name it.
 
         A state gets secrets, and decides which plugins run and where they call.
         """
         require_allowed_bucket(self._settings, bucket, origin)
         if is_listed(self._settings, f"s3://{bucket}"):
             return
-        if not self._is_foreign((login, bucket, region)):
+        # A bucket that does not exist is nobody's, and `state-buckets` may be about to make it.
+        if self._bucket_status((login, bucket, region)) != 403:
             return
         _, path, version = self._source(login)
         remedy = "Correct its name, or let the account's keys list it. If it is another account's, "
         if path:
-            if (
-                self._secrets.of_login("aws", SecretRef(path.strip("/"), "bucket", version))
-                == bucket
-            ):
+            named = self._secrets.of_login("aws", SecretRef(path.strip("/"), "bucket", version))
+            if named == bucket:
                 return
             remedy += f"store its name as `bucket` in the secret {path}, or "
         raise Failure.of(
@@ -155,23 +156,27 @@ class Aws:
             origin,
         )
 
-    def _ask_owner(self, wanted: tuple[Login, str, str]) -> bool:
-        """One that does not exist is nobody's, and `state-buckets` may be about to make it."""
-        login, bucket, region = wanted
-        identity = Identity(login=login)
-        keys = self.keys(identity)
-        with calling("s3:ListBucket", identity, region), self.acting(keys, "s3", region) as s3:
+    def bucket_status(self, login: Login, bucket: str, region: str) -> int:
+        """Returns 200 if the account owns the bucket, 404 if it is absent, 403 if S3 won't say."""
+        with self.client(Identity(login=login), "s3:ListBucket", region) as s3:
             try:
                 s3.head_bucket(Bucket=bucket, ExpectedBucketOwner=login.uid)
             except ClientError as error:
-                status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+                status = int(error.response["ResponseMetadata"]["HTTPStatusCode"])
                 if status not in (403, 404):
                     raise
-                return status == 403
-        return False
+                return status
+        return 200
+
+    @contextlib.contextmanager
+    def client(self, identity: Identity, action: str, region: str) -> Iterator[Any]:
+        """Yields a client for one `service:Action`, whose errors become a Failure that names it."""
+        keys, service = self.keys(identity), action.partition(":")[0]
+        with calling(action, identity, region), self.acting(keys, service, region) as client:
+            yield client
 
     def ambient_keys(self, profile: str | None = None) -> Keys:
-        """From the standard AWS chain, or from a profile of the user's."""
+        """Returns keys from the standard AWS chain, or from one of the user's profiles."""
         who = f"profile {profile}" if profile else "the standard AWS chain"
         with calling(_LOADING, who):
             credentials = botocore.session.Session(profile=profile).get_credentials()
@@ -193,7 +198,7 @@ class Aws:
     def acting(
         self, keys: Keys, service: str, region: str, endpoint: str | None = None
     ) -> Iterator[Any]:
-        """A client that signs with `keys`, in this thread and inside this block only."""
+        """Yields a client that signs with `keys`, in this thread and inside this block only."""
         token = _ACTING.set(keys)
         try:
             yield self._client((service, region, endpoint))
@@ -252,7 +257,7 @@ class Aws:
         return f"name a profile under {table}: these keys are from the standard AWS chain"
 
     def _source(self, login: Login) -> tuple[AwsLogin | ReadOnlyLogin, str | None, int | None]:
-        """The profile and the role, and the path and version of the secret."""
+        """Returns the login's profile and role, and the path and version of its secret."""
         if self._settings.is_read_only:
             named = read_only.login_for(self._settings, login)
             return named, named.secret, None

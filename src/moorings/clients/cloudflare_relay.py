@@ -1,4 +1,4 @@
-"""A loopback port that passes the provider's requests on at the token's pace.
+"""A loopback proxy that rate-limits the Cloudflare provider's requests.
 
 The provider has no throttle, and gives up long before a block ends. Without this, a zone of more
 than 1,200 records could be neither made nor refreshed. The relay adds no credential.
@@ -21,7 +21,7 @@ _OF_ONE_HOP = {
 
 @contextlib.contextmanager
 def relay_to(api: Cloudflare) -> Iterator[str]:
-    """Gives the base URL for the provider."""
+    """Runs the proxy, and yields the base URL for the provider."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -54,7 +54,7 @@ def relay_to(api: Cloudflare) -> Iterator[str]:
         do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = pass_on
 
         def log_message(self, format: str, *args: object) -> None:
-            """The provider reports its own errors."""
+            """Logs nothing, since the provider reports its own errors."""
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()

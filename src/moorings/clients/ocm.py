@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 import httpx
 
 from moorings.clients.allowed import destinations_of
-from moorings.clients.retries import is_transient_status, with_retries
+from moorings.clients.retries import is_transient_httpx, with_retries
 from moorings.clients.secrets import Secrets
 from moorings.inventory.access import NO_ROLE, Organization
 from moorings.problems import Failure
@@ -29,7 +29,7 @@ class Ocm:
         self._grants: Once[tuple[Organization, str], list[Any]] = Once(self._list_grants)
 
     def network_role(self, organization: Organization, cluster: str, user_arn: str) -> str:
-        """The ARN of the `network-mgmt` role that `cluster` grants to the user."""
+        """Returns the ARN of the `network-mgmt` role that `cluster` grants to the user."""
         grants = self._grants_to(organization, cluster, user_arn, "network-mgmt")
         if role := _role_in([grant for grant in grants if grant.get("state") == "ready"]):
             return role
@@ -43,7 +43,7 @@ class Ocm:
     def granted_role(
         self, organization: Organization, cluster: str, user_arn: str, access_level: str
     ) -> str | None:
-        """As `network_role`, for any level and before the grant is ready. None until it is made."""
+        """Returns the role granted at this level, even if it is not ready, or None if absent."""
         grants = self._grants_to(organization, cluster, user_arn, access_level)
         return _role_in([grant for grant in grants if grant.get("state") != "failed"])
 
@@ -121,7 +121,7 @@ class Ocm:
             return self._http.request(method, url, **options).raise_for_status()
 
         try:
-            reply = with_retries(send, self._settings.attempts, _is_transient).json()
+            reply = with_retries(send, self._settings.attempts, is_transient_httpx).json()
         except httpx.HTTPStatusError as error:
             cause = f"{error.response.status_code} {error.response.reason_phrase}"
             raise _failure(method, url, cause) from error
@@ -141,12 +141,6 @@ def _role_in(grants: list[Any]) -> str | None:
             partition = grant["user_arn"].split(":")[1]
             return f"arn:{partition}:iam::{query['account'][0]}:role/{query['roleName'][0]}"
     return None
-
-
-def _is_transient(error: BaseException) -> bool:
-    if isinstance(error, httpx.HTTPStatusError):
-        return is_transient_status(error.response.status_code)
-    return isinstance(error, httpx.TransportError)
 
 
 def _failure(method: str, url: str, cause: str) -> Failure:

@@ -1,14 +1,14 @@
 """Reads the secrets that an inventory refers to, each when first needed and only once.
 
-`value`, `exact`, `whole` and `optional` give what may be copied for a team, and so refuse every
-login. A login comes from `login`, which must be told where it will go.
+`exact` and `whole` return what may be copied for a team, and so refuse every login. A login comes
+from `login`, which must be told where it will go.
 """
 
 import base64
 import contextlib
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from moorings.clients.allowed import (
     LISTING_IS_WHOLE,
@@ -19,7 +19,6 @@ from moorings.clients.allowed import (
     require_allowed_secret,
 )
 from moorings.clients.logins import Logins
-from moorings.clients.vault import Vault
 from moorings.inventory import Inventory
 from moorings.inventory.access import SecretRef
 from moorings.inventory.logins import Service
@@ -29,9 +28,13 @@ from moorings.settings import FILE_NAME, Settings
 from moorings.support.concurrency import Once
 from moorings.support.redaction import conceal
 
+if TYPE_CHECKING:
+    # `validate` imports this module, and must not load hvac.
+    from moorings.clients.vault import Vault
+
 
 class Secrets:
-    def __init__(self, settings: Settings, inventory: Inventory, vault: Vault) -> None:
+    def __init__(self, settings: Settings, inventory: Inventory, vault: "Vault") -> None:
         self._settings = settings
         self._inventory = inventory
         self._vault = vault
@@ -48,31 +51,24 @@ class Secrets:
         settings = self._inventory.only(InventorySettings)
         return settings is None or settings.vault
 
-    def value(self, ref: SecretRef) -> str:
-        return self.exact(ref).strip()
-
     def exact(self, ref: SecretRef) -> str:
-        """As `value`, with the white space around it, such as a certificate's last newline."""
+        """Returns a field with the white space around it, such as a certificate's last newline."""
         return _required(ref, _field(ref, self._to_copy(ref.path, ref.version)))
 
     def whole(self, path: str, version: int | None = None) -> Mapping[str, Any]:
-        """Every field, exactly as it is stored."""
+        """Returns every field of a secret, exactly as it is stored."""
         data = self._to_copy(path, version)
         conceal(*(value for value in data.values() if isinstance(value, str)))
         return data
 
-    def optional(self, ref: SecretRef) -> str | None:
-        """None if the secret exists but lacks the field."""
-        return _field(ref, self._to_copy(ref.path, ref.version)).strip() or None
-
     def require_copyable(self, path: str) -> None:
-        """Reads the newest version, since only its fields may tell that it is a login."""
+        """Fails if the secret is a login. Reads the newest version, as only fields may tell."""
         self._to_copy(path, None)
 
     def login(
         self, service: Service, ref: SecretRef, *to: Destination, origin: Origin | None = None
     ) -> str:
-        """A secret for this service. `to` is each URL from the inventory that it opens.
+        """Returns a secret for this service. `to` is each inventory URL that it is used for.
 
         The first gets the secret itself, and the others a token that is issued for it.
         """
@@ -84,7 +80,7 @@ class Secrets:
             return _required(ref, _field(ref, data)).strip()
 
     def of_login(self, service: Service, ref: SecretRef) -> str | None:
-        """A field of a login that goes to no URL from the inventory. None if it is absent."""
+        """Returns a login's field that is sent to no URL from the inventory, or None if absent."""
         return _field(ref, self._to_log_in(service, ref)).strip() or None
 
     def _to_copy(self, path: str, version: int | None) -> Mapping[str, Any]:
@@ -112,7 +108,7 @@ class Secrets:
         self, ref: SecretRef, data: Mapping[str, Any], to: tuple[Destination, ...]
     ) -> None:
         stored = {name: str(data[name]) for name in URL_FIELDS if host_of(str(data.get(name)))}
-        # So a cluster's token goes nowhere else, whatever the files call it and the settings list.
+        # A secret with a `server` is a cluster's token: no file or setting can send it elsewhere.
         is_bound = "server" in stored
         for destination in to:
             if destination.service == "cluster":

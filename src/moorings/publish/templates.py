@@ -1,4 +1,4 @@
-"""Jinja templates from an inventory, which on a merge request anyone may have written.
+"""Renders an inventory's Jinja templates, which on a merge request are untrusted.
 
 No message from here holds a value, nor anything that a template has worked out from one.
 """
@@ -13,14 +13,12 @@ import sys
 import threading
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from moorings.clients.allowed import NOT_ALLOWED
+from moorings.clients.secrets import Secrets
 from moorings.inventory.access import SecretRef
 from moorings.problems import Failure, Origin, Problem
-
-if TYPE_CHECKING:
-    from moorings.clients.secrets import Secrets
 
 INVALID_TEMPLATE = "invalid_template"
 
@@ -43,10 +41,10 @@ _FAULTS = {
 def render(
     template: Mapping[str, str],
     values: Mapping[str, str],
-    secrets: "Secrets",
+    secrets: Secrets,
     origin: Origin | None = None,
 ) -> dict[str, str]:
-    """Each entry of `template`, rendered. A value `db.host` is `{{ db.host }}`."""
+    """Renders each entry of `template`. A value named `db.host` is `{{ db.host }}`."""
     _require_nestable(values, origin)
     return {
         key: _Entry(key, text, origin).render(values, secrets) for key, text in template.items()
@@ -56,11 +54,11 @@ def render(
 def foresee(
     template: Mapping[str, str],
     values: Mapping[str, str | None],
-    secrets: "Secrets",
+    secrets: Secrets,
     origin: Origin | None = None,
     untrusted: Collection[str] = (),
 ) -> dict[str, str | None]:
-    """As `render`, while some values are not known. An entry that names one is None.
+    """Renders for a preview. An entry that uses a value that is not known yet is None.
 
     So are the `untrusted` entries. They see only stand-ins, since whether a template fails can
     tell its author a secret bit by bit.
@@ -82,7 +80,7 @@ def foresee(
 def check(
     template: Mapping[str, str], keys: Collection[str] | None, origin: Origin | None = None
 ) -> list[Problem]:
-    """The faults that show offline, given the values' names. None: not even those are known."""
+    """Returns the faults that show offline. `keys` is the values' names, or None if unknown."""
     try:
         _require_nestable(keys or (), origin)
     except Failure as failure:
@@ -99,7 +97,7 @@ def check(
 
 
 def paths_read(source: str, values: Mapping[str, str | None]) -> set[str]:
-    """The paths that a template may give to `vault()`, in any branch. Nothing is looked up.
+    """Returns the paths that a template may give to `vault()`, without reading any secret.
 
     The result may be shown, so `values` must hold no secret.
     """
@@ -132,25 +130,25 @@ class _Entry:
         self._source = source
         self._origin = origin
 
-    def render(self, values: Mapping[str, str], secrets: "Secrets") -> str:
+    def render(self, values: Mapping[str, str], secrets: Secrets) -> str:
         answer = self._run(values, secrets, is_rehearsal=False)
         if "fault" in answer:
             raise self._failure(answer, values)
         return str(answer["text"])
 
     def rehearse(
-        self, values: Mapping[str, str], secrets: "Secrets | None", *, knows_names: bool = True
+        self, values: Mapping[str, str], secrets: Secrets | None, *, knows_names: bool = True
     ) -> None:
-        """Fails only for what real values in place of the stand-ins would not mend."""
+        """Renders with placeholder values, and fails only for faults that real ones would keep."""
         answer = self._run(values, secrets, is_rehearsal=True)
         excused = (None, "value") if knows_names else (None, "value", "undefined")
         if answer.get("fault") not in excused:
             raise self._failure(answer, values)
 
     def _run(
-        self, values: Mapping[str, str], secrets: "Secrets | None", *, is_rehearsal: bool
+        self, values: Mapping[str, str], secrets: Secrets | None, *, is_rehearsal: bool
     ) -> dict[str, Any]:
-        """The renderer holds no credentials: it stops at each `vault()`, and is asked anew."""
+        """Runs the renderer. It has no credentials, so it is run again after each `vault()`."""
         found: list[tuple[list[Any], str | None]] = []
         while len(found) <= _MOST_LOOKUPS:
             request = {"source": self._source, "values": dict(values), "secrets": found}
@@ -164,7 +162,7 @@ class _Entry:
             found.append((lookup, _STAND_IN if is_rehearsal else value))
         return {"fault": "limit"}
 
-    def _look_up(self, ref: SecretRef, secrets: "Secrets", is_optional: bool) -> str | None:
+    def _look_up(self, ref: SecretRef, secrets: Secrets, is_optional: bool) -> str | None:
         try:
             if not _SECRET_PATH.fullmatch(ref.path):
                 message = f"`{ref.path}` is not a secret's path"
@@ -233,7 +231,7 @@ class _Renderer:
             raise Failure.of("renderer_failed", message, "Check that Jinja2 is installed.")
 
     def _exchange(self, line: str) -> str:
-        """Empty if the process has ended."""
+        """Sends a line and returns the reply, which is empty if the process has ended."""
         assert self._process is not None
         assert self._process.stdin is not None
         assert self._process.stdout is not None

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from moorings.clients.forge import Comment
+from moorings.clients.comment import Comment
 from moorings.contract.plan import Plan
 from moorings.engine.stacks.selection import selection_in_words
 from moorings.problems import Failure, Problem
@@ -18,7 +18,7 @@ class PlanComment:
         self._comment = Comment(settings, f"preview{suffix}")
 
     def post(self, plan: Plan) -> tuple[Problem, ...]:
-        """What went wrong, which must not keep the plan from being printed."""
+        """Posts the plan. Returns any problems, so that the caller can still print the plan."""
         try:
             self._comment.post(plan_markdown(plan, scope=self._scope, limit=self._comment.room))
         except Failure as failure:

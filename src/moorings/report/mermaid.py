@@ -1,4 +1,4 @@
-"""Mermaid flowcharts in which other people's text stays text.
+"""Builds Mermaid flowcharts, with untrusted text escaped.
 
 Keys never reach the output: ids are numbered in the order given. In a label, all but a few plain
 characters become entity codes, so it can hold no quote, backtick, tag or directive.
@@ -22,15 +22,11 @@ Label = str | Sequence[str]
 """One line, or several."""
 Line = Literal["solid", "dotted", "thick"]
 Arrow = Literal["none", "forward", "both", "cross"]
-Shape = Literal["box", "rounded", "stadium"]
+Shape = Literal["box", "rounded"]
 Box = TypeVar("Box", "Group", "Node")
 
 _LONGEST_LINE = 120
-_BRACKETS: Mapping[Shape, tuple[str, str]] = {
-    "box": ("[", "]"),
-    "rounded": ("(", ")"),
-    "stadium": ("([", "])"),
-}
+_BRACKETS: Mapping[Shape, tuple[str, str]] = {"box": ("[", "]"), "rounded": ("(", ")")}
 # The stroke, and what ends it if there is no arrowhead.
 _STROKES: Mapping[Line, tuple[str, str]] = {
     "solid": ("--", "-"),
@@ -57,7 +53,7 @@ _COLOUR = re.compile("#[0-9a-fA-F]{6}")
 
 @dataclass(frozen=True)
 class Style:
-    """Colours are `#rrggbb`. Give `text` with `fill`, since the reader's theme may be dark."""
+    """Colours as `#rrggbb`. Give `text` with `fill`, since the reader's theme may be dark."""
 
     stroke: str | None = None
     width: int | None = None
@@ -115,10 +111,9 @@ class Flowchart:
     edges: Sequence[Edge] = ()
     groups: Sequence[Group] = ()
     """Those without nodes are left out."""
-    direction: Literal["LR", "TB"] = "LR"
 
     def lines(self) -> list[str]:
-        """Without a code fence. An unknown key of a node or a group is a KeyError."""
+        """Returns the source without a code fence. An unknown node or group key is a KeyError."""
         nodes = _numbered("n", self.nodes)
         used = {node.group for _, node in nodes.values()}
         groups = _numbered("g", (group for group in self.groups if group.key in used))
@@ -127,7 +122,7 @@ class Flowchart:
             opening, closing = _BRACKETS[node.shape]
             within = None if node.group is None else groups[node.group][0]
             members[within].append(f"{name}{opening}{_quoted(node.label)}{closing}")
-        lines = [f"flowchart {self.direction}"]
+        lines = ["flowchart LR"]
         for name, group in groups.values():
             lines.append(f"  subgraph {name}[{_quoted(group.label)}]")
             lines += [*(f"    {member}" for member in members[name]), "  end"]
@@ -145,12 +140,12 @@ class Flowchart:
         return "\n".join(self.lines())
 
     def fits(self, characters: int = MOST_CHARACTERS) -> bool:
-        """Whether a forge will draw it."""
+        """Returns whether it is small enough for GitHub and GitLab to draw."""
         return len(self.edges) <= MOST_EDGES and len(self.render()) <= characters
 
 
 def escape(text: str) -> str:
-    """One line of a label."""
+    """Returns one line of a label, with special characters as entity codes."""
     plain = "".join(c if c.isprintable() else " " for c in scrub(text)).strip()
     if len(plain) > _LONGEST_LINE:
         plain = f"{plain[:_LONGEST_LINE]}…"

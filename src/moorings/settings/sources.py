@@ -7,13 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from pydantic import (
-    ValidationError,
-)
-from pydantic_settings import (
-    EnvSettingsSource,
-    SettingsError,
-)
+from pydantic import ValidationError
+from pydantic_settings import EnvSettingsSource, SettingsError
 
 from moorings.inventory.base import Fault
 from moorings.problems import Failure, Origin, Problem
@@ -24,17 +19,12 @@ from moorings.support.encoding import decode
 from moorings.support.words import did_you_mean
 
 _LISTS = (
-    "only",
-    "account",
-    "exclude_account",
-    "owns",
-    "unmanaged_kinds",
-    "allowed_hosts",
-    "allowed_vault_paths",
+    *("only", "account", "exclude_account", "owns", "unmanaged_kinds"),
+    *("allowed_hosts", "allowed_vault_paths"),
 )
 _PATHS = ("inventory", "vault_jwt_file")
 _GUARDS = {"allowed_hosts", "allowed_vault_paths", "read_only_logins", "read_only_roles"}
-# These neither send a credential anywhere nor keep a change from the reviewer.
+# These settings neither send a credential anywhere nor keep a change from the reviewer.
 _HARMLESS = {
     *("attempts", "timeout", "quotas", "strict", "full", "parallel", "format", "log_format"),
     *("early_exit_ttl", "interval", "listen"),
@@ -62,7 +52,7 @@ class _Merged(Settings):
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
-    """Flags that are None or an empty list were not given."""
+    """Merges flags, variables and the file. A flag that is None or `[]` counts as not given."""
     given = {name: value for name, value in flags.items() if value is not None and value != []}
     try:
         environment = _Environment(Settings)()
@@ -104,14 +94,8 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     return settings
 
 
-def settings_without_file(**flags: Any) -> Settings:
-    """For reporting that the file is at fault."""
-    known = {name: v for name, v in flags.items() if name in Settings.model_fields and v != ()}
-    return load_settings(Path(os.devnull), **known)
-
-
 def _limit(file: "_SettingsFile", given: dict[str, Any], *, is_named: bool) -> None:
-    """Holds a file that a merge request can edit to what is harmless in its hands."""
+    """Restricts a settings file that a merge request can edit to the harmless settings."""
     is_guarded, is_request = bool(_GUARDS & given.keys()), ci.is_for_request()
     if not (is_guarded or is_request):
         return
@@ -163,7 +147,7 @@ class _SettingsFile:
                 self.problems.append(Problem("invalid_setting", message, remedy, self.origin(name)))
 
     def ignore_consent(self) -> None:
-        """Without it the gate refuses, so a run that deletes nothing can go on."""
+        """Drops `enable_deletion` with only a warning, since the gate then refuses deletions."""
         if self.values.pop("enable_deletion", False):
             self.ignored.append(
                 Problem(

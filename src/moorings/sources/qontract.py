@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from moorings.clients.retries import is_transient_status, with_retries
+from moorings.clients.retries import is_transient_httpx, with_retries
 from moorings.problems import Failure
 from moorings.settings import Settings
 from moorings.sources.snapshot import load_json
@@ -37,7 +37,7 @@ class QontractServer:
         weakref.finalize(self, self._http.close)
 
     def pin(self) -> str:
-        """The bundle that the URL names, else the newest."""
+        """Returns the sha of the bundle that the URL names, else of the newest."""
         sha = self._send("/sha256").strip() if self._named_sha is None else self._named_sha
         if not SHA.fullmatch(sha):
             message = f"{self._url} gives no bundle's sha of 64 hex digits"
@@ -51,7 +51,7 @@ class QontractServer:
     def query(
         self, sha: str, query: str, variables: Mapping[str, str] | None = None
     ) -> dict[str, Any]:
-        """The reply's `data`. Any error fails it, since what failed arrives as null."""
+        """Returns the reply's `data`. Any error fails it, since a failed field arrives as null."""
         body = {"query": query, "variables": variables or {}}
         reply = self._object(self._send(f"/graphqlsha/{sha}", body))
         if reply.get("errors"):
@@ -79,7 +79,7 @@ class QontractServer:
             return reply.raise_for_status().text
 
         try:
-            return with_retries(once, self._attempts, _is_transient)
+            return with_retries(once, self._attempts, is_transient_httpx)
         except httpx.HTTPStatusError as error:
             raise self._refusal(path, error.response) from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -105,9 +105,3 @@ def _errors_in(reply: Mapping[str, Any]) -> str:
     path = first.get("path")
     where = f" (at {'.'.join(map(str, path))})" if isinstance(path, list) else ""
     return scrub(f"{first.get('message')}{where}")[:300]
-
-
-def _is_transient(error: BaseException) -> bool:
-    if isinstance(error, httpx.HTTPStatusError):
-        return is_transient_status(error.response.status_code)
-    return isinstance(error, httpx.TransportError)

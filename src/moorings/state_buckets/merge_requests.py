@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from moorings.clients.forge import ForgeError
-from moorings.clients.projects import find_project
-from moorings.clients.repository import OpenRequest, Repository, open_repository
+from moorings.clients.projects import find_project, open_repository
+from moorings.clients.repository import OpenRequest, Repository
 from moorings.context import Context
 from moorings.engine.stacks.toggles import Toggles
 from moorings.inventory.base import File
@@ -40,7 +40,7 @@ class MergeRequests:
         self._named_url = repository_url
 
     def ensure(self, bucket: Bucket, change: Change) -> tuple[str, str | None]:
-        """`opened` or `waiting` with the request's URL, or `merged` if none is needed."""
+        """Opens a request if needed. Returns `opened` or `waiting` with its URL, or `merged`."""
         account = bucket.account.name
         title = f"[auto] Terraform State settings for AWS account {account}"
         with _reporting(f"cannot propose the state settings of account {account}"):
@@ -65,7 +65,7 @@ class MergeRequests:
 
     @cached_property
     def _sound_requests(self) -> list[OpenRequest]:
-        """The open requests, after closing those of ours that can never be merged."""
+        """Returns the open requests, after closing those of ours that can never be merged."""
         kept = []
         for request in self._repository.open_requests():
             if _is_ours(request) and (fault := self._fault_in(request)):
@@ -84,7 +84,7 @@ class MergeRequests:
         return "it has a conflict" if self._repository.has_conflict(request) else None
 
     def _drop_branch(self, branch: str) -> None:
-        # One that is left over is in nobody's way: each request gets a new name.
+        # A leftover branch does no harm: each request gets a new name.
         with contextlib.suppress(ForgeError):
             self._repository.delete_branch(branch)
 
@@ -104,7 +104,7 @@ class MergeRequests:
     @cached_property
     def _prefix(self) -> str:
         folder = checkout_of(self._context.settings)
-        return git.path_in_repository(folder) if folder else ""
+        return git.path_in_repository(folder, fallback_root=folder) if folder else ""
 
     @cached_property
     def _labels(self) -> list[str]:
@@ -114,7 +114,7 @@ class MergeRequests:
 
 
 def _is_ours(request: OpenRequest) -> bool:
-    """Anyone can add the label to their own work, which must not be closed for it."""
+    """Checks the label and the branch: anyone can add the label to a request of their own."""
     return OLD_NAME in request.labels and (request.branch or "").startswith(_BRANCH_PREFIX)
 
 

@@ -1,12 +1,10 @@
-"""`state-buckets` as a function."""
+"""Runs `state-buckets`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 from moorings.clients.bucket_settings import LiveBucket
 from moorings.clients.cloudformation import CloudFormationStack
-from moorings.clients.store import owns_bucket
 from moorings.context import Context
 from moorings.engine.stacks.toggles import Toggles
 from moorings.inventory.checks import doubts_about_everything
@@ -93,7 +91,7 @@ class _Run:
             Outcome(name, problems=found.problems) if isinstance(found, Failure) else found
             for name, found in attempt_each(self._provide, chosen).items()
         ]
-        # One after the other: forges ask that of those who write.
+        # One at a time, since GitHub and GitLab ask clients not to write concurrently.
         announced = tuple(map(self._announce, outcomes))
         return Result(announced, (*self._nameless(), *self._toggles.problems))
 
@@ -116,10 +114,9 @@ class _Run:
         outcome = Outcome(name, bucket.name, bucket.region)
         identity = Identity(login=Login.of(account))
         live = CloudFormationStack(context.aws, identity, bucket.region, bucket.name)
-        exists = partial(owns_bucket, context.aws, identity, bucket.region, bucket.name)
         in_s3 = LiveBucket(context.aws, identity, bucket.region, bucket.name)
         stack = BucketStack(
-            bucket, live, self._full, self._for_import, exists, in_s3, self._options.overwrite
+            bucket, live, self._full, self._for_import, in_s3, self._options.overwrite
         )
         try:
             change = change_for(bucket, context, self._options) if bucket.is_new else None
@@ -148,7 +145,7 @@ class _Run:
         return (Problem("missing_field", message, remedy, state.at("bucket"), "warning"),)
 
     def _announce(self, outcome: Outcome) -> Outcome:
-        """Only once the bucket exists may the inventory name it."""
+        """Adds the bucket to the inventory, which may name it only once it exists."""
         if outcome.account not in self._changes:
             return outcome
         if self._options.dry_run:

@@ -1,10 +1,11 @@
-"""Markdown in which other people's text stays text, cut to fit a comment.
+"""Builds Markdown that escapes untrusted text and fits a comment's size limit.
 
 All such text goes into code spans or code blocks, where neither GitLab nor GitHub renders markup,
 mentions or references. No line starts with a slash, which GitLab would take for a quick action.
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -22,7 +23,7 @@ def code(text: str) -> str:
 
 
 def link(label: str, url: str | None) -> str:
-    """`label` is Markdown already."""
+    """Returns a link, or the bare label if the URL is not HTTP. `label` must be Markdown."""
     if not (url and url.startswith(("https://", "http://"))):
         return label
     return f"[{label}]({quote(url, safe=':/?&=#%')})"
@@ -31,7 +32,7 @@ def link(label: str, url: str | None) -> str:
 @dataclass(frozen=True)
 class Section:
     heading: str
-    """Markdown. If the section is folded, plain words of ours."""
+    """Markdown, or trusted plain text if the section is folded."""
     lines: Sequence[str] = ()
     """Any text. It is shown in a code block."""
     language: str = "text"
@@ -51,7 +52,7 @@ def code_block(lines: Iterable[str], language: str = "text") -> str:
 
 
 def document(sections: Sequence[Section], footer: str, limit: int | None, cut_note: str) -> str:
-    """Sections come by importance: what does not fit is cut from the end."""
+    """Joins sections, most important first, and cuts from the end what exceeds `limit`."""
     parts = [section.render() for section in sections]
     whole = "\n\n".join((*parts, footer)).strip()
     if limit is None or _size(whole) <= limit:
@@ -69,15 +70,12 @@ def document(sections: Sequence[Section], footer: str, limit: int | None, cut_no
 
 
 def _lines_that_fit(section: Section, room: int) -> int:
-    low, high = 0, len(section.lines)
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (middle, high) if _size(section.render(middle)) <= room else (low, middle - 1)
-    return low
+    numbers = range(1, len(section.lines) + 1)
+    return bisect_right(numbers, room, key=lambda shown: _size(section.render(shown)))
 
 
 def _size(text: str) -> int:
-    """In bytes, which is never less than any forge's count of characters."""
+    """Returns the size in bytes, which is never less than any forge's count of characters."""
     return len(text.encode())
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from moorings.clients.forge import Comment
+from moorings.clients.comment import Comment
 from moorings.settings import Settings
 from moorings.support.markdown import code
 from moorings.terraform_repos.compare import Work
@@ -17,7 +17,8 @@ class DiffComment:
         self._comment = Comment(settings, "terraform-repos")
 
     def show(self, work: Iterable[Work]) -> None:
-        """With no changed ref, there is no comment. qontract-reconcile's is removed either way."""
+        """Posts the links, or deletes the comment if no ref changed."""
+        # qontract-reconcile's comment is deleted either way.
         lines = [
             f"- {_link(item.before.repository, item.before.ref, item.repo.record.ref)}"
             for item in work

@@ -23,15 +23,17 @@ class Declared:
     problems: list[Problem] = field(default_factory=list)
     sources: set[str] = field(default_factory=set)
     barred: set[str] = field(default_factory=set)
-    """The addresses that would be members but for the allow list."""
+    """The email addresses that only the domain allow list keeps from being members."""
 
     def add(self, item: "CloudflareItem", origin: Origin) -> None:
-        """An item that is there already is reported, never overwritten."""
+        """Adds an item, or reports a problem if its name or key is taken."""
         for label in (item.name, item.key):
             if first := self.origins.get(label):
                 message = f"{label} is declared at {first} too"
                 remedy = "Keep one, or give each its own identifier and name."
-                self.problems.append(Problem("duplicate_identifier", message, remedy, origin))
+                rivals = (old.name for old in self.items if label in (old.name, old.key))
+                problem = Problem("duplicate_identifier", message, remedy, origin)
+                self.problems.append(problem.about(item.name, *rivals))
                 return
         self.items.append(item)
         self.origins[item.name] = self.origins[item.key] = origin
@@ -42,20 +44,23 @@ class Declaration:
     stacks: dict[str, Declared] = field(default_factory=lambda: defaultdict(Declared))
     """By unit."""
     doubts: list[Problem] = field(default_factory=list)
-    """Faults of which it cannot be told whose they are, so that they stop every stack."""
+    """Problems that cannot be assigned to a stack, and so stop every stack."""
     census: dict[tuple[str, str, str], int] = field(default_factory=lambda: defaultdict(int))
 
     @contextlib.contextmanager
-    def blaming(self, *units: str | None) -> Iterator[None]:
+    def blaming(self, *units: str | None, item: str | None = None) -> Iterator[None]:
+        """Records a Failure of the block for these stacks, or with None for all, naming `item`."""
         try:
             yield
         except Failure as failure:
+            problems = (failure.about(item) if item else failure).problems
             for unit in units:
-                (self.stacks[unit].problems if unit else self.doubts).extend(failure.problems)
+                (self.stacks[unit].problems if unit else self.doubts).extend(problems)
 
 
 def account_named_by(reference: Value, inventory: Inventory) -> str | None:
-    """Read from the bare file, so that a faulty one is still given to its own stacks."""
+    """Returns the name in the referenced account file, even if that file is invalid."""
+    # That way, a faulty file stops only its own stacks.
     identity = reference.get("$ref") if isinstance(reference, Node) else None
     document = inventory.documents.get(str(identity))
     return document.name if document and document.kind == ACCOUNT else None

@@ -9,8 +9,7 @@ from moorings.contract.keys import Address
 from moorings.contract.names import integration_in
 from moorings.contract.state import StackState
 from moorings.integrations import cloudflare as kinds
-from moorings.integrations.cloudflare import record_slots as continuity
-from moorings.integrations.cloudflare import succession, types, undeclared, validation
+from moorings.integrations.cloudflare import record_slots, succession, types, undeclared, validation
 from moorings.integrations.cloudflare.access import Access, Live, access_to
 from moorings.integrations.cloudflare.accounts import account_named, account_with_secret
 from moorings.integrations.cloudflare.declared import Declared
@@ -44,7 +43,7 @@ _DECLARING = (kinds.ACCOUNT, kinds.NAMESPACE, kinds.USER, kinds.ZONE_FILE, None)
 def desire(
     context: Context, declared: Declared, state: StackState | None, *, is_adopting: bool = False
 ) -> Desired:
-    """`is_adopting`: what exists outside the stack is expected, and so no fault."""
+    """Returns a stack's desired state. With `is_adopting`, unmanaged resources are no error."""
     desired = Desired(list(declared.items), list(declared.problems))
     if state is None or not (declared.items or state.items):
         return desired
@@ -84,7 +83,7 @@ class _Stack:
 
     def complete(self) -> None:
         self._rule_out_renamed_account()
-        # Asked before any refresh, to which a token without rights could look like a loss.
+        # Check the token first: a refresh could take missing rights for deleted resources.
         if self._integration != kinds.DNS:
             self._live_account = self._access.account()
         self._live_zones = {
@@ -95,7 +94,9 @@ class _Stack:
         self._desired.problems += self._zones_still_wanted()
         self._guard_zones_and_barred_members()
         others = [item for item in self._declared.items if not isinstance(item.spec, RecordSpec)]
-        items = [*self._completed([*others, *self._kept_account()]), *self._records()]
+        kept = self._kept_account()
+        self._origins = {item.name: Origin(item.file) for item in kept} | self._declared.origins
+        items = [*self._completed([*others, *kept]), *self._records()]
         self._desired.items = list(items)
         if not errors_in(self._desired.problems):
             specs = [item.spec for item in items]
@@ -132,7 +133,7 @@ class _Stack:
                 guarded[key] = Guard(Address(kind, member.parts()[key]), reason)
 
     def _kept_account(self) -> list[CloudflareItem]:
-        """Once imported, an account stays managed for as long as it has a file."""
+        """Returns the imported account's item, which stays managed for as long as it has a file."""
         account, is_held = self._file, bool(specs_of(AccountSpec, self._recorded))
         return [account_item(account)] if account and is_held and not self._declared.items else []
 
@@ -143,16 +144,18 @@ class _Stack:
                 if spec := self._looked_up(item):
                     yield item.model_copy(update={"spec": spec, **home})
             except Failure as failure:
-                origin = self._origin(item)
-                self._desired.problems += (problem.or_at(origin) for problem in failure.problems)
-                if failure.problems[0].code.startswith("cloudflare_"):
+                placed = [problem.or_at(self._origins[item.name]) for problem in failure.problems]
+                # A failure of the API is not this item's, and the next lookup would meet it too.
+                if placed[0].code.startswith("cloudflare_"):
+                    self._desired.problems += placed
                     return
+                self._desired.problems += (problem.about(item.name) for problem in placed)
 
     def _looked_up(self, item: CloudflareItem) -> Spec | None:
         match spec := item.spec:
             case AccountSpec():
                 self._import_account(item, spec)
-                return self._kept_in_account(spec, self._origin(item))
+                return self._kept_in_account(spec, item.name)
             case MemberSpec():
                 return self._member(spec)
             case ZoneSpec():
@@ -160,23 +163,21 @@ class _Stack:
             case ScriptSpec():
                 return self._script(spec)
             case LogSpec():
-                return self._log(self._following(spec), self._origin(item))
+                return self._log(self._following(spec), item.name)
         return spec
 
     def _following(self, spec: S) -> S:
-        """A new resource has no live value to keep."""
+        """Returns the spec with the fields that keep their live value: none for a new resource."""
         if self._is_new(spec):
             return spec.but(omitted=frozenset())
         return undeclared.following(spec, self._held.get(spec.resource))
 
-    def _origin(self, item: CloudflareItem) -> Origin:
-        return self._declared.origins.get(item.name, Origin(item.file))
-
-    def _warn(self, code: str, message: str, remedy: str, origin: Origin) -> None:
+    def _warn(self, code: str, message: str, remedy: str, item: str) -> None:
+        problem = Problem(code, message, remedy, self._origins[item]).about(item)
         if code == "pending" and self._context.settings.strict:
-            self._desired.held.append(Problem(code, message, remedy, origin))
+            self._desired.held.append(problem)
         else:
-            self._desired.problems.append(Problem(code, message, remedy, origin, "warning"))
+            self._desired.problems.append(problem.as_warning())
 
     def _is_new(self, spec: Spec) -> bool:
         return spec.resource not in self._state.cloud
@@ -200,13 +201,13 @@ class _Stack:
         for field, (wanted, live) in differences(spec, self._live_account).items():
             message = f"importing account {spec.name} changes `{field}` from {live} to {wanted}"
             remedy = "To keep the live value, take the field out of the account's file."
-            self._warn("import_changes", message, remedy, self._origin(item))
+            self._warn("import_changes", message, remedy, item.name)
 
-    def _kept_in_account(self, spec: AccountSpec, origin: Origin) -> AccountSpec:
-        """Not even taking `enforceTwofactor` out of the file turns it off."""
+    def _kept_in_account(self, spec: AccountSpec, item: str) -> AccountSpec:
+        """Keeps the live account settings. Removing `enforceTwofactor` does not turn it off."""
         if undeclared.following(spec, self._held.get(spec.resource)).withdrawn:
             message = f"`enforceTwofactor` has left the file of {spec.name}; its live value stays"
-            self._warn("setting_stays", message, "To turn it off, write false.", origin)
+            self._warn("setting_stays", message, "To turn it off, write false.", item)
         return undeclared.kept_in_account(spec, self._live_account)
 
     @cached_property
@@ -234,7 +235,7 @@ class _Stack:
         return zone_claims(self._context.inventory)
 
     def _zones_still_wanted(self) -> Iterator[Problem]:
-        """Under another identifier, or in a namespace, a zone would be deleted and made anew."""
+        """Reports zones that moved to another stack, which would delete and recreate them."""
         for domain in sorted(self._live_zones.keys() - self._zones.keys()):
             # An account without a file may live on under another name.
             accounts = (
@@ -246,7 +247,7 @@ class _Stack:
                     f"stack {self._state.name} holds {domain}, which this gives to stack {stack}",
                     "Restore the old declaration. Deleting the zone to move it takes its DNS down.",
                     origin,
-                )
+                ).about(domain)
 
     def _zone(self, spec: ZoneSpec) -> ZoneSpec:
         if not self._live_zones.get(spec.domain) and self._access.zone_named(spec.domain):
@@ -264,7 +265,7 @@ class _Stack:
         ]
         spec = spec.but(packs=tuple(succession.with_edition(pack, made) for pack in spec.packs))
         if old:
-            self._desired.deleted_first |= continuity.routes_in_the_way(spec, old)
+            self._desired.deleted_first |= record_slots.routes_in_the_way(spec, old)
         live, find = self._live_zones.get(spec.domain), partial(self._find_in_zone, spec.domain)
         spec = undeclared.kept_in_zone(spec, old, live, self._state, find)
         return spec.but(
@@ -288,12 +289,12 @@ class _Stack:
                 f"the old certificate pack {pack.identifier} stays until its successor is active"
             )
             remedy = "The first apply after that deletes it, and needs consent then."
-            self._warn("pack_kept", message, remedy, self._declared.origins[zone.domain])
-            # Whatever Cloudflare has for these, it must not be replaced on its way out.
+            self._warn("pack_kept", message, remedy, zone.domain)
+            # Ignore the live branding, so that an outgoing pack is never replaced.
             yield pack.but(omitted=frozenset({"cloudflare_branding"}))
 
     def _pack(self, zone: ZoneSpec, pack: Pack, old: Pack) -> Pack:
-        """Its records come some time after the order, and go once it is active."""
+        """Adds a pack's validation records, which exist from after the order until it is active."""
         resource = self._state.cloud.get(zone.part(types.PACK, pack.label))
         if resource is None:
             return pack
@@ -302,7 +303,7 @@ class _Stack:
         if live and not pack.validation and live.get("status") != "active":
             message = f"certificate pack {pack.identifier} has no validation records yet"
             remedy = "The first apply after they appear publishes them."
-            self._warn("pending", message, remedy, self._declared.origins[zone.domain])
+            self._warn("pending", message, remedy, zone.domain)
         return pack
 
     def _certificate(self, custom: Certificate) -> Certificate:
@@ -328,7 +329,7 @@ class _Stack:
             content = content_of(self._context, spec)
         return undeclared.kept_in_script(spec.but(content=content), held, resource, self._access)
 
-    def _log(self, spec: LogSpec, origin: Origin) -> LogSpec | None:
+    def _log(self, spec: LogSpec, item: str) -> LogSpec | None:
         domain = spec.domain
         if domain is None or domain in self._zones:
             return spec
@@ -337,7 +338,7 @@ class _Stack:
             return spec.but(zone_id=zone["id"])
         if self._is_new(spec) and (self._account, domain) in self._claims:
             message = f"{spec.identifier} waits for the zone {domain}, which a zone file declares"
-            self._warn("pending", message, "The first apply after the zone's makes it.", origin)
+            self._warn("pending", message, "The first apply after the zone's makes it.", item)
             return None
         message = (
             f"account {self._account} {'would have' if is_leaving else 'has'} no zone {domain}"
@@ -353,10 +354,10 @@ class _Stack:
                 if isinstance(item.spec, RecordSpec) and item.spec.domain == domain
             ]
             old = [self._as_applied(record) for record in held if record.domain == domain]
-            placed, first = continuity.carry_on(specs_of(RecordSpec, items), old)
+            placed, first = record_slots.carry_on(specs_of(RecordSpec, items), old)
             self._desired.problems += self._blocked(domain, placed, old)
             self._desired.deleted_first |= first
-            self._desired.guarded |= continuity.guard_deletions(placed, old)
+            self._desired.guarded |= record_slots.guard_deletions(placed, old)
             yield from map(CloudflareItem.with_spec, items, self._kept_in(domain, placed, old))
 
     def _kept_in(
@@ -379,7 +380,8 @@ class _Stack:
     def _blocked(
         self, domain: str, placed: list[RecordSpec], old: list[RecordSpec]
     ) -> Iterator[Problem]:
-        """Cloudflare would refuse such a record only after its predecessor has been deleted."""
+        """Reports new records that conflict with unmanaged ones."""
+        # Cloudflare would refuse such a record only after its predecessor has been deleted.
         standing = {record.identity for record in old}
         coming = [record for record in placed if record.identity not in standing]
         if self._is_adopting or not (coming and (zone := self._live_zones.get(domain))):
@@ -394,17 +396,18 @@ class _Stack:
                         f"{record.name} has a {live['type']} record that this stack did not make, "
                         f"and that is in the way of {record.identifier}",
                         "Delete that record in Cloudflare, or change this one.",
-                        self._declared.origins[f"{domain}/{record.identifier}"],
-                    )
+                        self._origins[record.item_name],
+                    ).about(record.item_name)
 
     def _as_applied(self, record: RecordSpec) -> RecordSpec:
-        """After a failed update, an item's record is ahead of its resource."""
+        """Returns the record with its resource's values, which differ after a failed update."""
         given = self._state.cloud[record.resource].input
         applied = {field: given(field) for field in ("name", "type", "content")}
         return record.but(**applied) if applied["type"] and not record.data else record
 
     def _settled(self, items: list[CloudflareItem]) -> set[str]:
-        """One listing, where a refresh would ask for each record."""
+        """Returns the keys of items that match Cloudflare, by one listing and with no refresh."""
+        # A refresh would send one request for each record.
         live: dict[str, Live] = {}
         for zone in filter(None, self._live_zones.values()):
             live |= {zone["id"]: zone, **self._live_records(zone["id"])}
@@ -417,13 +420,13 @@ class _Stack:
 
 
 def _lost_files(inventory: Inventory, state: StackState, declared: Declared) -> Iterator[Problem]:
-    """A file of an unknown kind is ignored, which must not read as the removal of what it holds."""
+    """Reports files whose `$schema` changed, so that ignoring them deletes no resource."""
     files = {item.file for item in state.items.values()} - {item.file for item in declared.items}
     for file in sorted(files):
         document = inventory.documents.get(file.removeprefix("data"))
         if document and document.kind not in _DECLARING:
             message = f"{state.name} holds what this file declared, and it is now "
             remedy = "Restore its `$schema` and content, or remove the file to delete that."
-            yield Problem(
-                "wrong_kind", message + kind_in_words(document.kind), remedy, Origin(file, 1)
-            )
+            message += kind_in_words(document.kind)
+            held = (item.name for item in state.items.values() if item.file == file)
+            yield Problem("wrong_kind", message, remedy, Origin(file, 1)).about(*held)

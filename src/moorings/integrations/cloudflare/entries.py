@@ -1,4 +1,4 @@
-"""Namespaces' Cloudflare entries as items, by account. Offline."""
+"""Turns the Cloudflare entries of namespaces into items, by account. Works offline."""
 
 from collections.abc import Iterator
 
@@ -71,7 +71,7 @@ class _Reader:
         blocks = nodes_in(node.get("externalResources"))
         named = [(b, account_named_by(b.get("provisioner"), self._inventory)) for b in blocks]
         ours = [(b, account) for b, account in named if account or b.get("provider") == _PROVIDER]
-        # With no block to go by, a fault in the file may be what hides one.
+        # If no block can be read, a fault in the file may hide any account's entries.
         suspects = [account for _, account in ours] if blocks else [None]
         with self.declaration.blaming(*suspects):
             namespace = self._inventory.get(file, Namespace)
@@ -92,14 +92,12 @@ class _Reader:
             declared.add(account_item(account), account.at("name"))
         declared.sources.add(file.identity)
         for listed in block.resources:
-            with self.declaration.blaming(account.name):
+            with self.declaration.blaming(account.name, item=_item_name(listed.place)):
                 self._take_entry(listed.place, account.name, file)
 
     def _take_entry(self, node: Node, account: str, file: Ref) -> None:
-        heading, declared = (
-            self._inventory.read(node, models.Heading),
-            self.declaration.stacks[account],
-        )
+        heading = self._inventory.read(node, models.Heading)
+        declared = self.declaration.stacks[account]
         kind, origin = heading.provider, heading.at("identifier")
         if kind not in _KINDS:
             remedy = did_you_mean(kind, _KINDS) + f"Choose from: {', '.join(_KINDS)}."
@@ -110,13 +108,14 @@ class _Reader:
         if kind == "zone":
             entry = self._inventory.read(node, models.ZoneEntry)
             zone, problems = zone_spec(entry)
-            declared.problems += (*problems, *rival_claims(self._claims, account, entry.zone))
+            declared.problems += (problem.about(entry.zone) for problem in problems)
+            declared.problems += rival_claims(self._claims, account, entry.zone)
             add_zone(declared, entry, zone, self._target(entry, account, file))
             return
         spec = self._spec(kind, node)
         if isinstance(spec, specs.RetentionSpec):
             self._take_once(origin, account, kind, "for the zone", spec.place)
-        name = f"{heading.identifier}-{kind.replace('_', '-')}"
+        name = str(_item_name(node))
         declared.add(CloudflareItem(name=name, file=origin.file, spec=spec), origin)
 
     def _take_once(self, origin: Origin, account: str, *what: str) -> None:
@@ -161,11 +160,19 @@ class _Reader:
             raise Failure(*problems)
         rival, first = self._secrets.setdefault(target.place, (account, origin))
         if first is not origin:
-            with self.declaration.blaming(account, rival):
+            with self.declaration.blaming(account, rival, item=entry.zone):
                 message = f"the entry at {first} gives the Secret {target.place} too"
                 remedy = "Give each its own `output_resource_name`."
                 raise Failure.of("duplicate_secret", message, remedy, origin)
         return target
+
+
+def _item_name(entry: Node) -> str | None:
+    """Returns the name of an entry's item, or None if the entry is too broken to tell."""
+    kind, identifier = entry.get("provider"), entry.get("identifier")
+    if kind == "zone":
+        return models.domain_in(entry)
+    return f"{identifier}-{str(kind).replace('_', '-')}" if kind in _KINDS and identifier else None
 
 
 def _script(script: models.Script) -> specs.ScriptSpec:
@@ -200,7 +207,7 @@ def _job(job: models.Job) -> specs.JobSpec:
 
 
 def _unknown_scripts(declared: Declared) -> Iterator[Problem]:
-    """Only a warning, since something else may deploy the script. A preview looks for it."""
+    """Warns of routes to undeclared scripts. Others may deploy those, so a preview checks."""
     names = {script.name for script in specs_of(specs.ScriptSpec, declared.items)}
     for zone in specs_of(specs.ZoneSpec, declared.items):
         for route in (route for route in zone.routes if route.script not in names):
@@ -210,4 +217,4 @@ def _unknown_scripts(declared: Declared) -> Iterator[Problem]:
                 did_you_mean(route.script, names) + "It has to exist in the account already.",
                 declared.origins[zone.domain],
                 "warning",
-            )
+            ).about(zone.domain)

@@ -77,7 +77,7 @@ class CloudflareItem(Item):
         return dict.fromkeys(self.spec.parts())
 
     def addresses(self, resource: Resource) -> Sequence[Address]:
-        # After a failed update, the record is ahead of what is still to be deleted.
+        # After a failed update, the stored spec may omit a resource that is still to be deleted.
         name = self.spec.parts().get(resource.key) or terraform_name(resource.name)
         addresses = [Address(types.TYPES[resource.type].terraform, name)]
         if resource.type == types.TIERED_CACHING:
@@ -100,7 +100,8 @@ class CloudflareItem(Item):
         return ""
 
     def outputs(self, resources: Mapping[ResourceKey, Resource]) -> Mapping[str, str | None]:
-        """Nothing while no pack has asked for a record: an empty value would mislead."""
+        """Returns a zone's validation records, or nothing until a pack has asked for one."""
+        # An empty value would mislead.
         if not isinstance(spec := self.spec, ZoneSpec):
             return {}
         template = (self.target and self.target.template) or {}

@@ -1,4 +1,4 @@
-"""Who is a member of which account: user, role, account role. Offline."""
+"""Finds each account's members, from user, role and account role files. Works offline."""
 
 from collections import defaultdict
 
@@ -32,9 +32,10 @@ def declare_members(inventory: Inventory) -> Declaration:
             domains = _allowed_domains(inventory)
     for document in inventory.of_kind(USER):
         declaration.doubts += document.problems
-        # Beyond being readable, other users' files need not be sound.
+        # Only the files of users with a `cloudflare_user` are validated.
         if any(near_miss(key, _FIELD) for key in document.node or ()):
-            with declaration.blaming(None):
+            email = str(document.node and document.node.get("cloudflare_user")).lower()
+            with declaration.blaming(None, item=email if "@" in email else None):
                 _take_user(Ref(document.identity), inventory, grants, domains, declaration)
     return declaration
 
@@ -80,6 +81,5 @@ def _take_user(
             declared.barred.add(email)
             message = f"{email} is no member of account {account}: its domain is not allowed"
             remedy = "Use another address, or add the domain to cloudflareEmailDomainAllowList."
-            declared.problems.append(
-                Problem("domain_not_allowed", message, remedy, origin, "warning")
-            )
+            problem = Problem("domain_not_allowed", message, remedy, origin, "warning")
+            declared.problems.append(problem.about(email))

@@ -8,13 +8,14 @@ from pydantic import AfterValidator, ConfigDict, Field
 from moorings.integrations import cloudflare as kinds
 from moorings.inventory import models
 from moorings.inventory.base import Fault, File, Model, Ref, to
+from moorings.inventory.parser import Node
 from moorings.inventory.values import Exact, Name, Text, matching
 
 _HOST = re.compile(r"(?=.{1,253}$)(\*|[\w-]{1,63})(\.[\w-]{1,63})*", re.ASCII)
 
 
 def host_name(text: str) -> str:
-    """As Cloudflare stores it: ASCII, in lower case, without the final dot."""
+    """Returns a DNS name as Cloudflare stores it: ASCII, in lower case, with no final dot."""
     name = text.lower().removesuffix(".")
     try:
         if not name.isascii():
@@ -29,6 +30,14 @@ def host_name(text: str) -> str:
     if not _HOST.fullmatch(name):
         raise Fault(f"`{text[:120]}` is not a DNS name", "Write one such as www.example.com.")
     return name
+
+
+def domain_in(node: Node | None) -> str | None:
+    """Returns the `zone` of an unvalidated mapping, or None if that is not a DNS name."""
+    try:
+        return host_name(zone) if node and isinstance(zone := node.get("zone"), str) else None
+    except Fault:
+        return None
 
 
 def _domain(text: str) -> str:
@@ -72,7 +81,7 @@ class Fields(Model):
     model_config = ConfigDict(alias_generator=None)
 
     def omitted(self, *fields: str) -> frozenset[str]:
-        """Those of these fields that the file leaves out."""
+        """Returns those of these fields that the file leaves out."""
         return frozenset(fields) - self.model_fields_set
 
 

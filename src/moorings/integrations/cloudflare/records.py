@@ -1,4 +1,4 @@
-"""A zone's records, checked, and spelled as Cloudflare gives them back, so that none diffs."""
+"""Validates a zone's records, and spells them as Cloudflare does so that plans show no diff."""
 
 import re
 from collections import defaultdict
@@ -28,14 +28,14 @@ _CHARACTER = re.compile(r"\\\d{3}|\\.|.")
 
 
 def read_records(zone: Zone) -> list[tuple[RecordSpec, Record]]:
-    """Raises a Failure with the faults of all of them."""
+    """Returns each record's spec and model, or raises a Failure with the faults of all."""
     problems: list[Problem] = []
     found = []
     for record in (*zone.records, *zone.dns_records):
         try:
             found.append((_spec(record, zone), record))
         except Failure as failure:
-            problems += failure.problems
+            problems += failure.about(f"{zone.zone}/{record.identifier}").problems
     if problems := [*problems, *_rivals(found)]:
         raise Failure(*problems)
     return found
@@ -110,7 +110,7 @@ def _content(record: Record, domain: str) -> str:
 
 
 def _text(value: str) -> str:
-    """Cloudflare splits what is too long for one string, such as a DKIM key, into quoted parts."""
+    """Splits a long TXT value, such as a DKIM key, into quoted parts as Cloudflare does."""
     quoted = _QUOTED.fullmatch(value)
     if value.startswith('"') and not quoted:
         return value
@@ -127,7 +127,8 @@ def _text(value: str) -> str:
 
 
 def _data(record: Record) -> dict[str, int | str]:
-    """Never `content` too: the provider derives that, and would differ with ours for ever."""
+    """Returns a CAA, DS or DNSKEY record's `data`."""
+    # Such a record gets no `content`: the provider derives one, which would always differ.
     fields = _DATA[record.type]
     if record.data:
         given = {field: getattr(record.data, field) for field in fields}
@@ -155,15 +156,19 @@ def _rivals(found: Sequence[tuple[RecordSpec, Record]]) -> Iterator[Problem]:
         if (first := by_identifier.setdefault(spec.identifier, record)) is not record:
             message = f"the record at {first.at()} has the identifier `{spec.identifier}` too"
             remedy = "Give each record of a zone its own."
-            yield Problem("duplicate_identifier", message, remedy, record.at("identifier"))
+            problem = Problem("duplicate_identifier", message, remedy, record.at("identifier"))
+            yield problem.about(spec.item_name)
         for other, earlier in by_name[spec.name]:
             if other.identity == spec.identity:
+                code, remedy = "duplicate_record", "Keep one."
                 message = f"the record at {earlier.at()} says the same"
-                yield Problem("duplicate_record", message, "Keep one.", record.at("name"))
-                break
-            if other.clashes_with(spec):
+            elif other.clashes_with(spec):
+                code = "record_clash"
                 message = f"{spec.name} has the {other.type} record at {earlier.at()} too"
                 remedy = "A CNAME cannot share its name with this record. Keep one."
-                yield Problem("record_clash", message, remedy, record.at("name"))
-                break
+            else:
+                continue
+            problem = Problem(code, message, remedy, record.at("name"))
+            yield problem.about(spec.item_name, other.item_name)
+            break
         by_name[spec.name].append((spec, record))

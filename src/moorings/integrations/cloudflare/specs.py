@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import abstractmethod
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -51,7 +51,7 @@ class Partial(Stored):
     omitted: frozenset[str] = Field(default=frozenset(), exclude=True)
     """Fields that keep their live value. They hold the default, which only a new resource gets."""
     withdrawn: tuple[str, ...] = ()
-    """What a file once declared and then dropped, and which therefore keeps no live value."""
+    """Fields that a file declared and then dropped. They return to their default."""
     by_hand: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False)
     """Live values that the program has to send along, or the provider would erase them."""
 
@@ -59,7 +59,7 @@ class Partial(Stored):
         return getattr(self, field)
 
     def __eq__(self, other: object) -> bool:
-        """Compares what is stored, so that a spec equals its own record."""
+        """Compares the stored fields only, so that a spec equals its copy in state."""
         return isinstance(other, type(self)) and self.model_dump() == other.model_dump()
 
     @model_serializer(mode="wrap")
@@ -71,7 +71,7 @@ class Spec(Partial):
     @property
     @abstractmethod
     def resource(self) -> ResourceKey:
-        """Its main resource, whose name is its identity."""
+        """Returns the key of the main resource, whose name identifies the item."""
 
     @property
     @abstractmethod
@@ -81,7 +81,7 @@ class Spec(Partial):
     def parts(self) -> Parts: ...
 
     def wider_addresses(self) -> list[Address]:
-        """Approvals that cover all of its parts."""
+        """Returns the addresses of deletion approvals that cover all of its resources."""
         return []
 
 
@@ -138,7 +138,7 @@ class RecordSpec(Spec):
     zone_identifier: str
     identifier: str
     slot: str
-    """Its resource's name: the identifier that it, or the record that it followed, first had."""
+    """Its resource's name. A record keeps its first identifier in state after a rename."""
     name: str
     type: str
     ttl: int
@@ -147,11 +147,15 @@ class RecordSpec(Spec):
     priority: int | None = None
     proxied: bool = False
     after: tuple[str, ...] = ()
-    """The slots of records that are in its way until they have changed."""
+    """The slots of conflicting records, which must change before this one does."""
 
     @property
     def resource(self) -> ResourceKey:
         return self.resource_in(self.slot)
+
+    @property
+    def item_name(self) -> str:
+        return f"{self.domain}/{self.identifier}"
 
     def resource_in(self, slot: str) -> ResourceKey:
         return ResourceKey(types.RECORD, f"{self.domain}/{slot}")
@@ -162,7 +166,7 @@ class RecordSpec(Spec):
 
     @property
     def identity(self) -> tuple[str, str, str]:
-        """Cloudflare holds no two records that agree in these."""
+        """Returns the name, type and value, which are unique together in Cloudflare."""
         return self.name, self.type, self.value
 
     @property
@@ -179,7 +183,7 @@ class RecordSpec(Spec):
         return [Address(types.TYPES[types.ZONE].terraform, self.zone_identifier)]
 
     def clashes_with(self, other: "RecordSpec") -> bool:
-        """A CNAME shares its name with nothing, unless Cloudflare answers it with addresses."""
+        """Returns whether a CNAME conflicts. A flattened one conflicts only with addresses."""
         return self.name == other.name and any(
             alias.type == "CNAME" and (rival.type in ADDRESS_TYPES or not alias.is_flattened)
             for alias, rival in ((self, other), (other, self))
@@ -212,13 +216,13 @@ class Pack(Partial):
 
     @property
     def label(self) -> str:
-        """The provider overlooks a removed host, so other hosts make another resource."""
+        """Returns a name that changes with the hosts, as the provider overlooks a removed one."""
         digest = hashlib.sha256(json.dumps(self.hosts).encode()).hexdigest()
         return f"{self.identifier}-{digest[:8]}" + (f"-{self.edition}" if self.edition else "")
 
     @property
     def terms(self) -> tuple[object, ...]:
-        """What only a new order can change, beside the hosts."""
+        """Returns the properties, other than the hosts, that only a new order can change."""
         return self.validity_days, self.certificate_authority, self.cloudflare_branding
 
 
@@ -305,11 +309,17 @@ class ScriptSpec(Spec):
 
 
 class LogSpec(Spec):
+    TOKEN: ClassVar[str]
+
     identifier: str
     domain: str | None
     """None: it belongs to the account."""
     zone_id: str | None = None
-    """Of a zone that another stack, or nobody, manages."""
+    """The zone's id, if this stack does not manage the zone."""
+
+    @property
+    def resource(self) -> ResourceKey:
+        return ResourceKey(self.TOKEN, self.identifier)
 
     @property
     def place(self) -> str:
@@ -320,12 +330,9 @@ class LogSpec(Spec):
 
 
 class ChallengeSpec(LogSpec):
+    TOKEN = types.CHALLENGE
     kind: Literal["logpush_ownership_challenge"] = "logpush_ownership_challenge"
     destination: Unstored
-
-    @property
-    def resource(self) -> ResourceKey:
-        return ResourceKey(types.CHALLENGE, self.identifier)
 
     @property
     def summary(self) -> str:
@@ -333,6 +340,7 @@ class ChallengeSpec(LogSpec):
 
 
 class JobSpec(LogSpec):
+    TOKEN = types.JOB
     kind: Literal["logpush_job"] = "logpush_job"
     destination: Unstored
     challenge: Unstored | None
@@ -345,22 +353,15 @@ class JobSpec(LogSpec):
     job_kind: str | None
 
     @property
-    def resource(self) -> ResourceKey:
-        return ResourceKey(types.JOB, self.identifier)
-
-    @property
     def summary(self) -> str:
         is_off = not self.enabled and "enabled" not in self.omitted
         return f"pushes {self.dataset} of {self.place}{' (disabled)' if is_off else ''}"
 
 
 class RetentionSpec(LogSpec):
+    TOKEN = types.RETENTION
     kind: Literal["logpull_retention"] = "logpull_retention"
     enabled: bool
-
-    @property
-    def resource(self) -> ResourceKey:
-        return ResourceKey(types.RETENTION, self.identifier)
 
     @property
     def summary(self) -> str:

@@ -17,7 +17,7 @@ Values = dict[str, tuple[str, ...]]
 def with_asked(
     pack: Pack, old: Pack, resource: Resource, live: Mapping[str, Any], *, is_only_pack: bool
 ) -> Pack:
-    """The pack with the values that Cloudflare asks for, or else with those that it last did."""
+    """Returns the pack with the TXT values that Cloudflare asks for now, or last asked for."""
     asked = _values(live.get("validation_records"), "txt_name", "txt_value")
     if not asked and _is_recorded(old, resource):
         return pack.but(
@@ -27,7 +27,7 @@ def with_asked(
     asked = asked or known
     # Cloudflare stops listing a value once it has seen it, which need not change the outputs.
     every = {n: known[n] if {*v} < {*known.get(n, ())} else v for n, v in asked.items()}
-    # Every pack holds the apex.
+    # Every pack covers the apex, so several packs always share a TXT name.
     is_shared = not is_only_pack or _has_several(every)
     return pack.but(
         seen_id=resource.id, validation=_last(asked), all_validation=every if is_shared else {}
@@ -35,7 +35,7 @@ def with_asked(
 
 
 def outputs_of(packs: Sequence[tuple[Pack, Resource]], *, with_all: bool) -> dict[str, str]:
-    """The second key is there only `with_all`, or where the first has no room for every value."""
+    """Returns the outputs, with `all_validation_records` if `with_all` or a name has several."""
     single: dict[str, str] = {}
     every: Values = {}
     for pack, resource in packs:
