@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("tests.support")
 def _no_way_to_a_real_service():
     real = ("AWS_", "VAULT_", "PULUMI_", "MOORINGS_", "UNLEASH_")
     real += ("CI_", "GITLAB_", "GITHUB_", "GH_", "GIT_", "JOB_COMPLETION_INDEX")
+    real += ("CHANGE_", "gitlab", "ghprb", "CIRCLE_", "BITBUCKET_", "SYSTEM_", "PULL_", "BUILDKITE")
     ours = ("MOORINGS_TEST_", "MOORINGS_SANDBOX_PLUGINS", "MOORINGS_SANDBOX_PULUMI")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):

@@ -66,13 +66,16 @@ def test_a_retried_job_does_not_undo_a_rollback(rig_for, tmp_path):
     # The same change, asked for anew, has a plan of its own. Its job is slow, and a revert that
     # has nothing to change overtakes it.
     again = merge(add_cache, "again")
-    job(merge(lambda fleet: fleet.remove("alder-to-cache"), "nothing"), "--plan=nothing")
+    nothing = merge(lambda fleet: fleet.remove("alder-to-cache"), "nothing")
+    job(nothing, "--plan=nothing")
     assert "is older than" in reason(job(again, "--plan=again", expect=3))
     assert linked(rig) == {"db"}
 
     job(again, "--plan=again", "--allow-older-commit")
     assert linked(rig) == {"db", "cache"}
     assert job(again).statuses == {"netops": "unchanged"}
+    assert "was rolled back" in reason(job(nothing, "--enable-deletion", expect=3))
+    assert linked(rig) == {"db", "cache"}
 
 
 def test_pulumi_cloud_keeps_the_applied_commit_in_a_tag(rig_for):

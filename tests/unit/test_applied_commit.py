@@ -78,3 +78,23 @@ def test_a_shallow_clone_knows_a_parent_and_goes_by_time_beyond_it(commit):
 def test_without_git_only_what_was_applied_before_is_older():
     last = Revision("b" * 40).after("a" * 40)
     assert [order_of(Revision(c * 40), last, None) for c in "abc"] == ["older", "same", "unknown"]
+
+
+@pytest.mark.parametrize("is_shallow", [False, True])
+def test_what_was_rolled_back_on_purpose_stays_refused(repository, commit, is_shallow):
+    clones = good, between, bad, later = [commit(minute) for minute in range(4)]
+
+    def folder(clone):
+        return clone if is_shallow else repository.folder
+
+    note = Revision.parse(str(revision(good).succeeding(revision(bad), folder(good))))
+    orders = [order_of(revision(clone), note, folder(clone)) for clone in clones]
+    assert orders == ["same", "older", "older", "newer"]
+    assert revision(between).succeeding(note, folder(between)).undone.sha == bad.name
+    assert revision(later).succeeding(note, folder(later)).undone is None
+
+
+def test_a_note_of_a_rollback_fits_into_a_tag():
+    own = Revision("a" * 64, 4_000_000_000).after(*(f"{n:012}" for n in range(40)))
+    note = own.succeeding(Revision("b" * 64, 4_000_000_001), None)
+    assert (note.undone.sha, len(str(note)) <= 256) == ("b" * 64, True)

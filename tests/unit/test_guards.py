@@ -123,6 +123,30 @@ def test_a_request_sets_nothing_that_steers_a_secret(checkout, line, named):
     assert [(p.code, p.origin.line) for p in raised.value.problems] == [("untrusted_setting", 2)]
 
 
+@pytest.mark.parametrize(
+    ("variables", "is_request"),
+    [
+        ({"CHANGE_ID": "7"}, True),
+        ({"gitlabMergeRequestIid": "7"}, True),
+        ({"GITHUB_REF": "refs/pull/7/merge"}, True),
+        ({"BUILDKITE_PULL_REQUEST": "7"}, True),
+        ({"BUILDKITE_PULL_REQUEST": "false"}, False),
+        ({"CI_OPEN_MERGE_REQUESTS": "a/b!7", "CI_COMMIT_BRANCH": "side"}, True),
+        ({"CI_OPEN_MERGE_REQUESTS": "a/b!7", "CI_COMMIT_BRANCH": "main"}, False),
+    ],
+)
+def test_a_requests_job_is_known_in_other_systems_too(checkout, monkeypatch, variables, is_request):
+    monkeypatch.delenv("CI_MERGE_REQUEST_IID")
+    for name, value in {"CI_DEFAULT_BRANCH": "main", **variables}.items():
+        monkeypatch.setenv(name, value)
+    (checkout / "moorings.toml").write_text('allowed_hosts = ["other.invalid"]\n')
+    if is_request:
+        with pytest.raises(Failure, match="a merge request can edit"):
+            load_settings()
+    else:
+        assert load_settings().allowed_hosts == ("other.invalid",)
+
+
 def test_a_request_keeps_its_other_settings_and_the_remedies_work(checkout, monkeypatch):
     text = 'owns = ["shop"]\nunmanaged_kinds = ["msk"]\ninventory = "ci"\nbackend = "s3://a"\n'
     (checkout / "moorings.toml").write_text(text)

@@ -81,6 +81,8 @@ def test_no_login_and_no_output_is_read_for_a_copy(desk, path):
         ("kv/any", {"api_token": "t", "account_id": "0123456789abcdef" * 2}, True),
         ("kv/any", {"server": "https://alder.example.invalid:443/", "admin": "t"}, True),
         ("secrets/clusters/file-is-gone", {"server": "https://b.invalid", "token": "t"}, True),
+        ("kv/any", {"client_secret": "t", "token_url": "https://a", "url": "https://b"}, True),
+        ("kv/any", {"offline_token": "t"}, True),
         ("secrets/billing/vendor", AWS_KEYS, False),
         ("secrets/aws/ca", {"pem": "text"}, False),
         ("secrets/billing/api", {"server": "https://vendor.invalid", "token": "t"}, False),

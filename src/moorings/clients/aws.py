@@ -143,7 +143,7 @@ class Aws:
         if self._bucket_status((login, bucket, region)) != 403:
             return
         _, path, version = self._source(login)
-        remedy = "Correct its name, or let the account's keys list it. If it is another account's, "
+        remedy = "Correct its name, or give the keys s3:ListBucket. If it is another account's, "
         if path:
             named = self._secrets.of_login("aws", SecretRef(path.strip("/"), "bucket", version))
             if named == bucket:

@@ -111,6 +111,8 @@ class Logins:
                 return "aws"
         if "api_token" in data and re.fullmatch(r"[0-9a-f]{32}", _text(data, "account_id")):
             return "cloudflare"
+        if "offline_token" in data or {"client_secret", "token_url", "url"} <= data.keys():
+            return "ocm"
         if server := host_of(_text(data, "server")):
             is_like_others = "token" in data and self._is_beside("cluster", path)
             if server in self._servers or is_like_others:

@@ -17,14 +17,16 @@ Order = Literal["older", "same", "newer", "unknown"]
 
 SHA = re.compile(r"[0-9a-f]{7,64}")
 WAY_BACK = (
-    "Apply the newest commit, and roll back with `git revert`. "
-    "To go back to this one on purpose, pass --allow-older-commit."
+    "Apply a newer commit; `git revert` makes one that rolls back. "
+    "To go back to this one on purpose, run it once by hand with --allow-older-commit."
 )
 
-_RECORD = re.compile(rf"{FORMAT_VERSION} ({SHA.pattern}) (\d+)((?: {SHA.pattern})*)")
+_COMMIT = rf"({SHA.pattern}) (\d+)"
+_RECORD = re.compile(rf"{FORMAT_VERSION} {_COMMIT}((?: {SHA.pattern})*)(?: undoes {_COMMIT})?")
 _SHORT = 12
 # As many as fit into a tag of 256 characters.
 _EARLIER_KEPT = 13
+_EARLIER_BESIDE_UNDONE = 6
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,19 @@ class Revision:
     """When it was committed, in Unix seconds. 0 if that is not known."""
     earlier: tuple[str, ...] = ()
     """The first characters of its nearest ancestors, and of commits applied before it."""
+    undone: "Revision | None" = None
+    """The newer commit that was rolled back by applying this one on purpose."""
 
     def __str__(self) -> str:
-        return " ".join((str(FORMAT_VERSION), self.sha, str(self.time), *self.earlier))
+        undone = ("undoes", self.undone.sha, self.undone.time) if self.undone else ()
+        return " ".join(map(str, (FORMAT_VERSION, self.sha, self.time, *self.earlier, *undone)))
 
     @classmethod
     def parse(cls, text: str) -> Self | None:
-        found = _RECORD.fullmatch(text.strip())
-        return cls(found[1], int(found[2]), tuple(found[3].split())) if found else None
+        if not (found := _RECORD.fullmatch(text.strip())):
+            return None
+        undone = Revision(found[4], int(found[5])) if found[4] else None
+        return cls(found[1], int(found[2]), tuple(found[3].split()), undone)
 
     def follows(self, other: "Revision") -> bool:
         return other.sha[:_SHORT] in self.earlier
@@ -54,8 +61,11 @@ class Revision:
 
     def succeeding(self, last: "Revision | None", folder: Path | None) -> Self:
         """Returns the revision to store when this one is applied after `last`."""
-        if last is None or order_of(self, last, folder) in ("older", "same"):
-            return self
+        if last is None or (order := order_of(self, last, folder)) == "same":
+            return last or self
+        if order == "older":
+            undone = last.undone or Revision(last.sha, last.time)
+            return replace(self.after(most=_EARLIER_BESIDE_UNDONE), undone=undone)
         return self.after(last.sha, *self.earlier, *last.earlier)
 
 
@@ -77,6 +87,9 @@ def noted_revision(text: str, place: str) -> Revision | None:
 
 
 def older_in_words(own: Revision, newer: Revision) -> str:
+    if newer.undone:
+        rollback = f"{newer.undone.sha[:_SHORT]}, which was rolled back to {newer.sha[:_SHORT]}"
+        return f"commit {own.sha[:_SHORT]} is not newer than {rollback}"
     return f"commit {own.sha[:_SHORT]} is older than {newer.sha[:_SHORT]}, which has been applied"
 
 
@@ -84,6 +97,8 @@ def order_of(own: Revision, last: Revision, folder: Path | None) -> Order:
     """Compares two commits: by git if it can tell, else by stored ancestors, else by time."""
     if own.sha == last.sha:
         return "same"
+    if last.undone and order_of(own, last.undone, folder) in ("older", "same"):
+        return "older"
     if folder and git.is_ancestor(folder, last.sha, own.sha):
         return "newer"
     if folder and git.is_ancestor(folder, own.sha, last.sha):

@@ -11,6 +11,12 @@ from typing import Any, Literal
 # The messages that each forge gives a merge or a squash by default.
 _GITLAB_MERGE = re.compile(r"^See merge request ([\w./-]+)!(\d+)\s*\Z", re.MULTILINE)
 _GITHUB_MERGE = re.compile(r"\AMerge pull request #(\d+) |\A.* \(#(\d+)\)$", re.MULTILINE)
+# Of GitLab, GitHub, Jenkins and its plugins, CircleCI, Bitbucket, Azure, Prow and Buildkite.
+_ONLY_FOR_REQUESTS = (
+    *("CI_EXTERNAL_PULL_REQUEST_IID", "GITHUB_HEAD_REF", "CHANGE_ID", "gitlabMergeRequestIid"),
+    *("ghprbPullId", "CIRCLE_PULL_REQUEST", "BITBUCKET_PR_ID", "SYSTEM_PULLREQUEST_PULLREQUESTID"),
+    *("PULL_NUMBER", "BUILDKITE_PULL_REQUEST"),
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,13 @@ def merge_request() -> MergeRequest | None:
 
 def is_for_request() -> bool:
     """Returns whether this job builds a merge request, even one that it cannot comment on."""
-    return bool(merge_request() or _first("CI_EXTERNAL_PULL_REQUEST_IID", "GITHUB_HEAD_REF"))
+    is_side_branch = _first("CI_COMMIT_BRANCH") != _first("CI_DEFAULT_BRANCH")
+    return bool(
+        merge_request()
+        or _pull_request_number()
+        or _first(*_ONLY_FOR_REQUESTS) not in ("", "false")
+        or (is_side_branch and _first("CI_OPEN_MERGE_REQUESTS"))
+    )
 
 
 def workspace() -> Path | None:

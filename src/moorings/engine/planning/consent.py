@@ -22,7 +22,7 @@ class Consents:
         settings = context.settings
         self._context = context
         # An apply with --base runs after the merge, when the change has been reviewed.
-        self._is_under_review = bool(ci.merge_request() or (settings.base and not to_apply))
+        self._is_under_review = bool(ci.is_for_request() or (settings.base and not to_apply))
         self._at: Once[str, Inventory] = Once(
             lambda ref: inventory_at(settings.inventory, context.inventory, ref)
         )

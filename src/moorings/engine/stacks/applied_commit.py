@@ -62,6 +62,8 @@ class AppliedCommits:
         is_older = last is not None and order_of(own, last, self._folder) == "older"
         if is_older and not self._context.settings.allow_older_commit:
             raise stack.changed_meanwhile()
+        if last is None and self._context.settings.allow_older_commit:
+            last = next(iter(self._last_applied(stack)), None)
         own = own.succeeding(last, self._folder)
         if store := stack.workspace.backend.store:
             store.put(_key(stack), f"{own}\n".encode())
