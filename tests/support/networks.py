@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from ipaddress import IPv4Network
 
-from moorings.clients.ec2 import (
+from moorings.network.parts import (
     AclRule,
     Endpoint,
     NetworkAcl,

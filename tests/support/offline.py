@@ -3,8 +3,8 @@
 from ipaddress import IPv4Network
 from types import SimpleNamespace
 
-from moorings.clients.ec2 import Endpoint, RouteTable, SecurityGroup, Vpc
 from moorings.integrations.vpc_peerings.integration import VpcPeerings
+from moorings.network.parts import Endpoint, RouteTable, SecurityGroup, Vpc
 from moorings.settings import Settings
 from moorings.sources.folder import load_inventory
 from tests.support.fleet import offline_id

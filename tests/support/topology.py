@@ -6,17 +6,17 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 from benchmarks.fleets import cidr
-from moorings.clients.ec2 import Peering, Route, RouteTable, SecurityGroup
 from moorings.contract.names import ITEM_TYPE, stack_name, urn
 from moorings.contract.state import StackState, record_inputs
 from moorings.integrations.vpc_peerings.link import Link
-from moorings.integrations.vpc_peerings.ownership import api_rule
+from moorings.network.parts import Peering, Route, RouteTable, SecurityGroup
+from moorings.network.snapshot import api_rule
 from moorings.problems import Failure
 from moorings.settings import Settings
 from moorings.sources.folder import load_inventory
 from moorings.topology.chart import chart
 from moorings.topology.model import State
-from moorings.topology.stacks import Holdings
+from moorings.topology.stacks import StackStates
 from tests.support.fleet import Fleet, offline_id
 from tests.support.offline import ListedWorld, desires_of
 
@@ -63,10 +63,10 @@ class Estate(ListedWorld):
         self.routes = {key: route for key, route in self.routes.items() if route.target != link_id}
         del self.held[name]
 
-    def topology(self, clusters=(), holdings=None, **settings):
+    def topology(self, clusters=(), stacks=None, **settings):
         inventory = load_inventory(self.fleet.write_inventory(self.folder))
         context = SimpleNamespace(inventory=inventory, settings=Settings(**settings), ec2=self)
-        return chart(context, holdings or Holdings(self.states()), clusters)
+        return chart(context, stacks or StackStates(self.states()), clusters)
 
     def states(self):
         resources = {}

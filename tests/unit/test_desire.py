@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moorings.clients.ec2 import Endpoint
 from moorings.integrations.vpc_peerings.integration import VpcPeerings
-from moorings.integrations.vpc_peerings.observe import api_group_id
+from moorings.network.parts import Endpoint
 from moorings.problems import Failure
 from moorings.settings import Quotas, Settings
 from moorings.sources.folder import load_inventory
+from moorings.vpcs.snapshots import api_group_id
 from tests.support.fleet import Fleet, account_file, offline_id, pair, ref, two_stacks
 from tests.support.offline import desires_of
 from tests.support.topology import Estate

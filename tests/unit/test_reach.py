@@ -8,10 +8,10 @@ import yaml
 from markdown_it import MarkdownIt
 
 from moorings.clients import ec2
+from moorings.network.routing import Router
 from moorings.operations.validation import validate
 from moorings.problems import Failure
 from moorings.reachability.question import ask
-from moorings.reachability.routing import Router
 from moorings.report.reach import answer_json, answer_lines, answer_markdown
 from moorings.settings import Settings
 from moorings.sources.folder import load_inventory

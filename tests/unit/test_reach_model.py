@@ -10,10 +10,19 @@ from itertools import product
 from hypothesis import HealthCheck, event, given, settings
 from hypothesis import strategies as st
 
-from moorings.clients.ec2 import NetworkAcl, Peering, Route, RouteTable, SecurityGroup, Subnet
+from moorings.network.parts import (
+    Endpoint,
+    NetworkAcl,
+    Peering,
+    Route,
+    RouteTable,
+    SecurityGroup,
+    Subnet,
+    Vpc,
+)
+from moorings.network.snapshot import Snapshot, segments_of
+from moorings.network.walk import Terminal, overall, walk
 from moorings.reachability.findings import gather
-from moorings.reachability.network import Api, Network, Terminal, segments_of
-from moorings.reachability.walk import overall, walk
 from tests.support.networks import OPEN, acl_rule
 
 HOME = {"a": "10.1.0.0/23", "b": "10.2.0.0/23"}
@@ -77,7 +86,7 @@ def vpcs(draw, own, far, *, is_routed=False):
     }
 
 
-def network_of(name, vpc, status, api=None):
+def network_of(name, vpc, status, group=None):
     def named_by(position, index):
         return tuple(f"{name}-{s[0]}" for s in vpc["subnets"] if s[position] == index)
 
@@ -100,9 +109,17 @@ def network_of(name, vpc, status, api=None):
     ]
     subnets = [Subnet(f"{name}-{cidr}", cidr) for cidr, _, _ in vpc["subnets"]]
     links = Peering("pcx-ab", status, "a", "b", {}), Peering("pcx-other", "active", name, "c", {})
-    ranges = (IPv4Network(HOME[name]),)
-    segments = segments_of(name, ranges, subnets, tables, acls)
-    return Network(name, name, "r", ranges, segments, {link.id: link for link in links}, api)
+    home = Vpc(name, "", IPv4Network(HOME[name]), (IPv4Network(HOME[name]),), {})
+    return Snapshot(
+        name,
+        "r",
+        home,
+        {table.id: table for table in tables},
+        {link.id: link for link in links},
+        [Endpoint("vpce-1", {"api": group.id})] if group else [],
+        {group.id: group} if group else {},
+        segments_of(home, subnets, tables, acls),
+    )
 
 
 def next_hop(table, address):
@@ -192,7 +209,7 @@ def test_each_packet_fares_as_its_one_finding_says(a, b, status, port, let_in, w
 
 def compare(a, b, status, port, let_in, within):
     group = SecurityGroup("sg-1", {("tcp", port, port, cidr): "" for cidr in let_in or ()}, 0)
-    api = None if let_in is None else Api((), (group,))
+    api = None if let_in is None else group
     source = Terminal(network_of("a", a, status), within)
     destination = Terminal(network_of("b", b, status, api), is_api=api is not None)
     findings = gather(walk(source, destination, port), lambda flow: None)

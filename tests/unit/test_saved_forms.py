@@ -8,12 +8,12 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moorings.integrations.vpc_peerings.declare import declare
 from moorings.inventory.models import Account
 from moorings.inventory.parser import parse
 from moorings.operations.validation import validate
 from moorings.problems import Failure
 from moorings.sources.folder import MAX_FILE_BYTES, load_inventory
+from moorings.vpcs.declare import declare
 from tests.support.fleet import pair
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from moorings.clients.ec2 import Route
+from moorings.network.parts import Route
 from moorings.problems import Failure, Problem, errors_in
 from moorings.topology.model import State
-from moorings.topology.stacks import Holdings
+from moorings.topology.stacks import StackStates
 from tests.support.fleet import Fleet, offline_id, pair, two_stacks
 from tests.support.topology import Estate, every_state
 
@@ -242,16 +242,16 @@ def test_a_link_behind_a_faulty_entry_is_unknown_not_undeclared(estate, edit, co
 
 
 def test_an_unreadable_stack_leaves_its_links_and_all_strays_unknown(estate):
-    holdings = Holdings({"shop": estate.states()["shop"]}, {"netops": UNREADABLE})
-    assert states(estate.topology(holdings=holdings)) == {LINK: "unknown", ORDERS: "healthy"}
-    assert not codes(estate.topology(holdings=holdings, account=["shop"]))
+    stacks = StackStates({"shop": estate.states()["shop"]}, {"netops": UNREADABLE})
+    assert states(estate.topology(stacks=stacks)) == {LINK: "unknown", ORDERS: "healthy"}
+    assert not codes(estate.topology(stacks=stacks, account=["shop"]))
     estate.link_by_hand("whose", "cedar", "stranger")
-    topology = estate.topology(holdings=holdings, account=["shop"])
+    topology = estate.topology(stacks=stacks, account=["shop"])
     assert (states(topology)["pcx-whose"], codes(topology)) == ("unknown", {"backend_failed"})
 
 
 def test_without_a_backend_all_is_unknown(estate):
-    topology = estate.topology(holdings=Holdings(backend_problems=UNREADABLE))
+    topology = estate.topology(stacks=StackStates(backend_problems=UNREADABLE))
     assert (set(states(topology).values()), topology.problems) == ({"unknown"}, UNREADABLE)
 
 

@@ -3,11 +3,11 @@
 import pytest
 import yaml
 
-from moorings.integrations.vpc_peerings import models as peering
 from moorings.inventory import models
 from moorings.inventory.base import _keys_of, near_miss
 from moorings.operations.validation import validate
 from moorings.sources.folder import load_inventory
+from moorings.vpcs import entries as peering
 from tests.support.fleet import SETTINGS, account_file, cluster_file, pair, ref
 from tests.support.public import public_folder
 

@@ -1,24 +1,33 @@
-"""What a region's network looks like. Each kind of thing is listed once per identity and region."""
+"""Lists the network resources of a region. Each kind is listed once per identity and region."""
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from ipaddress import IPv4Network
+from collections.abc import Callable, Iterator
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Any, TypeVar
 
 from botocore import xform_name
 
 from moorings.clients.aws import Aws, calling
 from moorings.inventory.identity import Identity
+from moorings.network.parts import (
+    AclRule,
+    Endpoint,
+    NetworkAcl,
+    Peering,
+    Route,
+    RouteTable,
+    SecurityGroup,
+    Subnet,
+    Vpc,
+)
 from moorings.support.concurrency import Once
 
 T = TypeVar("T")
 Place = tuple[Identity, str]
 """An identity and a region."""
 
-# Failed, rejected, expired and deleted links stay listed for up to two days.
-_LIVE_STATES = ("initiating-request", "pending-acceptance", "provisioning", "active")
+_ASSOCIATED = ("associating", "associated")
 _ENDED_ASSOCIATIONS = ("disassociated", "failed")
 _PAGE_SIZES = {"DescribeRouteTables": 100}
 _ROUTE_TARGETS = (
@@ -27,100 +36,8 @@ _ROUTE_TARGETS = (
 )
 
 
-@dataclass(frozen=True)
-class Vpc:
-    id: str
-    owner: str
-    cidr: IPv4Network
-    all_cidrs: tuple[IPv4Network, ...]
-    tags: Mapping[str, str]
-
-
-@dataclass(frozen=True)
-class Route:
-    target: str
-    is_blackhole: bool
-
-
-@dataclass(frozen=True)
-class RouteTable:
-    id: str
-    routes: Mapping[str, Route]
-    """By destination."""
-    propagated: Mapping[str, Route] = field(default_factory=dict)
-    """Learnt from a virtual private gateway, by destination."""
-    subnets: tuple[str, ...] = ()
-    """Those that name it. All others use the main table."""
-    is_main: bool = False
-
-
-@dataclass(frozen=True)
-class Subnet:
-    id: str
-    cidr: IPv4Network
-
-
-@dataclass(frozen=True)
-class AclRule:
-    number: int
-    is_outbound: bool
-    allows: bool
-    cidr: IPv4Network
-    protocol: str = "-1"
-    ports: tuple[int, int] | None = None
-    """The first and the last. None for all."""
-
-
-@dataclass(frozen=True)
-class NetworkAcl:
-    id: str
-    rules: tuple[AclRule, ...]
-    """Those for IPv4."""
-    subnets: tuple[str, ...] = ()
-    is_default: bool = False
-
-
-@dataclass(frozen=True)
-class Peering:
-    id: str
-    status: str
-    requester_vpc: str
-    accepter_vpc: str
-    tags: Mapping[str, str]
-    ranges: Mapping[str, tuple[IPv4Network, ...]] = field(default_factory=dict)
-    """By VPC id. AWS tells them only while the link is active."""
-
-    @property
-    def is_live(self) -> bool:
-        return self.status in _LIVE_STATES
-
-    def joins(self, *vpc_ids: str) -> bool:
-        return {self.requester_vpc, self.accepter_vpc} == set(vpc_ids)
-
-    def other_than(self, vpc_id: str) -> str:
-        return self.accepter_vpc if vpc_id == self.requester_vpc else self.requester_vpc
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    id: str
-    groups: Mapping[str, str]
-    """Security group ids by name."""
-    subnets: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class SecurityGroup:
-    id: str
-    ingress: Mapping[tuple[str, int | None, int | None, str], str]
-    """Descriptions by protocol, first port, last port and IPv4 range."""
-    rule_count: int
-    references: tuple[tuple[str, int | None, int | None, str], ...] = ()
-    """As the keys of `ingress`, with the id of a group or of a prefix list for a range."""
-
-
 class Ec2:
-    """All but `vpcs` and `regions` are keyed by VPC id."""
+    """A listing is made when first used. All but `vpcs` and `regions` are keyed by VPC id."""
 
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
@@ -135,7 +52,7 @@ class Ec2:
         self._first_to_assume: dict[str, Identity] = {}
 
     def _shared(self, listing: Callable[[Place], T]) -> Callable[[Place], T]:
-        """A role sees the same whoever assumed it, so all who can assume it share its listings."""
+        """Caches a listing. A role sees the same whoever assumed it, so they share one call."""
         once = Once(listing)
 
         def look(place: Place) -> T:
@@ -181,8 +98,7 @@ class Ec2:
         return _by_vpc(self._list(place, "SecurityGroups"), _group)
 
     def _subnets(self, place: Place) -> dict[str, list[Subnet]]:
-        with_ipv4 = [subnet for subnet in self._list(place, "Subnets") if subnet.get("CidrBlock")]
-        return _by_vpc(with_ipv4, lambda s: Subnet(s["SubnetId"], IPv4Network(s["CidrBlock"])))
+        return _by_vpc(self._list(place, "Subnets"), _subnet)
 
     def _network_acls(self, place: Place) -> dict[str, list[NetworkAcl]]:
         return _by_vpc(self._list(place, "NetworkAcls"), _network_acl)
@@ -207,14 +123,26 @@ def _tags(item: Any) -> dict[str, str]:
     return {tag["Key"]: tag.get("Value", "") for tag in item.get("Tags", [])}
 
 
+def _blocks(item: Any, key: str) -> list[str]:
+    """Returns the ranges that are associated with a VPC or a subnet."""
+    listed = item.get(f"{key}AssociationSet", [])
+    # An IPv6 block that is still being associated may have no range yet.
+    return [b[key] for b in listed if b.get(key) and b[f"{key}State"]["State"] in _ASSOCIATED]
+
+
+def _ipv6_cidrs(item: Any) -> tuple[IPv6Network, ...]:
+    return tuple(IPv6Network(block, strict=False) for block in _blocks(item, "Ipv6CidrBlock"))
+
+
 def _vpc(item: Any) -> Vpc:
-    blocks = {item["CidrBlock"]} | {
-        block["CidrBlock"]
-        for block in item.get("CidrBlockAssociationSet", [])
-        if block["CidrBlockState"]["State"] in ("associating", "associated")
-    }
-    cidrs = tuple(sorted(map(IPv4Network, blocks)))
-    return Vpc(item["VpcId"], item["OwnerId"], IPv4Network(item["CidrBlock"]), cidrs, _tags(item))
+    cidr = IPv4Network(item["CidrBlock"])
+    cidrs = tuple(sorted({cidr, *map(IPv4Network, _blocks(item, "CidrBlock"))}))
+    return Vpc(item["VpcId"], item["OwnerId"], cidr, cidrs, _tags(item), _ipv6_cidrs(item))
+
+
+def _subnet(item: Any) -> Subnet:
+    cidr = IPv4Network(item["CidrBlock"]) if item.get("CidrBlock") else None
+    return Subnet(item["SubnetId"], cidr, _ipv6_cidrs(item))
 
 
 def _route_table(item: Any) -> RouteTable:
@@ -241,20 +169,23 @@ def _route_table(item: Any) -> RouteTable:
 
 
 def _network_acl(item: Any) -> NetworkAcl:
-    rules = (
-        AclRule(
-            entry["RuleNumber"],
-            entry["Egress"],
-            entry["RuleAction"] == "allow",
-            IPv4Network(entry["CidrBlock"], strict=False),
-            entry["Protocol"],
-            (ports["From"], ports["To"]) if (ports := entry.get("PortRange")) else None,
+    def rules(key: str) -> tuple[AclRule, ...]:
+        return tuple(
+            AclRule(
+                entry["RuleNumber"],
+                entry["Egress"],
+                entry["RuleAction"] == "allow",
+                ip_network(entry[key], strict=False),
+                entry["Protocol"],
+                (ports["From"], ports["To"]) if (ports := entry.get("PortRange")) else None,
+            )
+            for entry in item.get("Entries", [])
+            if entry.get(key)
         )
-        for entry in item.get("Entries", [])
-        if entry.get("CidrBlock")
-    )
+
     subnets = tuple(association["SubnetId"] for association in item.get("Associations", []))
-    return NetworkAcl(item["NetworkAclId"], tuple(rules), subnets, item.get("IsDefault", False))
+    ipv4, ipv6 = rules("CidrBlock"), rules("Ipv6CidrBlock")
+    return NetworkAcl(item["NetworkAclId"], ipv4, subnets, item.get("IsDefault", False), ipv6)
 
 
 def _peering(item: Any) -> Peering:
@@ -280,7 +211,7 @@ def _endpoint(item: Any) -> Endpoint:
 
 
 def _group(item: Any) -> SecurityGroup:
-    ingress, references = {}, []
+    ingress, ipv6, references = {}, {}, []
     for rule in item.get("IpPermissions", []):
         traffic = rule["IpProtocol"], rule.get("FromPort"), rule.get("ToPort")
         named = [pair.get("GroupId", "") for pair in rule.get("UserIdGroupPairs", [])]
@@ -288,5 +219,7 @@ def _group(item: Any) -> SecurityGroup:
         references += [(*traffic, source) for source in named]
         for source in rule.get("IpRanges", []):
             ingress[*traffic, source["CidrIp"]] = source.get("Description", "")
+        for source in rule.get("Ipv6Ranges", []):
+            ipv6[*traffic, source["CidrIpv6"]] = source.get("Description", "")
     rule_count = len(ingress) + len(references)
-    return SecurityGroup(item["GroupId"], ingress, rule_count, tuple(references))
+    return SecurityGroup(item["GroupId"], ingress, rule_count, tuple(references), ipv6)

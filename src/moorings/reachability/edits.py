@@ -1,34 +1,20 @@
-"""A VPC's routes, links and rules, and what they are once a plan's changes are made."""
+"""Applies a plan's changes to a snapshot, to give the VPC as it will be."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from ipaddress import IPv4Network
 from typing import Self
 
-from moorings.clients.ec2 import Peering, Route, RouteTable, SecurityGroup
 from moorings.contract.identities import recorded_item
 from moorings.contract.keys import ResourceKey
 from moorings.contract.plan import Change
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings import names
-from moorings.integrations.vpc_peerings.link import Link, Side
-from moorings.integrations.vpc_peerings.ownership import api_rule
-from moorings.reachability.routing import LINK
-
-
-@dataclass(frozen=True)
-class Site:
-    """One side of a link in the cloud."""
-
-    side: Side
-    ranges: tuple[IPv4Network, ...]
-    tables: tuple[RouteTable, ...]
-    active_links: frozenset[str]
-    api_groups: tuple[SecurityGroup, ...] = ()
-    peerings: tuple[Peering, ...] = ()
-    """The active ones, before any change."""
+from moorings.integrations.vpc_peerings.link import Link
+from moorings.network.parts import Peering, Route, RouteTable, SecurityGroup
+from moorings.network.routing import LINK
+from moorings.network.snapshot import Snapshot, api_rule
 
 
 @dataclass
@@ -38,10 +24,9 @@ class Edits:
     rules: dict[str, dict[str, bool]] = field(default_factory=lambda: defaultdict(dict))
     """By group and source, whether the API's rule is there."""
     cut_links: set[str] = field(default_factory=set)
-    accepted_links: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """By VPC id."""
+    accepted_links: list[Peering] = field(default_factory=list)
     destinations: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """Of the routes that change, by VPC id."""
+    """The destinations of the routes that change, by VPC id."""
 
     @classmethod
     def of(cls, changes: Iterable[Change], stored: StackState, declared: Sequence[Link]) -> Self:
@@ -73,8 +58,9 @@ class Edits:
                 self.destinations[scope.id].add(inputs["destinationCidrBlock"])
 
     def _make(self, link: Link, link_id: str, made: set[ResourceKey]) -> None:
-        for side in link.sides if link.acceptance in made else ():
-            self.accepted_links[side.vpc_id].add(link_id)
+        if link.acceptance in made:
+            vpcs = link.requester.vpc_id, link.accepter.vpc_id
+            self.accepted_links.append(Peering(link_id, "active", *vpcs, {}))
         for key, side, table, destination in link.routes():
             if key in made:
                 self.routes[table][str(destination)] = Route(link_id, is_blackhole=False)
@@ -83,17 +69,25 @@ class Edits:
             if key in made:
                 self.rules[group][str(source)] = True
 
-    def applied_to(self, site: Site) -> Site:
-        accepted = self.accepted_links.get(site.side.vpc_id, set())
+    def applied_to(self, before: Snapshot) -> Snapshot:
+        kept = {i: link for i, link in before.peerings.items() if i not in self.cut_links}
+        accepted = {
+            link.id: link
+            for link in self.accepted_links
+            if before.vpc.id in (link.requester_vpc, link.accepter_vpc)
+        }
+        activated = accepted.keys() - before.active_links.keys()
         return replace(
-            site,
-            tables=tuple(map(self._table, site.tables)),
-            active_links=(site.active_links - self.cut_links) | accepted,
-            api_groups=tuple(map(self._group, site.api_groups)),
+            before,
+            tables={i: self._table(table, activated) for i, table in before.tables.items()},
+            peerings=kept | accepted,
+            groups={i: self._group(group) for i, group in before.groups.items()},
         )
 
-    def _table(self, table: RouteTable) -> RouteTable:
-        routes = {**table.routes, **self.routes.get(table.id, {})}
+    def _table(self, table: RouteTable, activated: set[str]) -> RouteTable:
+        # A route over a link is a blackhole only until the link is accepted.
+        up = {to: Route(r.target, False) for to, r in table.routes.items() if r.target in activated}
+        routes = {**table.routes, **up, **self.routes.get(table.id, {})}
         return replace(table, routes={to: route for to, route in routes.items() if route})
 
     def _group(self, group: SecurityGroup) -> SecurityGroup:

@@ -9,47 +9,51 @@ from dataclasses import replace
 from ipaddress import IPv4Network
 from typing import Literal, NamedTuple
 
-from moorings.clients.ec2 import Peering, RouteTable
 from moorings.contract.plan import LinkEnd, ReachChange
-from moorings.integrations.vpc_peerings.link import Link, Side
-from moorings.integrations.vpc_peerings.names import API_PORT
-from moorings.reachability.edits import Site
-from moorings.reachability.filters import admitted, admitted_by_name
-from moorings.reachability.ranges import covers, in_words, pieces
-from moorings.reachability.routing import NAT, Choice, Router
+from moorings.integrations.vpc_peerings.link import Link
+from moorings.network.filters import admitted, admitted_by_name
+from moorings.network.parts import Peering, RouteTable
+from moorings.network.ranges import covers, in_words, pieces
+from moorings.network.routing import NAT, Choice, Router, route_cuts
+from moorings.network.snapshot import API_PORT, Snapshot
 
-Sites = tuple[Site, Site]
+Pair = tuple[Snapshot, Snapshot]
 Effect = Literal["gain", "lose"]
 _NAMED_TABLES = 3
 
 
 class _Lane(NamedTuple):
-    """From one table of a side to one piece of the other side's ranges."""
+    """The way from one route table of a side to one piece of the other side's ranges."""
 
     side: int
     table: str
     piece: IPv4Network
 
 
-class _Traffic:
-    """What flows between two sites at one moment."""
+def _choices(side: int, near: Snapshot, far_pieces: Sequence[IPv4Network]) -> dict[_Lane, Choice]:
+    return {
+        _Lane(side, router.id, piece): router.choose(piece)
+        for router in map(Router, _in_use(near))
+        for piece in far_pieces
+    }
 
-    def __init__(self, sites: Sites, far_pieces: Sequence[Sequence[IPv4Network]]) -> None:
-        self.sites = sites
-        self._links = sites[0].active_links & sites[1].active_links
-        self._choices = {
-            _Lane(side, router.id, piece): router.choose(piece)
-            for side, site in enumerate(sites)
-            for router in map(Router, _in_use(site.tables))
-            for piece in far_pieces[side]
+
+class _Traffic:
+    """The traffic between two VPCs at one moment."""
+
+    def __init__(self, pair: Pair, far_pieces: Sequence[Sequence[IPv4Network]]) -> None:
+        self.pair = pair
+        links = pair[0].active_links.keys() & pair[1].active_links.keys()
+        self._choices = _choices(0, pair[0], far_pieces[0]) | _choices(1, pair[1], far_pieces[1])
+        self.routed = {
+            lane for lane, c in self._choices.items() if any(map(c.may_send_over, links))
         }
-        self.routed = {lane for lane, choice in self._choices.items() if self._is_linked(choice)}
         # Without a route back, nothing is answered.
         self.lanes = self.routed if len({lane.side for lane in self.routed}) == 2 else set()
 
     def to_api(self, side: int) -> set[IPv4Network]:
-        """The pieces of the other side that reach this side's API."""
-        let_in = [cidr for _, cidr in admitted(self.sites[side].api_groups, API_PORT)]
+        """Returns the pieces of the other side that reach this side's API."""
+        let_in = [cidr for _, cidr in admitted(self.pair[side].api_groups, API_PORT)]
         answered = {lane.piece for lane in self.lanes if lane.side == side}
         return {piece for piece in answered if any(map(piece.subnet_of, let_in))}
 
@@ -67,33 +71,28 @@ class _Traffic:
             if choice.is_unmodelled or is_passed_on:
                 yield choice.target
 
-    def _is_linked(self, choice: Choice) -> bool:
-        return bool(self._links & {choice.target, *(route.target for _, route in choice.lists)})
+
+def ends_of(link: Link) -> tuple[LinkEnd, LinkEnd]:
+    one, other = link.sides
+    return LinkEnd(one.name, one.vpc_id), LinkEnd(other.name, other.vpc_id)
 
 
-def end_of(side: Side) -> LinkEnd:
-    return LinkEnd(side.name, side.vpc_id)
-
-
-def effects(connection: str, before: Sites, after: Sites) -> list[ReachChange]:
-    far_pieces = [_far_pieces(before[side], after[side], before[1 - side]) for side in (0, 1)]
+def effects(link: Link, before: Pair, after: Pair) -> list[ReachChange]:
+    far_pieces = [
+        _far_pieces(before[1 - side].vpc.all_cidrs, before[side], after[side], other.cidr)
+        for side, other in enumerate(reversed(link.sides))
+    ]
     then, now = _Traffic(before, far_pieces), _Traffic(after, far_pieces)
-    return [*_only_in(then, now, "lose", connection), *_only_in(now, then, "gain", connection)]
+    return [*_only_in(then, now, "lose", link), *_only_in(now, then, "gain", link)]
 
 
-def side_effects(link: Peering, before: Site, after: Site) -> Iterator[ReachChange]:
-    """On a link that the stack does not hold, whose other side is therefore not looked at."""
-    near, peer = before.side, link.other_than(before.side.vpc_id)
-    cuts = {cut for site in (before, after) for t in site.tables for cut in Router(t).cuts}
-    far_pieces = [piece for whole in link.ranges.get(peer, ()) for piece in pieces(whole, cuts)]
+def side_effects(link: Peering, before: Snapshot, after: Snapshot) -> Iterator[ReachChange]:
+    """Returns the effects on a link that the stack does not hold. Its far side is not read."""
+    peer = link.other_than(before.vpc.id)
+    far_pieces = _far_pieces(link.ranges.get(peer, ()), before, after)
     then, now = (
-        {
-            _Lane(0, router.id, piece)
-            for router in map(Router, _in_use(site.tables))
-            for piece in far_pieces
-            if router.choose(piece).target == link.id
-        }
-        for site in (before, after)
+        {lane for lane, c in _choices(0, near, far_pieces).items() if c.sends_over(link.id)}
+        for near in (before, after)
     )
     differences: dict[Effect, set[_Lane]] = {"lose": then - now, "gain": now - then}
     for effect, lanes in differences.items():
@@ -103,41 +102,38 @@ def side_effects(link: Peering, before: Site, after: Site) -> Iterator[ReachChan
                 effect,
                 "tables",
                 link.tags.get("Name", link.id),
-                (end_of(near), LinkEnd(peer, peer)),
-                f"only from {near.name} to {reached}, if {peer} routes back over {link.id}",
+                (LinkEnd(before.name, before.vpc.id), LinkEnd(peer, peer)),
+                f"only from {before.name} to {reached}, if {peer} routes back over {link.id}",
                 tuple(sorted({lane.table for lane in lanes})),
             )
 
 
-def loss_at_survivor(link: Link, site: Site) -> Iterator[ReachChange]:
-    """A forgotten cluster may have lost only its role. Then its link is active, and in use."""
-    [gone] = (side for side in link.sides if side.vpc_id != site.side.vpc_id)
-    ends = end_of(link.requester), end_of(link.accepter)
-    for peering in (p for p in site.peerings if p.joins(site.side.vpc_id, gone.vpc_id)):
+def loss_at_survivor(link: Link, near: Snapshot) -> Iterator[ReachChange]:
+    """Returns the loss from forgetting a cluster. If only its role is gone, the link is in use."""
+    [gone] = (side for side in link.sides if side.vpc_id != near.vpc.id)
+    ends = ends_of(link)
+    for peering in (p for p in near.active_links.values() if p.joins(near.vpc.id, gone.vpc_id)):
         detail = f"if {gone.name} still routes back over {peering.id}"
-        for change in side_effects(peering, site, replace(site, tables=())):
+        for change in side_effects(peering, near, replace(near, tables={})):
             yield replace(change, extent="pair", connection=link.name, ends=ends, detail=detail)
 
 
-def _only_in(
-    more: _Traffic, less: _Traffic, effect: Effect, connection: str
-) -> Iterator[ReachChange]:
-    sites, lanes = more.sites, more.lanes - less.lanes
-    ends = end_of(sites[0].side), end_of(sites[1].side)
+def _only_in(more: _Traffic, less: _Traffic, effect: Effect, link: Link) -> Iterator[ReachChange]:
+    pair, lanes, ends = more.pair, more.lanes - less.lanes, ends_of(link)
     is_whole = not less.lanes
     if lanes:
-        parts = [part for side in (0, 1) for part in _parts(sites, side, lanes, is_whole)]
+        parts = [part for side in (0, 1) for part in _parts(link, pair, side, lanes, is_whole)]
         notes = [f"only {' and '.join(parts)}"] if parts else []
         notes += [
-            f"{'with' if more.to_api(side) else 'without'} the API of {site.side.name}"
-            for side, site in enumerate(sites)
-            if is_whole and site.api_groups
+            f"{'with' if more.to_api(side) else 'without'} the API of {server.name}"
+            for side, server in enumerate(pair)
+            if is_whole and server.api_groups
         ]
         unknowns = {*more.unknowns(lanes), *less.unknowns(lanes)}
         yield ReachChange(
             effect,
             "pair" if is_whole else "tables",
-            connection,
+            link.name,
             ends,
             ", ".join(notes),
             tuple(sorted({lane.table for lane in lanes})),
@@ -146,35 +142,35 @@ def _only_in(
     for side in (0, 1):
         still_routed = {lane.piece for lane in less.lanes if lane.side == side}
         if sources := (more.to_api(side) - less.to_api(side)) & still_routed:
-            is_all = covers(sources, sites[1 - side].side.cidr)
+            is_all = covers(sources, link.sides[1 - side].cidr)
             yield ReachChange(
                 effect,
                 "api",
-                connection,
+                link.name,
                 (ends[1 - side], ends[side]),
                 f"only its API, on port {API_PORT}" + f", from {in_words(sources)}" * (not is_all),
-                unknowns=tuple(_api_unknowns(sites[side], sites[1 - side])),
+                unknowns=tuple(_api_unknowns(pair[side], pair[1 - side])),
             )
 
 
-def _api_unknowns(site: Site, client: Site) -> Iterator[str]:
-    """A rule that names a group of the client's VPC, or a prefix list, may let it in as well."""
-    own = {group.id for group in site.api_groups}
-    for name in admitted_by_name(site.api_groups, API_PORT):
-        if name.startswith("pl-") or (name not in own and site.side.region == client.side.region):
+def _api_unknowns(server: Snapshot, client: Snapshot) -> Iterator[str]:
+    """Returns the groups and prefix lists in rules that may let the client in as well."""
+    own = {group.id for group in server.api_groups}
+    for name in admitted_by_name(server.api_groups, API_PORT):
+        if name.startswith("pl-") or (name not in own and server.region == client.region):
             yield name
 
 
-def _parts(sites: Sites, side: int, lanes: set[_Lane], is_whole: bool) -> Iterator[str]:
-    """In words, which tables and ranges of a side are meant. Nothing if it is simply all."""
-    near, far = sites[side].side, sites[1 - side].side
+def _parts(link: Link, pair: Pair, side: int, lanes: set[_Lane], is_whole: bool) -> Iterator[str]:
+    """Says which tables and ranges of a side the lanes cover, or nothing if they cover all."""
+    near, far = link.sides[side], link.sides[1 - side]
     by_table = defaultdict(list)
     for lane in sorted(lane for lane in lanes if lane.side == side):
         by_table[lane.table].append(lane.piece)
     by_ranges = defaultdict(list)
     for table, reached in by_table.items():
         by_ranges["" if covers(reached, far.cidr) else in_words(reached)].append(table)
-    total = len(_in_use(sites[side].tables))
+    total = len(_in_use(pair[side]))
     for ranges, tables in by_ranges.items():
         to = f" to {ranges}" if ranges else ""
         if len(tables) < total:
@@ -184,16 +180,19 @@ def _parts(sites: Sites, side: int, lanes: set[_Lane], is_whole: bool) -> Iterat
             yield f"from {near.name}{to}"
 
 
-def _far_pieces(before: Site, after: Site, far: Site) -> list[IPv4Network]:
-    cuts = {far.side.cidr}
-    for site in (before, after):
-        cuts.update(cut for table in site.tables for cut in Router(table).cuts)
-        cuts.update(cidr for _, cidr in admitted(site.api_groups, API_PORT))
-    return [piece for whole in far.ranges for piece in pieces(whole, cuts)]
+def _far_pieces(
+    ranges: Iterable[IPv4Network], before: Snapshot, after: Snapshot, *cuts: IPv4Network
+) -> list[IPv4Network]:
+    """Splits the far side's ranges wherever a route or an API rule of the near side does."""
+    let_in = admitted([*before.api_groups, *after.api_groups], API_PORT)
+    routed = route_cuts([*before.tables.values(), *after.tables.values()])
+    every = {*cuts, *routed, *(cidr for _, cidr in let_in)}
+    return [piece for whole in ranges for piece in pieces(whole, every)]
 
 
-def _in_use(tables: Sequence[RouteTable]) -> Sequence[RouteTable]:
-    """A spare table carries nothing. Where no subnet has picked one yet, any may be meant to."""
+def _in_use(snapshot: Snapshot) -> list[RouteTable]:
+    """Returns the tables that carry traffic, or all if no subnet is associated with any yet."""
+    tables = list(snapshot.tables.values())
     if not any(table.subnets for table in tables):
         return tables
     return [table for table in tables if table.subnets or table.is_main]

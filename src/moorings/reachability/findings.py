@@ -1,4 +1,4 @@
-"""Gathers the flows that fare alike, so that a hundred subnets make a few findings."""
+"""Groups flows with the same outcome, so that a hundred subnets make a few findings."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network, collapse_addresses
 from typing import get_args
 
-from moorings.reachability.hops import Hop, Step
-from moorings.reachability.network import Segment
+from moorings.network.hops import Hop, Step
+from moorings.network.ranges import Ports
+from moorings.network.snapshot import Segment
+from moorings.network.walk import Flow, Spot, Verdict
 from moorings.reachability.proposal import Mend
-from moorings.reachability.ranges import Ports
-from moorings.reachability.walk import Flow, Spot, Verdict
 
 _WORST_FIRST: tuple[Verdict, ...] = ("none", "partial", "unknown", "path")
 
@@ -26,7 +26,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Finding:
-    """It holds from each of `sources` to each of `destinations`."""
+    """One verdict for the traffic from each of `sources` to each of `destinations`."""
 
     verdict: Verdict
     sources: tuple[Part, ...]
@@ -34,7 +34,7 @@ class Finding:
     hops: tuple[Hop, ...]
     """In order. A step comes once for each table or ACL that takes it."""
     ports: Ports
-    """Those that get through. Empty unless some traffic is known to."""
+    """The ports that get through. Empty unless the verdict is `path` or `partial`."""
     mend: Mend | None
 
 
@@ -61,7 +61,7 @@ def gather(flows: Iterable[Flow], mend: Callable[[Flow], Mend | None]) -> tuple[
 
 
 def _blocks(flows: Sequence[Flow]) -> Iterator[list[Flow]]:
-    """In each, every source has a flow to every destination."""
+    """Splits the flows into groups in which every source has a flow to every destination."""
     by_source = defaultdict(list)
     for flow in flows:
         by_source[flow.source].append(flow)

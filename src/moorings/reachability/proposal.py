@@ -1,4 +1,4 @@
-"""The text that would declare a connection between two VPCs."""
+"""Proposes the inventory edits that would declare a connection between two VPCs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,22 +6,21 @@ from typing import Any, Literal
 
 import yaml
 
-from moorings.clients.ec2 import Peering
-from moorings.integrations.vpc_peerings import policy
-from moorings.integrations.vpc_peerings.models import (
+from moorings.inventory.identity import partition_of
+from moorings.network.parts import Peering
+from moorings.problems import Origin
+from moorings.reachability.lookup import Located
+from moorings.vpcs import policy
+from moorings.vpcs.directory import Directory
+from moorings.vpcs.entries import (
     AccepterEntry,
     Entry,
     FaultyEntry,
-    ManagementAccount,
     MeshEntry,
     PeeredCluster,
     RequesterEntry,
     VpcEntry,
 )
-from moorings.inventory.identity import partition_of
-from moorings.problems import Origin
-from moorings.reachability.directory import Directory
-from moorings.reachability.lookup import Located
 
 CANNOT = "The inventory cannot mend this"
 
@@ -45,7 +44,7 @@ class Mend:
 def propose_connection(
     directory: Directory, one: Located, other: Located, live_link: Peering | None
 ) -> Mend:
-    """For two VPCs that no working entry joins."""
+    """Returns the remedy for two VPCs that no working entry joins."""
     ordered = [(a, b) for a, b in ((one, other), (other, one)) if a.listed.kind == "cluster"]
     if not ordered:
         return Mend("cannot", f"{CANNOT}: only a cluster declares links, and neither is one.")
@@ -70,7 +69,7 @@ def propose_connection(
 
 
 def _dormant(directory: Directory, near: Located, far: Located) -> Iterator[Mend]:
-    """An entry that names the other, and makes nothing."""
+    """Finds entries that name the far VPC but make no link, being deleted or faulty."""
     cluster = directory.clusters[near.listed.name]
     for entry in cluster.entries:
         if isinstance(entry, AccepterEntry) or not _names(directory, entry, far):
@@ -90,7 +89,8 @@ def _names(directory: Directory, entry: Entry | FaultyEntry, far: Located) -> bo
         return far.listed.file in entry.refs.values()
     if isinstance(entry, MeshEntry):
         account = directory.inventory.documents[entry.account.identity].name
-        is_owner = far.place and far.place[0].role is None and far.place[0].login.account == account
+        identity = far.place and far.place.identity
+        is_owner = identity and identity.role is None and identity.login.account == account
         return bool(is_owner and far.vpc and entry.tags.items() <= far.vpc.tags.items())
     if isinstance(entry, VpcEntry):
         return entry.vpc.identity == far.listed.file
@@ -98,7 +98,7 @@ def _names(directory: Directory, entry: Entry | FaultyEntry, far: Located) -> bo
 
 
 def _rival(directory: Directory, near: Located, far: Located) -> Mend | None:
-    """A table holds one route per destination."""
+    """Finds a peer whose range overlaps the far VPC's. A table has one route per destination."""
     cluster = directory.clusters[near.listed.name]
     for taken in policy.declared_ranges(directory.inventory, cluster):
         is_other = taken.connection and taken.owner not in (far.listed.name, far.listed.vpc_id)
@@ -134,23 +134,18 @@ def _entries(directory: Directory, near: Located, far: Located) -> Iterator[Edit
 
 def _accepter_entry(peer: PeeredCluster, own: Located, requester: Located) -> Edit:
     fields = {"cluster": {"$ref": requester.listed.file}}
-    managers = _managers(peer)
+    managers = peer.network_managers
     if managers and not any(manager.default for manager in managers):
         fields["awsInfrastructureManagementAccount"] = {"$ref": managers[0].account.identity}
     name = f"{peer.name}-from-{requester.listed.name}"
     return _entry(peer, own, "cluster-vpc-accepter", name, **fields)
 
 
-def _managers(cluster: PeeredCluster) -> list[ManagementAccount]:
-    listed = cluster.aws_infrastructure_management_accounts
-    return [manager for manager in listed if manager.access_level == "network-mgmt"]
-
-
 def _entry(
     cluster: PeeredCluster, own: Located, provider: str, name: str, /, **fields: Any
 ) -> Edit:
     entry = {"provider": provider, "name": name, **fields, "manageRoutes": True}
-    role = own.place[0].role if own.place else None
+    role = own.place.identity.role if own.place else None
     # A role from OCM needs no mention.
     if role and any(isinstance(e, Entry) and e.assume_role == role for e in cluster.entries):
         entry["assumeRole"] = role
@@ -172,9 +167,7 @@ def _caveats(directory: Directory, near: Located, far: Located) -> Iterator[str]
     if far.listed.kind != "cluster":
         return
     pair = [directory.clusters[end.listed.name] for end in (near, far)]
-    if not _managers(pair[1]):
+    if not pair[1].network_managers:
         yield f"{pair[1].name} also needs a network-mgmt account to hold the link."
-    is_exposed = any(c.internal for c in pair) and any(c.is_public for c in pair)
-    is_excused = all(c.allowed_to_bypass_public_peering_restriction for c in pair)
-    if is_exposed or (all(c.is_public for c in pair) and not is_excused):
+    if policy.exposure("", *pair):
         yield "`moorings validate` would object, by its rules on peering with public clusters."

@@ -1,22 +1,22 @@
-"""Can A reach B? Answered from the inventory and the live cloud, with no backend."""
+"""Answers whether one VPC can reach another, from the inventory and the live cloud alone."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from moorings.context import Context
-from moorings.integrations.vpc_peerings.names import API_PORT
 from moorings.inventory.access import NO_ROLE
+from moorings.network.hops import NameOf
+from moorings.network.snapshot import API_PORT, Snapshot
+from moorings.network.walk import Terminal, Verdict, overall, walk
 from moorings.problems import Failure, Problem
-from moorings.reachability.directory import Directory
 from moorings.reachability.findings import Finding, gather
 from moorings.reachability.lookup import Located, snapshot
-from moorings.reachability.mend import Mender
-from moorings.reachability.network import Network, Terminal
+from moorings.reachability.remedies import Remedies
 from moorings.reachability.resolve import resolve
-from moorings.reachability.walk import NameOf, Verdict, overall, walk
 from moorings.settings import Settings
 from moorings.support.concurrency import attempt_each, unwrap
+from moorings.vpcs.directory import Directory
 
 _EXIT_CODES: dict[Verdict, int] = {"path": 0, "partial": 4, "none": 4, "unknown": 1}
 
@@ -39,7 +39,7 @@ class Answer:
 
 
 def reach(settings: Settings, source: str, destination: str, port: int | None = None) -> Answer:
-    """Whether `source` can open a TCP connection to `destination`. A failed lookup is a Failure."""
+    """Says whether `source` can connect to `destination` by TCP. A failed lookup raises Failure."""
     return ask(Context(settings), source, destination, port)
 
 
@@ -54,17 +54,19 @@ def ask(context: Context, source: str, destination: str, port: int | None = None
         raise Failure(*problems)
     near, far = unwrap(outcomes[source]), unwrap(outcomes[destination])
     _require_access(directory, near.located)
-    has_api = _has_private_api(directory, far.located)
+    listed = far.located.listed
+    has_api = listed.kind == "cluster" and directory.clusters[listed.name].has_private_api
     client = snapshot(context, near.located)
     server = snapshot(context, far.located, with_api=has_api and port is not None)
-    is_api = server.api is not None and far.within is None
+    is_api = bool(server.endpoints) and far.within is None
     ends = Terminal(client, near.within), Terminal(server, far.within, is_api)
 
     name_of = partial(directory.name_of, beside={client.name, server.name})
-    mender = Mender(context.settings, directory, near.located, far.located, (client, server), port)
-    findings = gather(walk(*ends, port, name_of, mender.cuts), mender.mend)
+    located = near.located, far.located
+    remedies = Remedies(context.settings, directory, located, (client, server), port)
+    findings = gather(walk(*ends, port, name_of, remedies.cuts), remedies.mend)
     notes = [*_notes_on_links(client, server, name_of), *_notes_on_subnets(client, server)]
-    if has_api and server.vpc_id and server.api is None:
+    if has_api and server.vpc_id and not server.endpoints:
         more = (
             ", but no endpoint for it" if port else f". --port {API_PORT} checks its security group"
         )
@@ -83,23 +85,13 @@ def _require_access(directory: Directory, located: Located) -> None:
         )
 
 
-def _has_private_api(directory: Directory, located: Located) -> bool:
-    listed = located.listed
-    spec = directory.clusters[listed.name].spec if listed.kind == "cluster" else None
-    return bool(spec and spec.hypershift and spec.private)
-
-
-def _notes_on_links(client: Network, server: Network, name_of: NameOf) -> Iterator[str]:
+def _notes_on_links(client: Snapshot, server: Snapshot, name_of: NameOf) -> Iterator[str]:
     if server.vpc_id is None:
         yield f"Nothing gives access to {server.name}, so only {client.name} was looked at."
     if server.vpc_id in (None, client.vpc_id):
         return
     mine, theirs = (
-        {
-            link.other_than(network.vpc_id or ""): link
-            for link in network.peerings.values()
-            if link.status == "active"
-        }
+        {link.other_than(network.vpc.id): link for link in network.active_links.values()}
         for network in (client, server)
     )
     if server.vpc_id not in mine:
@@ -111,7 +103,7 @@ def _notes_on_links(client: Network, server: Network, name_of: NameOf) -> Iterat
             )
 
 
-def _notes_on_subnets(*networks: Network) -> Iterator[str]:
+def _notes_on_subnets(*networks: Snapshot) -> Iterator[str]:
     bare = (n.name for n in networks if n.segments and n.segments[0].subnet_id is None)
     for name in dict.fromkeys(bare):
         yield f"{name} has no subnet yet, so each of its route tables was tried."

@@ -1,4 +1,4 @@
-"""From what a person typed to one VPC, and perhaps some addresses in it."""
+"""Resolves a name, address or range that a person typed to one VPC."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,10 +9,10 @@ from itertools import chain
 
 from moorings.context import Context
 from moorings.problems import Failure, Problem, errors_in
-from moorings.reachability.directory import Directory, Listed
 from moorings.reachability.lookup import Located, locate, mesh_members
 from moorings.support.concurrency import attempt_each
 from moorings.support.words import did_you_mean
+from moorings.vpcs.directory import Directory, Listed
 
 _LIKE_AN_ADDRESS = re.compile(r"\d+\.[\d.]*(/\d*)?|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*(/\d*)?")
 _VPC_ID = re.compile("vpc-[0-9a-f]+")
@@ -92,7 +92,7 @@ class _Resolver:
         return Resolved(located, within, tuple(doubt.as_warning() for doubt in doubts))
 
     def _not_found(self, message: str, remedy: str) -> Failure:
-        """With the faults that may hide it: a file with no readable name, or a mesh's entry."""
+        """Returns the failure, with the faults in files and entries that may hide the VPC."""
         directory = self._directory
         of_entries = (fault.problems for fault in directory.declarations.faults)
         faults = dict.fromkeys(errors_in(chain(*directory.unreadable.values(), *of_entries)))
@@ -115,7 +115,7 @@ class _Resolver:
         )
 
     def _search(self, fits: Callable[[Located], bool]) -> list[Located]:
-        """Through every VPC. One that cannot be looked into matters only if no other fits."""
+        """Searches every VPC. A failed lookup matters only if no other VPC fits."""
         located, failed = self._attempt(self._directory.listed)
         found = list(filter(fits, located))
         if not found and (doubts := [p for p in failed if p.code != _ABSENT]):
@@ -124,7 +124,7 @@ class _Resolver:
 
 
 def _only(found: Sequence[Located], subject: str, prefix: str) -> Located:
-    """One VPC may be a cluster's, have a file and be in a mesh. The cluster says most about it."""
+    """Returns the one VPC that was found. If it is listed in several ways, its cluster wins."""
     distinct: dict[str, Located] = {}
     for each in sorted(found, key=lambda each: each.listed.kind != "cluster"):
         distinct.setdefault(each.vpc.id if each.vpc else each.listed.handle, each)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from moorings.report import graph_looks as looks
 from moorings.support.redaction import scrub
-from moorings.topology.model import Network, Peering, State, Topology
+from moorings.topology.model import Box, Peering, State, Topology
 
 # Within quotes, Graphviz acts on backslashes and on HTML entities.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
@@ -34,7 +34,7 @@ def dot_lines(topology: Topology) -> Iterator[str]:
     yield "}"
 
 
-def _node(network: Network) -> str:
+def _node(network: Box) -> str:
     style = ["filled"]
     style += ["rounded"] if network.kind == "cluster" else []
     style += [] if network.presence == "found" else ["dashed"]

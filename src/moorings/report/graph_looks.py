@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from moorings.topology.model import Account, Network, Peering, State
+from moorings.topology.model import Account, Box, Peering, State
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,11 @@ CLUSTER_FILL, VPC_FILL = "#ddebff", "#ffffff"
 _REMARKS = {"absent": "no VPC", "unknown": "lookup failed", "outside": "not looked at"}
 
 
-def fill_of(network: Network) -> str:
+def fill_of(network: Box) -> str:
     return CLUSTER_FILL if network.kind == "cluster" else VPC_FILL
 
 
-def network_lines(network: Network) -> list[str]:
+def network_lines(network: Box) -> list[str]:
     """Its name, its range, and what is amiss."""
     return [network.name, *network.cidrs[:1], *filter(None, [_REMARKS.get(network.presence)])]
 

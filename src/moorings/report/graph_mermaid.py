@@ -2,7 +2,7 @@
 
 from moorings.report import graph_looks as looks
 from moorings.report.mermaid import Edge, Flowchart, Group, Node, Style
-from moorings.topology.model import Network, Peering, State, Topology
+from moorings.topology.model import Box, Peering, State, Topology
 
 _ACCOUNT = Style(looks.ACCOUNT_OUTLINE, fill=looks.ACCOUNT_FILL, text=looks.TEXT)
 
@@ -15,7 +15,7 @@ def flowchart(topology: Topology) -> Flowchart:
     )
 
 
-def _node(network: Network) -> Node:
+def _node(network: Box) -> Node:
     dashes = () if network.presence == "found" else (4, 3)
     return Node(
         network.key,

@@ -5,8 +5,8 @@ from dataclasses import asdict
 from typing import Any
 
 from moorings.contract.plan import Plan, ReachChange, StackPlan
-from moorings.integrations.vpc_peerings import NAME as PEERINGS
 from moorings.support.words import count
+from moorings.vpcs.names import NAME as PEERINGS
 
 _MARKS = {"lose": "-", "gain": "+"}
 _PAST = {"lose": "lost", "gain": "gained"}

@@ -5,12 +5,12 @@ from typing import Any
 
 from rich.text import Text
 
+from moorings.network.hops import Step
+from moorings.network.ranges import ALL_PORTS, in_words
+from moorings.network.walk import Terminal
 from moorings.reachability.findings import Finding, Part
-from moorings.reachability.hops import Step
-from moorings.reachability.network import Terminal
 from moorings.reachability.proposal import Edit, Mend
 from moorings.reachability.question import Answer
-from moorings.reachability.ranges import ALL_PORTS, in_words
 from moorings.support.markdown import Section, code, document
 
 _STEPS: dict[Step, str] = {

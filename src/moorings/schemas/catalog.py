@@ -21,7 +21,7 @@ _DRAFT = "http://json-schema.org/draft-07/schema#"
 # Where two models read one field, the earlier one's type counts: keep the lenient ones first.
 _MODULES_WITH_FILES = (
     "inventory.models",
-    "integrations.vpc_peerings.models",
+    "vpcs.entries",
     "integrations.cloudflare.models",
     "integrations.aws_resources.namespaces",
     "publish.clusters",

@@ -7,18 +7,18 @@ from moorings.engine.automation.workspace import open_run
 from moorings.settings import Settings
 from moorings.topology.chart import chart
 from moorings.topology.model import Topology
-from moorings.topology.stacks import read_holdings
+from moorings.topology.stacks import read_stack_states
 
 __all__ = ["Topology", "read_topology"]
 
 
 def read_topology(settings: Settings, clusters: Collection[str] = ()) -> Topology:
-    """With `clusters`, only their links. It writes nothing, and runs no engine.
+    """Returns all links, or those of `clusters`. It writes nothing, and runs no engine.
 
     A lookup that fails leaves its links `unknown`, with an error in `problems`.
     """
     # `only` chooses the integrations that run. Here it would just hide every link.
     context = Context(settings.model_copy(update={"only": ()}))
     with open_run(context) as run:
-        holdings = read_holdings(run)
-    return chart(context, holdings, clusters)
+        stacks = read_stack_states(run)
+    return chart(context, stacks, clusters)

@@ -1,4 +1,4 @@
-"""Puts the judged links, their VPCs and their accounts into one value, in a fixed order."""
+"""Puts the links, their VPCs and their accounts into one value, in a fixed order."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -9,9 +9,9 @@ from moorings.engine.stacks.selection import selection_in_words
 from moorings.inventory import Inventory, models
 from moorings.problems import Failure, Problem, errors_in, in_reading_order
 from moorings.topology.gather import Gathering
-from moorings.topology.judge import judge
-from moorings.topology.model import Account, Network, Presence, Topology
-from moorings.topology.stacks import Holdings
+from moorings.topology.model import Account, Box, Presence, Topology
+from moorings.topology.stacks import StackStates
+from moorings.topology.states import describe
 
 _NOTHING = Problem(
     "no_links",
@@ -21,13 +21,13 @@ _NOTHING = Problem(
 )
 
 
-def chart(context: Context, holdings: Holdings, clusters: Collection[str] = ()) -> Topology:
-    gathering = Gathering(context, holdings, clusters)
+def chart(context: Context, stacks: StackStates, clusters: Collection[str] = ()) -> Topology:
+    gathering = Gathering(context, stacks, clusters)
     evidence = gathering.evidence()
-    networks = _best_known(t.network for each in evidence for t in each.terminals)
+    networks = _best_known(t.box for each in evidence for t in each.terminals)
     peerings = [
         replace(p, requester=networks[p.requester].key, accepter=networks[p.accepter].key)
-        for p in map(judge, evidence)
+        for p in map(describe, evidence)
     ]
     problems = [*gathering.problems, *(p for peering in peerings for p in peering.problems)]
     focus = (f"--cluster {name}" for name in sorted({*clusters}))
@@ -35,25 +35,25 @@ def chart(context: Context, holdings: Holdings, clusters: Collection[str] = ()) 
     if not (peerings or errors_in(problems)):
         problems.append(_NOTHING if context.settings.account else replace(_NOTHING, remedy=""))
     return Topology(
-        _accounts(context.inventory, {network.account_id for network in networks.values()}),
-        tuple(sorted({*networks.values()}, key=lambda network: (network.name, network.key))),
+        _accounts(context.inventory, {box.account_id for box in networks.values()}),
+        tuple(sorted({*networks.values()}, key=lambda box: (box.name, box.key))),
         tuple(sorted(peerings, key=lambda peering: (peering.name, peering.key))),
         in_reading_order(problems),
         selection,
     )
 
 
-def _best_known(mentions: Iterable[Network]) -> dict[str, Network]:
-    """By key. One role's lookup of a cluster may fail where another's finds its VPC."""
+def _best_known(mentions: Iterable[Box]) -> dict[str, Box]:
+    """Returns the best box for each key. One role may find a VPC that another cannot."""
 
-    def vagueness(network: Network) -> tuple[object, ...]:
-        is_nameless = network.name == network.key
-        rank = get_args(Presence).index(network.presence)
-        return rank, network.kind != "cluster", is_nameless, network.name
+    def vagueness(box: Box) -> tuple[object, ...]:
+        is_nameless = box.name == box.key
+        rank = get_args(Presence).index(box.presence)
+        return rank, box.kind != "cluster", is_nameless, box.name
 
-    best: dict[str, Network] = {}
-    for network in sorted(mentions, key=vagueness):
-        best.setdefault(network.key, network)
+    best: dict[str, Box] = {}
+    for box in sorted(mentions, key=vagueness):
+        best.setdefault(box.key, box)
     placed = {n.name: n for n in reversed(best.values()) if n.kind == "cluster" and n.vpc_id}
     return {
         key: placed.get(n.name, n) if n.kind == "cluster" and not n.vpc_id else n

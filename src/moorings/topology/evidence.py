@@ -1,22 +1,25 @@
-"""All that the inventory, a stack and the cloud say about one link, before it is judged."""
+"""All that the inventory, a stack and the cloud say about one link."""
 
 from dataclasses import dataclass, field
 
-from moorings.clients import ec2
 from moorings.contract.state import StackState
-from moorings.integrations.vpc_peerings.connections import Connection
 from moorings.integrations.vpc_peerings.link import Link
-from moorings.integrations.vpc_peerings.observe import Sighting
+from moorings.inventory.identity import Identity
+from moorings.network.parts import Peering
+from moorings.network.snapshot import Snapshot
 from moorings.problems import Problem
-from moorings.topology.model import Network
+from moorings.topology.model import Box
+from moorings.vpcs.connections import Connection
 
 
 @dataclass(frozen=True)
 class Terminal:
     """One end of a link."""
 
-    network: Network
-    sighting: Sighting | None = None
+    box: Box
+    snapshot: Snapshot | None = None
+    identity: Identity | None = None
+    """The identity with which the snapshot was read."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Evidence:
     wanted: Link | None = None
     """What the connection asks for, if both of its VPCs were found."""
     held: Held | None = None
-    stray: ec2.Peering | None = None
+    stray: Peering | None = None
     """A live link that was met at a VPC, and that nothing else accounts for."""
     doubts: list[Problem] = field(default_factory=list)
     """Why its state cannot be told."""
@@ -49,14 +52,14 @@ class Evidence:
     """Why `apply` leaves it alone."""
 
     @property
-    def sightings(self) -> dict[str, Sighting]:
-        return {t.sighting.vpc.id: t.sighting for t in self.terminals if t.sighting}
+    def snapshots(self) -> dict[str, Snapshot]:
+        return {t.snapshot.vpc.id: t.snapshot for t in self.terminals if t.snapshot}
 
     @property
-    def live(self) -> ec2.Peering | None:
-        """As AWS lists it. A link that a stack holds may be listed as deleted."""
-        listed = (p for sighting in self.sightings.values() for p in sighting.peerings)
+    def live(self) -> Peering | None:
+        """The peering connection in AWS. One that a stack holds may be listed as deleted."""
+        listed = (p for snapshot in self.snapshots.values() for p in snapshot.peerings.values())
         if self.held:
             return next((p for p in listed if p.id == self.held.peering_id), None)
-        keys = [terminal.network.key for terminal in self.terminals]
+        keys = [terminal.box.key for terminal in self.terminals]
         return self.stray or next((p for p in listed if p.is_live and p.joins(*keys)), None)

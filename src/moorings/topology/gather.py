@@ -4,49 +4,50 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from moorings.context import Context
-from moorings.contract.identities import with_current_login, with_forget_hint
+from moorings.contract.identities import with_forget_hint
 from moorings.contract.names import stack_name, unit_in
 from moorings.engine.stacks.selection import select, why_skipped
 from moorings.integrations import registry
-from moorings.integrations.vpc_peerings import NAME, OLD_NAME, names
-from moorings.integrations.vpc_peerings import recorded_links as continuity
-from moorings.integrations.vpc_peerings.conflicts import declared_conflicts
-from moorings.integrations.vpc_peerings.connections import Connection, Fault, MeshEnd
-from moorings.integrations.vpc_peerings.declare import declare
 from moorings.integrations.vpc_peerings.desire import resolve
 from moorings.integrations.vpc_peerings.integration import VpcPeerings
 from moorings.integrations.vpc_peerings.link import Side, links_in
-from moorings.integrations.vpc_peerings.observe import Sighting, Snapshot, observe, sight_again
+from moorings.integrations.vpc_peerings.observe import read_side
+from moorings.integrations.vpc_peerings.recorded_links import (
+    doubts_about_removal,
+    lookup_problems,
+    new_homes,
+)
 from moorings.inventory.checks import doubts_about_everything
+from moorings.network.snapshot import Snapshot
 from moorings.problems import Failure, Problem, errors_in
-from moorings.support.concurrency import attempt_each
+from moorings.support.concurrency import attempt_each, unwrap
 from moorings.support.words import did_you_mean
 from moorings.topology import terminals
 from moorings.topology.evidence import Evidence, Held
-from moorings.topology.stacks import Holdings
+from moorings.topology.stacks import StackStates
+from moorings.vpcs.connections import Connection, Fault
+from moorings.vpcs.declare import declare
+from moorings.vpcs.ends import MeshEnd
+from moorings.vpcs.finding import Observation, observe
+from moorings.vpcs.names import NAME, OLD_NAME, link_name
 
 
 class Gathering:
-    def __init__(self, context: Context, holdings: Holdings, clusters: Collection[str]) -> None:
+    def __init__(self, context: Context, stacks: StackStates, clusters: Collection[str]) -> None:
         self._context = context
-        self._holdings = holdings
+        self._stacks = stacks
         self._focus = frozenset(clusters)
         self._integration = VpcPeerings()
         self._declarations = declare(context.inventory)
         self._connections = sorted(
-            (*self._declarations.connections, *self._declarations.frozen),
-            key=lambda connection: (connection.name, str(connection.origin)),
+            self._declarations.with_frozen, key=lambda each: (each.name, str(each.origin))
         )
-        self._faults = [
-            *self._declarations.faults,
-            *declared_conflicts(self._declarations.connections),
-        ]
-        self._recorded = {account: links_in(state) for account, state in holdings.states.items()}
+        self._faults = self._declarations.faults
         self._held = [
             held
-            for account, links in sorted(self._recorded.items())
-            for link in sorted(links, key=lambda link: link.key)
-            if (held := Held(account, holdings.states[account], link)).peering_id
+            for account, state in sorted(stacks.states.items())
+            for link in sorted(links_in(state), key=lambda link: link.key)
+            if (held := Held(account, state, link)).peering_id
         ]
         self._accounts = self._chosen_accounts()
         self._check_focus()
@@ -54,16 +55,16 @@ class Gathering:
 
     def evidence(self) -> list[Evidence]:
         connections = [c for c in self._connections if self._is_chosen(c.account, c.clusters)]
-        snapshot = observe(self._context, connections)
+        observation = observe(self._context, connections)
         declared: dict[str, Evidence] = {}
         for connection in connections:
-            for evidence in self._declared(connection, snapshot):
+            for evidence in self._declared(connection, observation):
                 declared.setdefault(evidence.key, evidence)
         found = self._with_held(declared)
         return [*found, *self._strays(found)]
 
     def _chosen_accounts(self) -> set[str]:
-        accounts = {*self._holdings.states, *self._holdings.unreadable}
+        accounts = {*self._stacks.states, *self._stacks.unreadable}
         accounts |= {connection.account for connection in self._connections}
         accounts |= {fault.account for fault in self._faults if fault.account}
         stacks = {stack_name(NAME, account) for account in accounts}
@@ -78,53 +79,42 @@ class Gathering:
             raise Failure.of("usage", f"there is no cluster {unknown[0]}", remedy)
 
     def _is_chosen(self, account: str | None, clusters: Collection[str]) -> bool:
-        """What cannot be placed may concern anything."""
+        """Whether the options select this. An unknown account or cluster is always selected."""
         return (account is None or account in self._accounts) and (
             not (self._focus and clusters) or not self._focus.isdisjoint(clusters)
         )
 
     def _general_problems(self) -> Iterator[Problem]:
         yield from doubts_about_everything(self._context.inventory)
-        yield from self._holdings.backend_problems
+        yield from self._stacks.backend_problems
         for account in self._accounts:
-            yield from self._holdings.doubts_about(account)
+            yield from self._stacks.doubts_about(account)
         for fault in self._faults:
             if self._is_chosen(fault.account, fault.clusters):
                 yield from fault.problems
 
-    def _declared(self, connection: Connection, snapshot: Snapshot) -> Iterator[Evidence]:
-        account, found = connection.account, resolve(connection, snapshot)
-        state = self._holdings.states.get(account)
-        lookups = continuity.lookup_problems(
-            connection,
-            found,
-            self._recorded.get(account, []),
-            state.ledger.forgotten_clusters if state else (),
-            self._declarations.clusters,
-        )
+    def _declared(self, connection: Connection, observation: Observation) -> Iterator[Evidence]:
+        account, found = connection.account, resolve(connection, observation)
+        state = self._stacks.states.get(account)
+        lookups = lookup_problems(connection, found, state, self._declarations.clusters)
         problems = connection.fault(*found.problems, *lookups).problems
         self.problems += problems
         doubts = errors_in(problems) if found.failed_ends else ()
         if found.failed_ends and not doubts:
             return  # Its cluster was forgotten.
         wanted = {each.link.key: each.link for each in found.wanted}
-        [requester] = terminals.declared(self._context, connection.requester, snapshot)
-        for accepter in terminals.declared(self._context, connection.accepter, snapshot):
-            if accepter.network.key == requester.network.key:
+        [requester] = terminals.declared(self._context, connection.requester, observation)
+        for accepter in terminals.declared(self._context, connection.accepter, observation):
+            if accepter.box.key == requester.box.key:
                 continue
-            name, key = (
-                connection.name,
-                names.link_name(requester.network.key, accepter.network.key),
-            )
-            if isinstance(connection.accepter, MeshEnd) and accepter.network.vpc_id:
-                name = names.mesh_link_name(name, account, accepter.network.vpc_id)
+            key = link_name(requester.box.key, accepter.box.key)
             yield Evidence(
                 key,
-                name,
+                connection.link_name(accepter.box.vpc_id),
                 (requester, accepter),
                 connection,
                 wanted.get(key),
-                doubts=[*doubts, *self._holdings.doubts_about(account)],
+                doubts=[*doubts, *self._stacks.doubts_about(account)],
                 problems=[*errors_in(problems), *self._faults_of(connection)],
                 disabled=self._why_disabled(account, connection.clusters),
             )
@@ -141,7 +131,7 @@ class Gathering:
         return reason and f"account {account} is {reason}"
 
     def _with_held(self, declared: dict[str, Evidence]) -> list[Evidence]:
-        """Where a connection's VPCs could not be found, the links that it made stand for it."""
+        """Adds the stacks' links. They replace a connection whose VPCs could not be found."""
         unresolved = [evidence for evidence in declared.values() if evidence.wanted is None]
         found, covered = [], set()
         for held in self._held:
@@ -150,34 +140,25 @@ class Gathering:
                 entry = entry or next((e for e in unresolved if _made(e, held)), None)
                 covered.update([entry.key] if entry else [])
                 found.append((held, entry))
-        sides = [side for held, entry in found for side in self._sides(held, entry)]
-        seen = attempt_each(lambda position: self._sight(sides[position]), range(len(sides)))
-        pairs = [[(sides[n], seen[n]) for n in (at, at + 1)] for at in range(0, len(sides), 2)]
+        outcomes = attempt_each(lambda n: self._of_held(*found[n]), range(len(found)))
         return [
-            *(self._of_held(*match, pair) for match, pair in zip(found, pairs, strict=True)),
+            *map(unwrap, outcomes.values()),
             *(evidence for key, evidence in declared.items() if key not in covered),
         ]
 
-    def _sides(self, held: Held, entry: Evidence | None) -> Iterator[Side]:
-        """As recorded, under the names and roles that the inventory gives them now."""
-        now = {t.network.key: t for t in entry.terminals} if entry else {}
-        for side in held.link.sides:
-            if (terminal := now.get(side.vpc_id)) and terminal.sighting:
-                changes = {"name": terminal.network.name, "identity": terminal.sighting.identity}
-                yield side.model_copy(update=changes)
-            else:
-                yield side
+    def _look(self, side: Side, entry: Evidence | None) -> tuple[Side, Snapshot | Failure | None]:
+        """Reads a recorded side, under the name and role that the inventory now gives it."""
+        for now in entry.terminals if entry else ():
+            if now.snapshot and now.box.key == side.vpc_id:
+                side = side.model_copy(update={"name": now.box.name, "identity": now.identity})
+        try:
+            return side, read_side(self._context, side)
+        except Failure as failure:
+            return side, failure
 
-    def _sight(self, side: Side) -> Sighting | None:
-        return sight_again(self._context, with_current_login(self._context, side.identity), side)
-
-    def _of_held(
-        self,
-        held: Held,
-        entry: Evidence | None,
-        seen: list[tuple[Side, Sighting | Failure | None]],
-    ) -> Evidence:
-        requester, accepter = (terminals.recorded(side, outcome) for side, outcome in seen)
+    def _of_held(self, held: Held, entry: Evidence | None) -> Evidence:
+        seen = [self._look(side, entry) for side in held.link.sides]
+        requester, accepter = (terminals.recorded(self._context, *each) for each in seen)
         evidence = entry or self._undeclared(held, Evidence("", "", (requester, accepter)))
         doubts = list(evidence.doubts)
         if entry and not entry.wanted and all(outcome for _, outcome in seen):
@@ -185,7 +166,7 @@ class Gathering:
             doubts += entry.problems
         if not doubts:
             doubts = [
-                with_forget_hint(problem, side.cluster)
+                with_forget_hint(problem, side.cluster).about(held.link.name)
                 for side, outcome in seen
                 if isinstance(outcome, Failure)
                 for problem in outcome.while_(f"connection {held.link.name}").problems
@@ -200,14 +181,15 @@ class Gathering:
         )
 
     def _undeclared(self, held: Held, blank: Evidence) -> Evidence:
-        """Unless a fault hides its entry, or an account that was not chosen declares it now."""
+        """Describes a link with no entry. A fault may hide it, or another account declare it."""
         link, inventory = held.link, self._context.inventory
-        reasons = continuity.doubts_about_removal(link, held.account, self._declarations, inventory)
-        doubts = [problem for problem in reasons if problem.code != "connection_moved"]
-        doubts += [p for f in self._declarations.faults if _may_hide(f, held) for p in f.problems]
+        reasons = doubts_about_removal(link, held.account, self._declarations, inventory)
+        doubts = [p.about(link.name) for p in reasons if p.code != "connection_moved"]
+        faults = (f for f in self._faults if f not in self._declarations.conflicts)
+        doubts += [p for f in faults if _may_hide(f, held) for p in f.problems]
         return replace(
             blank,
-            connection=next(continuity.new_homes(link, held.account, self._declarations), None),
+            connection=next(new_homes(link, held.account, self._declarations), None),
             doubts=[*doubts, *doubts_about_everything(inventory)],
             disabled=self._why_disabled(held.account, link.clusters),
         )
@@ -219,11 +201,11 @@ class Gathering:
         strays = {
             peering.id: peering
             for terminal in seen
-            if terminal.sighting and (not self._focus or terminal.network.name in self._focus)
-            for peering in terminal.sighting.peerings
+            if terminal.snapshot and (not self._focus or terminal.box.name in self._focus)
+            for peering in terminal.snapshot.peerings.values()
             if peering.is_live and peering.id not in known
         }
-        directory = terminals.Directory(
+        directory = terminals.FarEnds(
             self._context,
             seen,
             (side for held in self._held for side in held.link.sides),
@@ -236,7 +218,7 @@ class Gathering:
                 directory.ends_of(peering),
                 stray=peering,
                 # A stack that could not be read may hold it.
-                doubts=list(self._holdings.doubts),
+                doubts=list(self._stacks.doubts),
             )
 
 
@@ -245,7 +227,7 @@ def _made(entry: Evidence, held: Held) -> bool:
     connection, link = entry.connection, held.link
     if connection is None or connection.account != held.account:
         return False
-    requester, accepter = (terminal.network for terminal in entry.terminals)
+    requester, accepter = (terminal.box for terminal in entry.terminals)
     if accepter.vpc_id and accepter.kind == "vpc":
         is_same_far_end = accepter.vpc_id == link.accepter.vpc_id
     else:
@@ -256,5 +238,5 @@ def _made(entry: Evidence, held: Held) -> bool:
 
 
 def _may_hide(fault: Fault, held: Held) -> bool:
-    """A faulty entry may be this link's under a new name, so any of its cluster's counts."""
+    """Whether the faulty entry may be this link's. It may be renamed, so clusters decide."""
     return not fault.clusters or not fault.clusters.isdisjoint(held.link.clusters)

@@ -12,7 +12,7 @@ Presence = Literal["found", "absent", "unknown", "outside"]
 
 
 class State(StrEnum):
-    """By rank: a link that is in several is drawn as the first."""
+    """The states of a link, by rank. A link that is in several is drawn as the first."""
 
     UNKNOWN = "unknown"
     ONE_WAY = "one-way"
@@ -37,7 +37,9 @@ class Account:
 
 
 @dataclass(frozen=True)
-class Network:
+class Box:
+    """A VPC as the picture shows it. It may not exist, or may not have been seen."""
+
     key: str
     """The VPC's id, if there is one."""
     name: str
@@ -55,7 +57,7 @@ class Network:
 class TableRoutes:
     table: str
     destinations: tuple[str, ...]
-    """Those that it sends over the link. Blackholes do not count."""
+    """The routes that send traffic over the link. Blackholes and overridden routes are left out."""
 
 
 Routes = tuple[TableRoutes, ...] | None
@@ -73,7 +75,7 @@ class Peering:
     states: tuple[State, ...]
     """All that apply, by rank."""
     requester: str
-    """A network's key."""
+    """A box's key."""
     accepter: str
     requester_routes: Routes = None
     accepter_routes: Routes = None
@@ -81,7 +83,7 @@ class Peering:
     status: str | None = None
     """In AWS's words."""
     stack: str | None = None
-    """The one that holds it, or else the one that should."""
+    """The stack that holds it, or else the one that should."""
     origin: Origin | None = None
     notes: tuple[str, ...] = ()
     """Why it is in these states."""
@@ -94,7 +96,7 @@ class Peering:
 
     @property
     def ends(self) -> tuple[str, str]:
-        """A one-way link starts at the end that has the routes."""
+        """The keys of its boxes. A one-way link starts at the end that has the routes."""
         if State.ONE_WAY in self.states and carries(self.accepter_routes):
             return self.accepter, self.requester
         return self.requester, self.accepter
@@ -103,7 +105,7 @@ class Peering:
 @dataclass(frozen=True)
 class Topology:
     accounts: tuple[Account, ...]
-    networks: tuple[Network, ...]
+    networks: tuple[Box, ...]
     peerings: tuple[Peering, ...]
     problems: tuple[Problem, ...] = ()
     selection: str = ""

@@ -1,72 +1,71 @@
-"""Describes the end of a link from whatever is known of it: a sighting, a record or a file."""
+"""Describes the end of a link from whatever is known of it: a snapshot, a record or a file."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
-from moorings.clients.ec2 import Peering
 from moorings.context import Context
-from moorings.integrations.vpc_peerings.connections import ClusterEnd, End, Grant, MeshEnd, VpcEnd
+from moorings.contract.identities import with_current_login
 from moorings.integrations.vpc_peerings.link import Side
-from moorings.integrations.vpc_peerings.observe import Sighting, Snapshot
 from moorings.inventory.identity import Identity
+from moorings.network.parts import Peering
+from moorings.network.snapshot import Snapshot
 from moorings.problems import Failure
 from moorings.topology.evidence import Terminal
-from moorings.topology.model import Network, Presence
+from moorings.topology.model import Box, Presence
+from moorings.vpcs.access import identity_of
+from moorings.vpcs.ends import ClusterEnd, End, MeshEnd, Place, VpcEnd
+from moorings.vpcs.finding import Observation
+from moorings.vpcs.snapshots import read_snapshot
 
 
-def sighted(sighting: Sighting, name: str | None = None, *, is_cluster: bool = False) -> Terminal:
-    vpc = sighting.vpc
-    network = Network(
+def seen_as(identity: Identity, snapshot: Snapshot, *, is_cluster: bool = False) -> Terminal:
+    vpc = snapshot.vpc
+    box = Box(
         vpc.id,
-        name or vpc.tags.get("Name") or vpc.id,
+        snapshot.name,
         "cluster" if is_cluster else "vpc",
         "found",
         vpc.owner,
-        sighting.region,
+        snapshot.region,
         vpc.id,
         tuple(map(str, dict.fromkeys((vpc.cidr, *vpc.all_cidrs)))),
-        tuple(sorted(sighting.tables)),
+        tuple(sorted(snapshot.tables)),
     )
-    return Terminal(network, sighting)
+    return Terminal(box, snapshot, identity)
 
 
-def recorded(side: Side, outcome: Sighting | Failure | None) -> Terminal:
-    if isinstance(outcome, Sighting):
-        return sighted(outcome, side.name, is_cluster=side.kind == "cluster")
+def recorded(context: Context, side: Side, outcome: Snapshot | Failure | None) -> Terminal:
+    if isinstance(outcome, Snapshot):
+        identity = with_current_login(context, side.identity)
+        return seen_as(identity, outcome, is_cluster=side.kind == "cluster")
     return Terminal(_of_side(side, "absent" if outcome is None else "unknown"))
 
 
-def declared(context: Context, end: End, snapshot: Snapshot) -> list[Terminal]:
-    """One for each VPC that it means."""
-    outcome = snapshot[end]
-    if isinstance(outcome, Failure):
+def declared(context: Context, end: End, observation: Observation) -> list[Terminal]:
+    """Returns a terminal for each VPC that the end means."""
+    found = observation[end]
+    if isinstance(found, Failure):
         return [Terminal(_of_end(context, end, "unknown"))]
-    if isinstance(end, MeshEnd):
-        return [sighted(sighting) for sighting in outcome]
-    if not outcome:
+    if not (found.snapshots or isinstance(end, MeshEnd)):
         return [Terminal(_of_end(context, end, "absent"))]
-    return [sighted(outcome[0], end.name, is_cluster=isinstance(end, ClusterEnd))]
+    is_cluster = isinstance(end, ClusterEnd)
+    return [seen_as(found.identity, each, is_cluster=is_cluster) for each in found.snapshots]
 
 
-class Directory:
+class FarEnds:
     """Finds the far end of a stray link, with no further call to AWS."""
 
     def __init__(
-        self,
-        context: Context,
-        seen: Iterable[Terminal],
-        sides: Iterable[Side],
-        ends: Iterable[End],
+        self, context: Context, seen: Iterable[Terminal], sides: Iterable[Side], ends: Iterable[End]
     ) -> None:
         self._context = context
-        self._seen = {t.network.key: t for t in seen if t.sighting}
+        self._seen = {t.box.key: t for t in seen if t.snapshot}
         self._heard_of = {side.vpc_id: _of_side(side, "outside") for side in sides}
         self._heard_of |= {
             end.vpc_id: _of_end(context, end, "outside") for end in ends if isinstance(end, VpcEnd)
         }
-        sightings = (t.sighting for t in self._seen.values() if t.sighting)
-        places = dict.fromkeys((sighting.identity, sighting.region) for sighting in sightings)
-        self._listed = {vpc.id: (place, vpc) for place in places for vpc in context.ec2.vpcs(place)}
+        known = self._seen.values()
+        places = [Place(t.identity, t.snapshot.region) for t in known if t.identity and t.snapshot]
+        self._listed = {v.id: (p, v) for p in dict.fromkeys(places) for v in context.ec2.vpcs(p)}
 
     def ends_of(self, peering: Peering) -> tuple[Terminal, Terminal]:
         return self._find(peering.requester_vpc, peering), self._find(peering.accepter_vpc, peering)
@@ -77,43 +76,34 @@ class Directory:
         known = self._heard_of.get(vpc_id)
         if vpc_id not in self._listed:
             cidrs = tuple(map(str, peering.ranges.get(vpc_id, ())))
-            bare = Network(vpc_id, vpc_id, "vpc", "outside", vpc_id=vpc_id, cidrs=cidrs)
+            bare = Box(vpc_id, vpc_id, "vpc", "outside", vpc_id=vpc_id, cidrs=cidrs)
             return Terminal(known or bare)
         place, vpc = self._listed[vpc_id]
-        tables = {
-            table.id: table for table in self._context.ec2.route_tables(place).get(vpc_id, [])
-        }
-        found = sighted(Sighting(*place, vpc, tables, ()))
-        if known is None:
-            return found
-        return replace(found, network=replace(found.network, name=known.name, kind=known.kind))
+        snapshot = read_snapshot(self._context, place, vpc, known.name if known else vpc.title)
+        return seen_as(place.identity, snapshot, is_cluster=bool(known and known.kind == "cluster"))
 
 
-def _of_side(side: Side, presence: Presence) -> Network:
+def _of_side(side: Side, presence: Presence) -> Box:
     place = side.identity.account_id, side.region
-    return Network(
-        side.vpc_id, side.name, side.kind, presence, *place, side.vpc_id, (str(side.cidr),)
-    )
+    return Box(side.vpc_id, side.name, side.kind, presence, *place, side.vpc_id, (str(side.cidr),))
 
 
-def _of_end(context: Context, end: End, presence: Presence) -> Network:
+def _of_end(context: Context, end: End, presence: Presence) -> Box:
     account_id = _account_id(context, end)
     if isinstance(end, MeshEnd):
-        tags = ", ".join(f"{key}={value}" for key, value in end.wanted_tags)
+        tags = end.tags_in_words
         name = f"VPCs with {tags}" if tags else "all VPCs"
-        return Network(f"mesh:{account_id}:{tags}", name, "mesh", presence, account_id)
+        return Box(f"mesh:{account_id}:{tags}", name, "mesh", presence, account_id)
     place, cidrs = (account_id, end.region), (str(end.cidr),)
     if isinstance(end, VpcEnd):
-        return Network(end.vpc_id, end.name, "vpc", presence, *place, end.vpc_id, cidrs)
-    return Network(f"cluster:{end.name}", end.name, "cluster", presence, *place, None, cidrs)
+        return Box(end.vpc_id, end.name, "vpc", presence, *place, end.vpc_id, cidrs)
+    return Box(f"cluster:{end.name}", end.name, "cluster", presence, *place, None, cidrs)
 
 
 def _account_id(context: Context, end: End) -> str | None:
-    if not isinstance(end.access, Grant):
+    if not isinstance(end, ClusterEnd):
         return end.access.account_id
-    assert isinstance(end, ClusterEnd)
     try:
-        role = context.ocm.network_role(end.access.organization, end.name, end.access.user_arn)
+        return identity_of(context, end.name, end.access).account_id
     except Failure:
         return None  # The end's own lookup has reported it.
-    return Identity(login=end.access.login, role=role).account_id

@@ -1,8 +1,7 @@
-"""Matches declared links with what exists. Content identifies them, whatever their addresses."""
+"""Matches declared links with live resources, by content and not by Terraform address."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from moorings.clients.ec2 import Peering
 from moorings.context import Context
 from moorings.contract.adoption import Match, Matches
 from moorings.contract.desired import Desired
@@ -11,8 +10,10 @@ from moorings.contract.old_state import OldResource, OldState
 from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings import names
 from moorings.integrations.vpc_peerings.link import Link, Side
-from moorings.integrations.vpc_peerings.observe import Sighting, sight_again
-from moorings.integrations.vpc_peerings.ownership import OBSTACLES, api_rule, link_ids
+from moorings.integrations.vpc_peerings.observe import read_side
+from moorings.integrations.vpc_peerings.ownership import OBSTACLES, link_ids
+from moorings.network.parts import Peering
+from moorings.network.snapshot import API_PORT, Snapshot
 from moorings.problems import Failure, Origin, errors_in
 
 _Sources = list[OldResource]
@@ -26,7 +27,7 @@ class Matcher:
         old: OldState | None,
         others: Sequence[StackState] = (),
     ) -> None:
-        """With `old`, only what that has is taken."""
+        """With `old`, it matches only resources that this Terraform state has."""
         self._context = context
         self._state = state
         self._old = old
@@ -48,23 +49,22 @@ class Matcher:
         return self._result
 
     def _matched(self, link: Link) -> Link:
-        """Returns the link as AWS has it: who asked for it is of no concern to traffic."""
-        looked = (sight_again(self._context, side.identity, side) for side in link.sides)
-        sightings = {sighting.vpc.id: sighting for sighting in looked if sighting}
-        peerings = sightings[link.requester.vpc_id].peerings
-        live = next((p for p in peerings if p.is_live and p.joins(*sightings)), None)
+        """Returns the link with AWS's requester, since traffic flows alike in both cases."""
+        looked = (read_side(self._context, side) for side in link.sides)
+        snapshots = {snapshot.vpc.id: snapshot for snapshot in looked if snapshot}
+        live = snapshots[link.requester.vpc_id].link_to(link.accepter.vpc_id)
         if live and (holder := self._foreign_links.get(live.id)):
             raise Failure.of(
                 "connection_moved",
                 f"connection {link.name}: stack {holder} holds {live.id} already",
                 f"Run `moorings move {link.connection}` to carry it over with no outage.",
                 Origin(link.file),
-            )
+            ).about(link.name)
         if live and link.key not in self._state.items:
             link = link.model_copy(
                 update={"is_reversed": live.requester_vpc != link.requester.vpc_id}
             )
-        found = [*self._link_matches(link, live), *self._side_matches(link, live, sightings)]
+        found = [*self._link_matches(link, live), *self._side_matches(link, live, snapshots)]
         self._result.found += (
             match
             for match in found
@@ -86,13 +86,13 @@ class Matcher:
                 yield _match(key, live.id, side, same, "autoAccept")
 
     def _side_matches(
-        self, link: Link, live: Peering | None, sightings: Mapping[str, Sighting]
+        self, link: Link, live: Peering | None, snapshots: Mapping[str, Snapshot]
     ) -> Iterator[Match]:
         for key, side, table, destination in link.routes():
             sources = self._having(
                 names.OLD_ROUTE, route_table_id=table, destination_cidr_block=str(destination)
             )
-            route = sightings[side.vpc_id].tables[table].routes.get(str(destination))
+            route = snapshots[side.vpc_id].route(table, destination)
             if route is None:
                 self._explain(sources, "it is gone from the cloud")
             elif (live and route.target == live.id) or (route.is_blackhole and sources):
@@ -100,7 +100,7 @@ class Matcher:
             else:
                 self._explain(sources, f"it now leads to {route.target}")
         for key, side, group_id, source in link.rules():
-            port = names.API_PORT
+            port = API_PORT
             sources = self._having(
                 names.OLD_RULE,
                 type="ingress",
@@ -109,8 +109,7 @@ class Matcher:
                 from_port=port,
                 to_port=port,
             )
-            group = sightings[side.vpc_id].api_group
-            if not (group and api_rule(source) in group.ingress):
+            if snapshots[side.vpc_id].api_rule_description(group_id, source) is None:
                 self._explain(sources, "it is gone from the cloud")
             # With no link, the rule serves another path, and must not go when this one does.
             elif live or sources:

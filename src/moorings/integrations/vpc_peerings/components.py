@@ -9,6 +9,7 @@ import pulumi_aws as aws
 
 from moorings.integrations.vpc_peerings import names
 from moorings.inventory.identity import partition_of
+from moorings.network.snapshot import API_PORT
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +18,7 @@ class PeeringSide:
     account_id: pulumi.Input[str]
     region: str
     provider: pulumi.ProviderResource | None = None
-    """Acts in this side's account. Unset, the component's own provider does."""
+    """The provider for this side's account. The default is the component's own provider."""
     tags: Mapping[str, str] = field(default_factory=dict)
     kept_tags: Mapping[str, str] = field(default_factory=dict)
     """Other people's tags on this side. The provider removes every tag that it is not given."""
@@ -124,7 +125,7 @@ class PeeringIngressArgs:
     source: IPv4Network
     region: str
     description: str
-    port: int = names.API_PORT
+    port: int = API_PORT
     provider: pulumi.ProviderResource | None = None
 
     def __post_init__(self) -> None:
@@ -157,6 +158,6 @@ class PeeringIngress(pulumi.ComponentResource):
 def _child_of(
     parent: pulumi.Resource, provider: pulumi.ProviderResource | None
 ) -> pulumi.ResourceOptions:
-    # AWS allows one link per pair, and one route or rule per content. Created first, a
-    # replacement would fail or, for a link, be the very thing that is deleted next.
+    # AWS allows one link per pair, and one route or rule per content. Creating the
+    # replacement first would fail. For a link, AWS would return the old one, which is then deleted.
     return pulumi.ResourceOptions(parent=parent, provider=provider, delete_before_replace=True)

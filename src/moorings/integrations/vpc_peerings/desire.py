@@ -1,29 +1,25 @@
-"""The links that a connection asks for: a pure function of the inventory and the snapshot."""
+"""Works out the links that a connection asks for, from the VPCs that were found."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from moorings.integrations.vpc_peerings.conflicts import overlap
-from moorings.integrations.vpc_peerings.connections import (
-    ClusterEnd,
-    Connection,
-    End,
-    MeshEnd,
-    VpcEnd,
-)
 from moorings.integrations.vpc_peerings.link import Link, Side
-from moorings.integrations.vpc_peerings.names import mesh_link_name
-from moorings.integrations.vpc_peerings.observe import Sighting, Snapshot
+from moorings.inventory.identity import Identity
+from moorings.network.snapshot import Snapshot
 from moorings.problems import Failure, Problem
-
-_OWNER_TAG = {"managed_by_integration": "terraform_vpc_peerings"}
+from moorings.vpcs.conflicts import overlap
+from moorings.vpcs.connections import Connection
+from moorings.vpcs.ends import ClusterEnd, End, MeshEnd, VpcEnd
+from moorings.vpcs.finding import Found, Observation
+from moorings.vpcs.names import OWNER_TAG
+from moorings.vpcs.snapshots import api_group_id
 
 
 @dataclass(frozen=True)
 class Wanted:
     connection: Connection
     link: Link
-    sightings: dict[str, Sighting]
+    snapshots: dict[str, Snapshot]
     """Both sides, by VPC id."""
 
 
@@ -33,17 +29,17 @@ class Resolution:
     problems: list[Problem] = field(default_factory=list)
     failed_ends: list[tuple[End, Failure]] = field(default_factory=list)
     missing_clusters: list[ClusterEnd] = field(default_factory=list)
-    """Not made yet, or gone: only the stack's state can tell which."""
+    """Clusters with no VPC. Only the stack's state can tell whether it is gone or not built yet."""
 
 
-def resolve(connection: Connection, snapshot: Snapshot) -> Resolution:
+def resolve(connection: Connection, observation: Observation) -> Resolution:
     result = Resolution()
-    seen: list[tuple[Sighting, ...]] = []
-    for end in (connection.requester, connection.accepter):
-        found = snapshot[end]
+    seen: list[Found] = []
+    for end in connection.ends:
+        found = observation[end]
         if isinstance(found, Failure):
             result.failed_ends.append((end, found))
-        elif found:
+        elif found.snapshots:
             seen.append(found)
         elif isinstance(end, ClusterEnd):
             result.missing_clusters.append(end)
@@ -51,53 +47,44 @@ def resolve(connection: Connection, snapshot: Snapshot) -> Resolution:
             result.problems.append(_nothing_found(connection, end))
     if len(seen) < 2:
         return result
-    [[requester], accepters] = seen
+    (requesting, [requester]), (accepting, accepters) = seen
     for accepter in accepters:
         if isinstance(connection.accepter, MeshEnd) and accepter.vpc.id == requester.vpc.id:
             continue
-        link = _link(connection, requester, accepter)
-        wanted = Wanted(connection, link, {s.vpc.id: s for s in (requester, accepter)})
-        result.wanted.append(wanted)
-        result.problems += _check_ranges(link, requester, accepter)
+        name = connection.link_name(accepter.vpc.id)
+        link = Link(
+            name=name,
+            connection=connection.name,
+            file=connection.origin.file,
+            requester=_side(name, connection.requester, requesting, requester),
+            accepter=_side(name, connection.accepter, accepting, accepter),
+        )
+        result.wanted.append(Wanted(connection, link, {s.vpc.id: s for s in (requester, accepter)}))
+        result.problems += (p.about(name) for p in _check_ranges(link, requester, accepter))
     return result
 
 
-def _link(connection: Connection, requester: Sighting, accepter: Sighting) -> Link:
-    name = connection.name
-    if isinstance(connection.accepter, MeshEnd):
-        name = mesh_link_name(name, connection.account, accepter.vpc.id)
-    return Link(
-        name=name,
-        connection=connection.name,
-        file=connection.origin.file,
-        requester=_side(name, connection.requester, requester),
-        accepter=_side(name, connection.accepter, accepter),
-    )
-
-
-def _side(link_name: str, end: End, sighting: Sighting) -> Side:
-    vpc = sighting.vpc
+def _side(name: str, end: End, identity: Identity, snapshot: Snapshot) -> Side:
+    vpc = snapshot.vpc
     return Side(
         kind="cluster" if isinstance(end, ClusterEnd) else "vpc",
-        name=(vpc.tags.get("Name") or vpc.id) if isinstance(end, MeshEnd) else end.name,
-        identity=sighting.identity,
-        region=sighting.region,
+        name=snapshot.name,
+        identity=identity,
+        region=snapshot.region,
         vpc_id=vpc.id,
         cidr=vpc.cidr if isinstance(end, MeshEnd) else end.cidr,
-        route_tables=tuple(sorted(sighting.tables)) if end.manages_routes else (),
-        api_group=sighting.api_group.id if sighting.api_group else None,
-        tags=dict(end.tags) | {"Name": link_name} | _OWNER_TAG,
+        route_tables=tuple(sorted(snapshot.tables)) if end.manages_routes else (),
+        api_group=api_group_id(vpc.id, snapshot.endpoints),
+        tags=dict(end.tags) | {"Name": name, OWNER_TAG: "terraform_vpc_peerings"},
     )
 
 
 def _nothing_found(connection: Connection, end: VpcEnd | MeshEnd) -> Problem:
     if isinstance(end, MeshEnd):
-        tags = ", ".join(f"{key}={value}" for key, value in end.wanted_tags)
         message = f"connection {connection.name}: account {connection.account} has no VPC"
+        message += f" with {end.tags_in_words}" if end.wanted_tags else ""
         remedy = "Check `tags`, which must equal the VPCs' tags exactly."
-        return Problem(
-            "empty_mesh", f"{message} with {tags}" if tags else message, remedy, severity="warning"
-        )
+        return Problem("empty_mesh", message, remedy, severity="warning")
     return Problem(
         "vpc_not_found",
         f"connection {connection.name}: account {connection.account} has no "
@@ -107,7 +94,7 @@ def _nothing_found(connection: Connection, end: VpcEnd | MeshEnd) -> Problem:
     )
 
 
-def _check_ranges(link: Link, requester: Sighting, accepter: Sighting) -> Iterator[Problem]:
+def _check_ranges(link: Link, requester: Snapshot, accepter: Snapshot) -> Iterator[Problem]:
     for mine in requester.vpc.all_cidrs:
         for theirs in accepter.vpc.all_cidrs:
             if mine.overlaps(theirs):

@@ -11,8 +11,10 @@ from moorings.contract.item import Item, ProgramOutputs, ProviderFor, ResourceFi
 from moorings.contract.keys import Address, ResourceKey, Scope
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
-from moorings.integrations.vpc_peerings import OLD_NAME, names
+from moorings.integrations.vpc_peerings import names
 from moorings.inventory.identity import Identity
+from moorings.network.snapshot import API_PORT
+from moorings.vpcs.names import OLD_NAME, link_name, rule_description
 
 if TYPE_CHECKING:
     import pulumi
@@ -28,7 +30,7 @@ class Side(BaseModel):
     vpc_id: str
     cidr: IPv4Network
     route_tables: tuple[str, ...] = ()
-    """Those that get a route to the other side."""
+    """The tables that get a route to the other side."""
     api_group: str | None = None
     """The security group that lets the other side reach a private hosted API."""
     tags: dict[str, str]
@@ -71,7 +73,7 @@ class Link(Item):
 
     @property
     def key(self) -> str:
-        return names.link_name(self.requester.vpc_id, self.accepter.vpc_id)
+        return link_name(self.requester.vpc_id, self.accepter.vpc_id)
 
     @property
     def summary(self) -> str:
@@ -104,16 +106,14 @@ class Link(Item):
     @property
     def sides_in_aws(self) -> tuple[Side, Side]:
         """The side that requested the link from AWS, and the one that accepted it."""
-        return (
-            (self.accepter, self.requester) if self.is_reversed else (self.requester, self.accepter)
-        )
+        return (self.accepter, self.requester) if self.is_reversed else self.sides
 
     @property
     def rule_description(self) -> str:
-        return names.rule_description(self.name)
+        return rule_description(self.name)
 
     def tags_in_aws(self, side: Side) -> dict[str, str]:
-        """Within one account and region, both sides have one set of tags."""
+        """Returns a side's tags. Within one account and region, both sides share one set."""
         requesting, accepting = self.sides_in_aws
         places = {(s.identity.account_id, s.region) for s in (requesting, accepting)}
         return accepting.tags | requesting.tags if len(places) == 1 else side.tags
@@ -122,30 +122,27 @@ class Link(Item):
         return (self.requester, self.accepter), (self.accepter, self.requester)
 
     def routes(self) -> Iterator[tuple[ResourceKey, Side, str, IPv4Network]]:
-        """Each with its side, table and destination."""
+        """Returns each route's key, side, table and destination."""
         for side, other in self.both_ways():
             for table in side.route_tables:
-                yield (
-                    ResourceKey(names.ROUTE, names.route_name(table, other.cidr)),
-                    side,
-                    table,
-                    other.cidr,
-                )
+                key = ResourceKey(names.ROUTE, names.route_name(table, other.cidr))
+                yield key, side, table, other.cidr
 
     def rules(self) -> Iterator[tuple[ResourceKey, Side, str, IPv4Network]]:
-        """Each with its side, security group and source."""
+        """Returns each rule's key, side, security group and source."""
         for side, other in self.both_ways():
             if group := side.api_group:
-                name = names.rule_name(group, names.API_PORT, other.cidr)
+                name = names.rule_name(group, API_PORT, other.cidr)
                 yield ResourceKey(names.RULE, name), side, group, other.cidr
 
     def scopes(self) -> Sequence[Scope]:
         return self.requester.scope, self.accepter.scope
 
     def reached_as(self, identity_for: Callable[[Scope], Identity]) -> Self:
-        requester, accepter = (
-            side.model_copy(update={"identity": identity_for(side.scope)}) for side in self.sides
-        )
+        return self.with_sides(lambda s: s.model_copy(update={"identity": identity_for(s.scope)}))
+
+    def with_sides(self, change: Callable[[Side], Side]) -> Self:
+        requester, accepter = map(change, self.sides)
         return self.model_copy(update={"requester": requester, "accepter": accepter})
 
     def resources(self) -> Mapping[ResourceKey, Scope]:
@@ -187,10 +184,47 @@ class Link(Item):
     def declare(
         self, parent: "pulumi.Resource", provider_for: ProviderFor, neighbours: ResourceFinder
     ) -> ProgramOutputs:
-        from moorings.integrations.vpc_peerings.program import declare_link
+        # Pulumi's SDKs are slow to import, and only the program needs them.
+        import pulumi
 
-        link_id = declare_link(self, parent, provider_for)
-        return {"vpc_peering_connection_id": link_id, **self._side_outputs()}
+        from moorings.integrations.vpc_peerings import components
+
+        inside = pulumi.ResourceOptions(parent=parent)
+        requesting, accepting = (
+            components.PeeringSide(
+                vpc_id=side.vpc_id,
+                account_id=side.identity.account_id,
+                region=side.region,
+                provider=provider_for(side.identity),
+                tags=side.tags,
+                kept_tags=self.undeclared.tags.get(side.vpc_id, {}),
+            )
+            for side in self.sides_in_aws
+        )
+        arguments = components.VpcPeeringArgs(requester=requesting, accepter=accepting)
+        peering = components.VpcPeering(self.key, arguments, inside)
+        for side, other in self.both_ways():
+            name, provider = names.side_name(self.key, side.vpc_id), provider_for(side.identity)
+            if side.route_tables:
+                routes = components.PeeringRoutesArgs(
+                    peering=peering,
+                    route_table_ids=side.route_tables,
+                    destination=other.cidr,
+                    region=side.region,
+                    provider=provider,
+                )
+                components.PeeringRoutes(name, routes, inside)
+            if side.api_group:
+                description = self.undeclared.descriptions.get(side.vpc_id, self.rule_description)
+                ingress = components.PeeringIngressArgs(
+                    security_group_id=side.api_group,
+                    source=other.cidr,
+                    region=side.region,
+                    description=description,
+                    provider=provider,
+                )
+                components.PeeringIngress(name, ingress, inside)
+        return {"vpc_peering_connection_id": peering.id_when_active, **self._side_outputs()}
 
     def _side_of(self, resource: Resource) -> Side:
         if resource.type in (names.REQUEST, names.ACCEPTANCE):

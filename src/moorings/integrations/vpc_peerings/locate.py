@@ -2,28 +2,29 @@
 
 from zlib import crc32
 
-from moorings.clients.ec2 import Ec2, Route
+from moorings.context import Context
 from moorings.contract.keys import Scope
 from moorings.contract.resource import Resource
 from moorings.integrations.vpc_peerings import names
-from moorings.integrations.vpc_peerings.ownership import api_rule
+from moorings.network.parts import Route
+from moorings.network.snapshot import api_rule
 
 
-def locate(ec2: Ec2, resource: Resource, scope: Scope) -> str | None:
-    """Its id, only if it is exactly what was asked for: anything else is someone else's."""
+def locate(context: Context, resource: Resource, scope: Scope) -> str | None:
+    """Returns the id of an exact match for the resource. Anything else belongs to someone else."""
     place, asked = (scope.identity, scope.region), resource.inputs
     if resource.type == names.ROUTE:
-        route = live_route(ec2, resource, scope)
+        route = live_route(context, resource, scope)
         # Routes and rules have no id in AWS. The provider makes one up, and never reads it.
         made_up = f"r-{asked['routeTableId']}{crc32(asked['destinationCidrBlock'].encode())}"
         return made_up if route and route.target == asked["vpcPeeringConnectionId"] else None
     if resource.type == names.RULE:
-        groups = {group.id: group for group in ec2.groups(place).get(scope.id, [])}
+        groups = {group.id: group for group in context.ec2.groups(place).get(scope.id, [])}
         group = groups.get(asked["securityGroupId"])
         description = group.ingress.get(api_rule(asked["cidrBlocks"][0])) if group else None
         is_ours = description == asked["description"]
         return f"sgrule-{crc32(resource.name.encode())}" if is_ours else None
-    for peering in ec2.peerings(place).get(scope.id, []):
+    for peering in context.ec2.peerings(place).get(scope.id, []):
         if resource.type == names.ACCEPTANCE:
             is_ours = peering.id == asked["vpcPeeringConnectionId"] and peering.status == "active"
         else:
@@ -38,8 +39,8 @@ def locate(ec2: Ec2, resource: Resource, scope: Scope) -> str | None:
     return None
 
 
-def live_route(ec2: Ec2, resource: Resource, scope: Scope) -> Route | None:
-    for table in ec2.route_tables((scope.identity, scope.region)).get(scope.id, []):
+def live_route(context: Context, resource: Resource, scope: Scope) -> Route | None:
+    for table in context.ec2.route_tables((scope.identity, scope.region)).get(scope.id, []):
         if table.id == resource.inputs["routeTableId"]:
             return table.routes.get(resource.inputs["destinationCidrBlock"])
     return None

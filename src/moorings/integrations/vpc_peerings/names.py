@@ -1,4 +1,4 @@
-"""Type tokens and resource names. They are in users' state, and come from identity alone."""
+"""Type tokens and resource names. They are stored in users' state, and must not change."""
 
 REQUEST = "aws:ec2/vpcPeeringConnection:VpcPeeringConnection"
 ACCEPTANCE = "aws:ec2/vpcPeeringConnectionAccepter:VpcPeeringConnectionAccepter"
@@ -13,15 +13,8 @@ OLD_LINK_TYPES = ("aws_vpc_peering_connection", "aws_vpc_peering_connection_acce
 OLD_ROUTE = "aws_route"
 OLD_RULE = "aws_security_group_rule"
 
-API_PORT = 443
-
 TAG_KEYS = "tagKeys"
 """The output of a link's component that lists, for each side, the keys of its declared tags."""
-
-
-def link_name(one_vpc: str, other_vpc: str) -> str:
-    """The same for both directions, as AWS allows one link per pair."""
-    return "_".join(sorted((one_vpc, other_vpc)))
 
 
 def side_name(link: str, vpc_id: str) -> str:
@@ -34,11 +27,3 @@ def route_name(table_id: str, destination: object) -> str:
 
 def rule_name(group_id: str, port: int, source: object) -> str:
     return f"{group_id}_tcp-{port}_{source}"
-
-
-def mesh_link_name(connection: str, account: str, vpc_id: str) -> str:
-    return f"{connection}_{account}-{vpc_id}"
-
-
-def rule_description(name: str) -> str:
-    return f"HCP API access from peering connection {name}"

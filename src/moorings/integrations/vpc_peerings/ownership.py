@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from moorings.clients.ec2 import Route
 from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings import names
 from moorings.integrations.vpc_peerings.desire import Wanted
+from moorings.network.parts import Route
+from moorings.network.snapshot import API_PORT, api_rule
 from moorings.problems import Problem
 
 OBSTACLES = ("unmanaged_link", "foreign_route", "foreign_rule")
@@ -16,15 +17,15 @@ def link_ids(state: StackState) -> set[str]:
 
 
 def serves_another(route: Route, own_links: set[str]) -> bool:
-    """A blackhole serves nobody."""
+    """Returns whether the route carries traffic, and over none of the stack's links."""
     return not route.is_blackhole and route.target not in own_links
 
 
 def obstacles(wanted: Wanted, state: StackState, own_links: set[str]) -> Iterator[Problem]:
     link = wanted.link
     prefix = f"connection {link.name}"
-    for peering in wanted.sightings[link.requester.vpc_id].peerings:
-        if peering.is_live and peering.joins(*wanted.sightings) and peering.id not in own_links:
+    for peering in wanted.snapshots[link.requester.vpc_id].peerings.values():
+        if peering.is_live and peering.joins(*wanted.snapshots) and peering.id not in own_links:
             yield Problem(
                 "unmanaged_link",
                 f"{prefix}: {peering.id} ({peering.status}) already joins {peering.requester_vpc} "
@@ -35,7 +36,7 @@ def obstacles(wanted: Wanted, state: StackState, own_links: set[str]) -> Iterato
             )
             return
     for key, side, table, destination in link.routes():
-        route = wanted.sightings[side.vpc_id].tables[table].routes.get(str(destination))
+        route = wanted.snapshots[side.vpc_id].route(table, destination)
         if route and (key not in state.cloud or serves_another(route, own_links)):
             yield Problem(
                 "foreign_route",
@@ -45,16 +46,11 @@ def obstacles(wanted: Wanted, state: StackState, own_links: set[str]) -> Iterato
                 "link, take it over with `moorings adopt --live`.",
             )
     for key, side, group_id, source in link.rules():
-        group = wanted.sightings[side.vpc_id].api_group
-        if group and key not in state.cloud and api_rule(source) in group.ingress:
+        group = wanted.snapshots[side.vpc_id].groups[group_id]
+        if key not in state.cloud and api_rule(source) in group.ingress:
             yield Problem(
                 "foreign_rule",
-                f"{prefix}: {group_id} of {side.name} already lets {source} "
-                f"reach port {names.API_PORT}",
+                f"{prefix}: {group_id} of {side.name} already lets {source} reach port {API_PORT}",
                 "AWS refuses a second such rule. Remove the existing one or, if the link exists, "
                 "take it over with `moorings adopt --live`.",
             )
-
-
-def api_rule(source: object) -> tuple[str, int, int, str]:
-    return "tcp", names.API_PORT, names.API_PORT, str(source)

@@ -4,23 +4,19 @@ from collections.abc import Collection, Iterator, Sequence
 
 from moorings.contract.identities import GONE_CODES, with_forget_hint
 from moorings.contract.names import stack_name
-from moorings.integrations.vpc_peerings import NAME
-from moorings.integrations.vpc_peerings.connections import (
-    ClusterEnd,
-    Connection,
-    Declarations,
-    End,
-    Fault,
-    MeshEnd,
-    VpcEnd,
-)
+from moorings.contract.owns import is_owned
+from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings.desire import Resolution
-from moorings.integrations.vpc_peerings.link import Link, Side
+from moorings.integrations.vpc_peerings.link import Link, Side, links_in
 from moorings.inventory import Inventory
 from moorings.inventory.base import kind_in_words
 from moorings.inventory.identity import Identity
-from moorings.inventory.models import CLUSTER
+from moorings.inventory.models import CLUSTER, Account
 from moorings.problems import Origin, Problem
+from moorings.settings import Settings
+from moorings.vpcs.connections import Connection, Declarations, Fault
+from moorings.vpcs.ends import ClusterEnd, End, MeshEnd, VpcEnd
+from moorings.vpcs.names import NAME, OLD_NAME
 
 
 def concerns(
@@ -40,16 +36,18 @@ def concerns(
 def lookup_problems(
     connection: Connection,
     found: Resolution,
-    recorded: Sequence[Link],
-    forgotten: Collection[str],
+    state: StackState | None,
     clusters: Collection[str],
 ) -> Iterator[Problem]:
+    """Returns a problem for each end that was not found: an error if the stack has linked it."""
+    forgotten = state.ledger.forgotten_clusters if state else ()
+
     def is_known(end: End) -> bool:
-        """A cluster may be renamed in the very edit that breaks its lookup."""
+        """Whether the stack links this cluster, which the same edit may also have renamed."""
         return isinstance(end, ClusterEnd) and any(
             link.connection == connection.name
             or any(side.cluster and _may_be(side, end, clusters) for side in link.sides)
-            for link in recorded
+            for link in links_in(state)
         )
 
     for end, failure in found.failed_ends:
@@ -82,7 +80,7 @@ def lookup_problems(
 def doubts_about_removal(
     link: Link, account: str, declarations: Declarations, inventory: Inventory
 ) -> Iterator[Problem]:
-    """Reasons not to believe that a recorded link, no longer desired, was removed on purpose."""
+    """Returns reasons to doubt that a link which is no longer desired was removed on purpose."""
     if not link.clusters <= declarations.clusters:
         for problems in declarations.unreadable_clusters.values():
             yield from problems
@@ -101,9 +99,9 @@ def doubts_about_removal(
 
 
 def new_homes(link: Link, account: str, declarations: Declarations) -> Iterator[Connection]:
-    """The connections of other infra accounts that declare this link. Told offline."""
+    """Returns the connections of other infra accounts that declare this link. It works offline."""
     for connection in declarations.connections:
-        ends = connection.requester, connection.accepter
+        ends = connection.ends
         # Offline, only its name tells which VPCs a mesh may mean.
         may_mean_it = connection.name == link.connection or not isinstance(ends[1], MeshEnd)
         if (
@@ -115,7 +113,7 @@ def new_homes(link: Link, account: str, declarations: Declarations) -> Iterator[
 
 
 def _joins(sides: Sequence[Side], ends: Sequence[End], clusters: Collection[str]) -> bool:
-    """Equal ranges alone are not enough, since whole environments are often copies of another."""
+    """Whether the sides are these ends. Environments are often copies, so ranges are not enough."""
     pairs = list(zip(sides, ends, strict=True))
     return all(_may_be(side, end, clusters) for side, end in pairs) and any(
         side.name == end.name or isinstance(end.access, Identity)
@@ -142,11 +140,17 @@ def moved(holder: str, connection: Connection) -> Problem:
         f"but {stack_name(NAME, holder)} holds its link",
         f"Run `moorings move {connection.name}` to carry it over with no outage, then apply.",
         connection.origin,
-    )
+    ).about(connection.name)
+
+
+def is_stack_disabled(settings: Settings, account: Account | None) -> bool:
+    if not (account and account.disable and account.disable.covers(NAME, OLD_NAME)):
+        return False
+    return not is_owned(settings, stack_name(NAME, account.name), account.name)
 
 
 def as_aws_has_it(link: Link, recorded: Link | None) -> Link:
-    """Swapped sides would replace the link, though traffic does not care who asked for it."""
+    """Keeps the recorded requester. Swapping the sides would replace the link for no gain."""
     if recorded is None:
         return link
     is_reversed = recorded.sides_in_aws[0].vpc_id != link.requester.vpc_id

@@ -6,24 +6,31 @@ from dataclasses import replace
 
 from moorings.context import Context
 from moorings.contract.desired import Desired, Desires
-from moorings.contract.names import stack_name
-from moorings.contract.owns import is_owned
 from moorings.contract.state import StackState
-from moorings.integrations.vpc_peerings import NAME, OLD_NAME, policy
-from moorings.integrations.vpc_peerings import recorded_links as continuity
-from moorings.integrations.vpc_peerings.conflicts import discovered_conflicts
-from moorings.integrations.vpc_peerings.connections import Connection, Declarations, Fault, MeshEnd
+from moorings.integrations.vpc_peerings.blocked_links import reasons_to_block
 from moorings.integrations.vpc_peerings.desire import Wanted, resolve
 from moorings.integrations.vpc_peerings.drift import differences
-from moorings.integrations.vpc_peerings.holding import reasons_to_hold
-from moorings.integrations.vpc_peerings.link import links_in
-from moorings.integrations.vpc_peerings.observe import observe
+from moorings.integrations.vpc_peerings.link import Link, links_in
 from moorings.integrations.vpc_peerings.ownership import link_ids, obstacles
 from moorings.integrations.vpc_peerings.quotas import quota_warnings
+from moorings.integrations.vpc_peerings.recorded_links import (
+    as_aws_has_it,
+    concerns,
+    doubts_about_removal,
+    is_stack_disabled,
+    lookup_problems,
+    moved,
+)
 from moorings.integrations.vpc_peerings.undeclared import with_undeclared
 from moorings.problems import Problem, errors_in
+from moorings.vpcs import policy
+from moorings.vpcs.conflicts import ClaimedSide, discovered_conflicts
+from moorings.vpcs.connections import Connection, Declarations, Fault
+from moorings.vpcs.ends import MeshEnd
+from moorings.vpcs.finding import observe
+from moorings.vpcs.names import OLD_NAME
 
-# A slip in a range or in a mesh's tags looks the same as a VPC that is not there yet.
+# A typo in a range or in a mesh's tags looks the same as a VPC that is not there yet.
 _NOTHING_FOUND = ("pending", "empty_mesh")
 
 
@@ -50,7 +57,7 @@ class Survey:
         seen = wanted + self._neighbours()
         wanted, breaches = self._hold_back(wanted, list(self._breaches(seen)))
         faults = [
-            *discovered_conflicts((found.connection, found.link) for found in seen),
+            *discovered_conflicts((f.connection, f.link.name, _claimed(f.link)) for f in seen),
             *breaches,
             *quota_warnings(wanted, self._context.settings.quotas),
         ]
@@ -69,7 +76,7 @@ class Survey:
         stopped = [
             desired
             for account, desired in self._result.stacks.items()
-            if continuity.concerns(fault, account, self._declared[account], self._recorded[account])
+            if concerns(fault, account, self._declared[account], self._recorded[account])
         ]
         for desired in stopped:
             desired.problems += fault.problems
@@ -81,19 +88,12 @@ class Survey:
             a for a, desired in self._result.stacks.items() if not errors_in(desired.problems)
         ]
         connections = [connection for account in healthy for connection in self._declared[account]]
-        snapshot = observe(self._context, connections)
+        observation = observe(self._context, connections)
         wanted = []
         for connection in connections:
-            found = resolve(connection, snapshot)
+            found = resolve(connection, observation)
             state = self._states[connection.account]
-            forgotten = state.ledger.forgotten_clusters if state else ()
-            lookups = continuity.lookup_problems(
-                connection,
-                found,
-                self._recorded[connection.account],
-                forgotten,
-                self._declarations.clusters,
-            )
+            lookups = lookup_problems(connection, found, state, self._declarations.clusters)
             fault = connection.fault(*found.problems, *lookups)
             desired = self._result.stacks[connection.account]
             for problem in fault.problems:
@@ -105,7 +105,7 @@ class Survey:
         return wanted
 
     def _neighbours(self) -> list[Wanted]:
-        """Links of the stacks that a shard or `--base` leaves out, where a mesh may hide a clash.
+        """Returns the links that a shard or `--base` leaves out, where a mesh may hide a clash.
 
         Every other clash shows in the inventory, which each run checks whole.
         """
@@ -117,16 +117,10 @@ class Survey:
         own = [c for c in every if c.account in self._states]
         shared = meshed & {name for connection in own for name in connection.clusters}
         others = [c for c in every if c.account not in self._states and c.clusters & shared]
-        others = [c for c in others if not self._is_disabled(c.account)]
-        snapshot = observe(context, others)
-        return [found for connection in others for found in resolve(connection, snapshot).wanted]
-
-    def _is_disabled(self, account_name: str) -> bool:
-        account = self._context.inventory.account(account_name)
-        is_off = bool(account and account.disable and account.disable.covers(NAME, OLD_NAME))
-        return is_off and not is_owned(
-            self._context.settings, stack_name(NAME, account_name), account_name
-        )
+        account = context.inventory.account
+        others = [c for c in others if not is_stack_disabled(context.settings, account(c.account))]
+        observation = observe(context, others)
+        return [found for connection in others for found in resolve(connection, observation).wanted]
 
     def _breaches(self, wanted: Sequence[Wanted]) -> Iterator[Fault]:
         inventory = self._context.inventory
@@ -139,11 +133,8 @@ class Survey:
         breaches = {*policy.breaches(inventory)}
         for cluster in policy.readable_clusters(inventory):
             if extra := meshed[cluster.name]:
-                breaches |= {
-                    *policy.overlaps(
-                        cluster.name, policy.declared_ranges(inventory, cluster) + extra
-                    )
-                }
+                ranges = policy.declared_ranges(inventory, cluster) + extra
+                breaches.update(policy.overlaps(cluster.name, ranges))
         involving = defaultdict(list)
         for connection in (c for account in self._states for c in self._declared[account]):
             for cluster_name in connection.clusters:
@@ -163,7 +154,7 @@ class Survey:
     def _hold_back(
         self, wanted: list[Wanted], breaches: list[Fault]
     ) -> tuple[list[Wanted], list[Fault]]:
-        """The links that may go ahead, and the breaches that held none back."""
+        """Returns the links that may go ahead, and the breaches that blocked none."""
         if self._context.settings.strict:
             return wanted, breaches
         by_connection: dict[tuple[str | None, str | None], list[Problem]] = defaultdict(list)
@@ -173,7 +164,7 @@ class Survey:
         for found in wanted:
             connection = found.connection
             own = by_connection[connection.requester.name, connection.name]
-            if own and (errors := list(reasons_to_hold(found, own, self._states.values()))):
+            if own and (errors := list(reasons_to_block(found, own, self._states.values()))):
                 self._result.stacks[connection.account].held += errors
                 reported |= {(connection.account, error.code, error.origin) for error in errors}
             else:
@@ -185,19 +176,19 @@ class Survey:
         ]
 
     def _settle(self, account: str, desired: Desired, wanted: Sequence[Wanted]) -> None:
-        """Bring in what only the stack's state knows."""
+        """Compares the wanted links with the stack's state, and fills in `desired`."""
         state = self._states[account]
         recorded = {link.key: link for link in self._recorded[account]}
         own_links = link_ids(state) if state else set()
         desired.settled = set()
         for found in wanted:
-            link = continuity.as_aws_has_it(found.link, recorded.pop(found.link.key, None))
-            link = with_undeclared(link, found.sightings, state, self._context.inventory)
+            link = as_aws_has_it(found.link, recorded.pop(found.link.key, None))
+            link = with_undeclared(link, found.snapshots, state, self._context.inventory)
             desired.items.append(link)
-            if state and not any(differences(link, found.sightings, state)):
+            if state and not any(differences(link, found.snapshots, state)):
                 desired.settled.add(link.key)
-            if moved := self._held_elsewhere(found):
-                desired.problems += moved
+            if elsewhere := self._held_elsewhere(found):
+                desired.problems += elsewhere
             elif state:
                 in_the_way = obstacles(replace(found, link=link), state, own_links)
                 desired.problems += found.connection.fault(*in_the_way).problems
@@ -208,16 +199,19 @@ class Survey:
                 message = (
                     f"connection {link.name} is left as it is: {min(disabled)} disables {OLD_NAME}"
                 )
-                desired.problems.append(Problem("disabled", message, severity="warning"))
+                desired.problems.append(Problem("disabled", message).as_warning().about(link.name))
             else:
                 inventory = self._context.inventory
-                desired.problems += continuity.doubts_about_removal(
-                    link, account, self._declarations, inventory
-                )
+                doubts = doubts_about_removal(link, account, self._declarations, inventory)
+                desired.problems += (doubt.about(link.name) for doubt in doubts)
 
     def _held_elsewhere(self, found: Wanted) -> list[Problem]:
         account, key = found.connection.account, found.link.key
         holders = [name for name, state in self._states.items() if state and key in state.items]
-        return (
-            [] if account in holders else [continuity.moved(h, found.connection) for h in holders]
-        )
+        return [] if account in holders else [moved(h, found.connection) for h in holders]
+
+
+def _claimed(link: Link) -> list[ClaimedSide]:
+    return [
+        ClaimedSide(s.vpc_id, s.name, s.cidr, bool(s.route_tables), s.api_group) for s in link.sides
+    ]

@@ -1,11 +1,11 @@
-"""What network ACLs and security groups let through, of TCP."""
+"""Decides which TCP traffic network ACLs and security groups let through."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 
-from moorings.clients.ec2 import AclRule, NetworkAcl, SecurityGroup
-from moorings.reachability.ranges import ALL_PORTS, Ports
+from moorings.network.parts import AclRule, NetworkAcl, SecurityGroup
+from moorings.network.ranges import ALL_PORTS, Ports, contains
 
 _EVERY_PROTOCOL = ("-1", "all")
 _TCP = ("6", "tcp")
@@ -16,18 +16,18 @@ FINAL_RULE = 32767
 @dataclass(frozen=True)
 class Passage:
     ports: Ports
-    """Those that get through."""
+    """The ports that get through."""
     allowing: tuple[int, ...]
     denying: tuple[int, ...]
     """Like `allowing`, the numbers of the rules that decided about some port."""
 
 
 def through_acl(acl: NetworkAcl, peer: IPv4Network, ports: Ports, *, outbound: bool) -> Passage:
-    """For each port, the matching rule with the lowest number decides."""
+    """Returns the ports that pass. For each, the matching rule with the lowest number decides."""
     undecided, passing = ports, ports
     allowing, denying = [], []
     for rule in sorted(acl.rules, key=lambda rule: rule.number):
-        is_about_peer = rule.is_outbound == outbound and peer.subnet_of(rule.cidr)
+        is_about_peer = rule.is_outbound == outbound and contains(rule.cidr, peer)
         if is_about_peer and (matched := undecided & _ports_of(rule)):
             undecided -= matched
             if rule.allows:
@@ -41,7 +41,7 @@ def through_acl(acl: NetworkAcl, peer: IPv4Network, ports: Ports, *, outbound: b
 
 
 def admitted(groups: Iterable[SecurityGroup], port: int) -> list[tuple[str, IPv4Network]]:
-    """Each range that may reach the port, with the id of the group that says so."""
+    """Returns each range that may reach the port, with the id of the group that allows it."""
     return [
         (group.id, IPv4Network(source, strict=False))
         for group in groups
@@ -51,7 +51,7 @@ def admitted(groups: Iterable[SecurityGroup], port: int) -> list[tuple[str, IPv4
 
 
 def admitted_by_name(groups: Iterable[SecurityGroup], port: int) -> list[str]:
-    """The ids of the groups and prefix lists whose members may reach the port."""
+    """Returns the ids of the groups and prefix lists whose members may reach the port."""
     rules = (rule for group in groups for rule in group.references)
     return sorted({name for kind, first, last, name in rules if _opens(kind, first, last, port)})
 

@@ -5,18 +5,17 @@ from dataclasses import replace
 from ipaddress import IPv4Network
 
 from moorings.contract.state import StackState
-from moorings.integrations.vpc_peerings import policy
 from moorings.integrations.vpc_peerings.desire import Wanted
-from moorings.integrations.vpc_peerings.undeclared import live_link
 from moorings.problems import Problem
+from moorings.vpcs import policy
 
 
-def reasons_to_hold(
+def reasons_to_block(
     found: Wanted, breaches: Iterable[Problem], states: Iterable[StackState | None]
 ) -> Iterator[Problem]:
-    """Errors, each in place of one of the breaches that involve the link's connection."""
+    """Returns an error in place of each of the connection's breaches that blocks this link."""
     link = found.link
-    live = live_link(link, found.sightings[link.requester.vpc_id])
+    live = found.snapshots[link.requester.vpc_id].link_to(link.accepter.vpc_id)
     # A request that has not been accepted carries no traffic yet.
     is_up = live is not None and live.status in ("active", "provisioning")
     if is_up or any(state and link.request in state.cloud for state in states):
@@ -29,13 +28,13 @@ def reasons_to_hold(
             message += "so it is not made"
         else:
             continue
-        yield replace(breach, message=message, severity="error")
+        yield replace(breach, message=message, severity="error").about(link.name)
 
 
 def _diverted(found: Wanted) -> Iterator[str]:
-    """The links whose live routes would lose to a narrower route of this one's."""
+    """Returns the links whose live routes would lose to a more specific route of this link."""
     for _, side, table, destination in found.link.routes():
-        for wider, route in found.sightings[side.vpc_id].tables[table].routes.items():
+        for wider, route in found.snapshots[side.vpc_id].tables[table].routes.items():
             is_over_link = route.target.startswith("pcx-") and not route.is_blackhole
             if is_over_link and "." in wider and destination.subnet_of(IPv4Network(wider)):
                 yield route.target

@@ -1,15 +1,16 @@
 """The checks that a connection has to pass, one at a time."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from ipaddress import IPv4Network
 from typing import Literal
 
-from moorings.clients.ec2 import NetworkAcl, Peering
-from moorings.reachability.filters import FINAL_RULE, admitted, admitted_by_name, through_acl
-from moorings.reachability.network import Api, Network, Segment
-from moorings.reachability.ranges import ALL_PORTS, LINUX_EPHEMERAL_PORTS, Ports
-from moorings.reachability.routing import INTERNET, LINK, LOCAL, NAT, Choice, Router, Rule
+from moorings.network.filters import FINAL_RULE, admitted, admitted_by_name, through_acl
+from moorings.network.parts import NetworkAcl, Peering
+from moorings.network.ranges import ALL_PORTS, LINUX_EPHEMERAL_PORTS, Ports
+from moorings.network.routing import INTERNET, LINK, LOCAL, NAT, Choice, Router, Rule, route_cuts
+from moorings.network.snapshot import Snapshot
 
 Step = Literal[
     "subnet",
@@ -22,8 +23,10 @@ Step = Literal[
     "return_route",
     "reply_acl_in",
 ]
-"""In the order of passing."""
+"""In the order in which a connection passes them."""
 Status = Literal["ok", "limited", "unknown", "broken"]
+NameOf = Callable[[Peering, str], str]
+"""Returns the name of the VPC with this id, which is at one end of this link."""
 
 _UNMODELLED = {
     "tgw-": "a transit gateway",
@@ -40,14 +43,14 @@ class Hop:
     step: Step
     status: Status
     id: str
-    """Of the table, link, ACL or group that decides."""
+    """The id of the route table, peering connection, ACL or security group that decides."""
     text: str
     rule: Rule | None = None
     """The route that was picked."""
 
 
 def acl_hop(step: Step, acl: NetworkAcl, peer: IPv4Network, ports: Ports) -> tuple[Hop, Ports]:
-    """With the ports that get through. Those of a reply are the client's ephemeral ones."""
+    """Returns the hop and the ports that pass. A reply goes to the client's ephemeral ports."""
     is_outbound, is_reply = step.endswith("_out"), step.startswith("reply")
     passage = through_acl(acl, peer, ports, outbound=is_outbound)
     direction = "outbound" if is_outbound else "inbound"
@@ -69,27 +72,27 @@ def acl_hop(step: Step, acl: NetworkAcl, peer: IPv4Network, ports: Ports) -> tup
     return Hop(step, "ok", acl.id, text), passage.ports
 
 
-def dns_hop(client: Network, server: Network) -> Hop:
+def dns_hop(client: Snapshot, server: Snapshot) -> Hop:
     text = "this is its Amazon DNS server, which"
     if client.vpc_id == server.vpc_id:
-        return Hop("subnet", "ok", server.vpc_id or "", f"{text} no table or ACL guards")
+        return Hop("subnet", "ok", server.vpc.id, f"{text} no table or ACL guards")
     text += " answers no other VPC. A Route 53 Resolver inbound endpoint would"
     return Hop("subnet", "broken", server.vpc_id or server.name, text)
 
 
 def group_hop(
-    api: Api, client: Network, server: Network, source: IPv4Network, port: int, *, is_sure: bool
+    client: Snapshot, server: Snapshot, source: IPv4Network, port: int, *, is_sure: bool
 ) -> Hop:
-    """`is_sure`: the destination is the API, and not just some address in its subnet."""
-    for group, cidr in admitted(api.groups, port):
+    """Checks the API's groups. Unless `is_sure`, the destination may only share its subnet."""
+    for group, cidr in admitted(server.api_groups, port):
         if source.subnet_of(cidr):
             return Hop("security_group", "ok", group, f"lets {cidr} reach TCP {port}")
-    ids = ", ".join(group.id for group in api.groups)
+    ids = ", ".join(group.id for group in server.api_groups)
     text = f"no rule lets this source reach TCP {port}"
     if named := [
         name
-        for name in admitted_by_name(api.groups, port)
-        if name.startswith("pl-") or _may_be_member(client, server, name in api.groups_of_vpc)
+        for name in admitted_by_name(server.api_groups, port)
+        if name.startswith("pl-") or _may_be_member(client, server, name in server.groups)
     ]:
         text += f" by address, but it may be in {', '.join(named)}, whose members are not read"
         return Hop("security_group", "unknown", ids, text)
@@ -99,9 +102,9 @@ def group_hop(
     return Hop("security_group", "broken", ids, text)
 
 
-def _may_be_member(client: Network, server: Network, is_group_of_server: bool) -> bool:
-    """A group holds only interfaces of its own VPC, and counts over a link within one region."""
-    if client.vpc_id == server.vpc_id:
+def _may_be_member(client: Snapshot, server: Snapshot, is_group_of_server: bool) -> bool:
+    """Whether the client may be in a group. Groups count over a link only within one region."""
+    if client.vpc_id == server.vpc_id:  # A group holds only interfaces of its own VPC.
         return is_group_of_server
     return not is_group_of_server and client.region == server.region
 
@@ -109,34 +112,23 @@ def _may_be_member(client: Network, server: Network, is_group_of_server: bool) -
 class Routing:
     """One VPC's routes towards another, for requests or for replies."""
 
-    def __init__(
-        self, step: Step, near: Network, far: Network, name_of: Callable[[Peering, str], str]
-    ) -> None:
+    def __init__(self, step: Step, near: Snapshot, far: Snapshot, name_of: NameOf) -> None:
         self._step, self._near, self._far, self._name_of = step, near, far, name_of
         tables = {segment.table.id: segment.table for segment in near.segments}
-        self._routers: Mapping[str, Router] = {i: Router(table) for i, table in tables.items()}
-        self._known: dict[tuple[str, IPv4Network], tuple[tuple[Hop, ...], bool]] = {}
+        self._routers = {table_id: Router(table) for table_id, table in tables.items()}
+        self.cuts = route_cuts(tables.values())
+        self.follow = cache(self._follow)
 
-    @property
-    def cuts(self) -> set[IPv4Network]:
-        return {cut for router in self._routers.values() for cut in router.cuts}
-
-    def follow(self, segment: Segment, piece: IPv4Network) -> tuple[tuple[Hop, ...], bool]:
-        """The hops, and whether the table's best route for a range arrives in the other VPC."""
-        key = segment.table.id, piece
-        if key not in self._known:
-            self._known[key] = self._follow(self._routers[segment.table.id], piece)
-        return self._known[key]
-
-    def _follow(self, router: Router, piece: IPv4Network) -> tuple[tuple[Hop, ...], bool]:
-        choice = router.choose(piece)
+    def _follow(self, table_id: str, piece: IPv4Network) -> tuple[tuple[Hop, ...], bool]:
+        """Returns the hops, and whether the winning route arrives in the other VPC."""
+        choice = self._routers[table_id].choose(piece)
         status, text = self._judge(choice, piece)
         link_hops = tuple(self._link_hops(choice)) if self._step == "route" else ()
         arrives = status == "ok" and all(hop.status == "ok" for hop in link_hops)
         if choice.lists:
             lists = ", ".join(f"{name} (to {route.target})" for name, route in choice.lists)
             status, text = "unknown", f"{text}; but prefix list {lists} is not read, and may win"
-        return (Hop(self._step, status, router.id, text, choice.rule), *link_hops), arrives
+        return (Hop(self._step, status, table_id, text, choice.rule), *link_hops), arrives
 
     def _judge(self, choice: Choice, piece: IPv4Network) -> tuple[Status, str]:
         if choice.rule is None:
@@ -144,7 +136,7 @@ class Routing:
         target = choice.target
         sends = f"sends {choice.rule.destination} to {target}"
         if link := self._near.peerings.get(target):
-            status, remark = self._judge_link(link, piece, choice.rule.route.is_blackhole)
+            status, remark = self._judge_link(link, piece, not choice.sends_over(link.id))
         elif choice.rule.route.is_blackhole:
             status, remark = "broken", ", which is gone: a blackhole"
         elif target == LOCAL:
@@ -165,7 +157,7 @@ class Routing:
     def _judge_link(
         self, link: Peering, piece: IPv4Network, is_blackhole: bool
     ) -> tuple[Status, str]:
-        peer = link.other_than(self._near.vpc_id or "")
+        peer = link.other_than(self._near.vpc.id)
         if peer == self._far.vpc_id:
             if link.status != "active":
                 # For a request, the link's own hop says so.
@@ -184,7 +176,7 @@ class Routing:
         return "broken", f", a link to {self._name_of(link, peer)}, {why}"
 
     def _judge_nat(self, piece: IPv4Network) -> tuple[Status, str]:
-        """It sends requests on, from an address of its own, by the table of its own subnet."""
+        """A NAT gateway forwards requests from its own address, by its own subnet's table."""
         if self._step != "route":
             return "broken", ", a NAT gateway, which drops replies to what it never sent"
         for router in self._routers.values():
@@ -200,6 +192,6 @@ class Routing:
 
     def _link_hops(self, choice: Choice) -> Iterator[Hop]:
         link = self._near.peerings.get(choice.target)
-        if link and link.other_than(self._near.vpc_id or "") == self._far.vpc_id:
+        if link and link.other_than(self._near.vpc.id) == self._far.vpc_id:
             status: Status = "ok" if link.status == "active" else "broken"
             yield Hop("link", status, link.id, f"is {link.status}", choice.rule)

@@ -1,88 +1,62 @@
-"""What would mend a hop: an apply, an edit of the inventory, or neither."""
+"""Says what would repair a broken hop: an apply, an edit of the inventory, or neither."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from ipaddress import IPv4Network
 
-from moorings.clients.ec2 import Route
-from moorings.contract.names import stack_name
-from moorings.contract.owns import is_owned
-from moorings.integrations.vpc_peerings import NAME, OLD_NAME
-from moorings.integrations.vpc_peerings.connections import (
-    ClusterEnd,
-    Connection,
-    End,
-    MeshEnd,
-    VpcEnd,
-)
-from moorings.integrations.vpc_peerings.models import AccepterEntry, Entry, VpcEntry
-from moorings.integrations.vpc_peerings.names import API_PORT
-from moorings.integrations.vpc_peerings.recorded_links import concerns
+from moorings.integrations.vpc_peerings.recorded_links import concerns, is_stack_disabled
 from moorings.inventory.checks import doubts_about_everything
 from moorings.inventory.identity import Identity
 from moorings.inventory.models import Disabled
+from moorings.network.hops import Hop
+from moorings.network.parts import Route
+from moorings.network.snapshot import API_PORT, Snapshot
+from moorings.network.walk import Flow
 from moorings.problems import Problem, errors_in
-from moorings.reachability.directory import Directory
-from moorings.reachability.hops import Hop
-from moorings.reachability.lookup import Located, is_in_mesh
-from moorings.reachability.network import Network
+from moorings.reachability.lookup import Located
 from moorings.reachability.proposal import CANNOT, Edit, Mend, propose_connection
-from moorings.reachability.walk import Flow
 from moorings.settings import Settings
-
-_OWNER_TAG = "managed_by_integration"
+from moorings.vpcs.connections import Connection
+from moorings.vpcs.directory import Directory
+from moorings.vpcs.ends import ClusterEnd, End, MeshEnd, VpcEnd
+from moorings.vpcs.entries import AccepterEntry, Entry, VpcEntry
+from moorings.vpcs.names import NAME, OLD_NAME, OWNER_TAG
 
 
 @dataclass(frozen=True)
 class _Side:
     """One end of the question, as its connection declares it."""
 
-    located: Located
-    network: Network
+    network: Snapshot
     end: End
 
     @property
     def cidr(self) -> IPv4Network:
-        vpc = self.located.vpc
-        if isinstance(self.end, MeshEnd):
-            return vpc.cidr if vpc else self.located.listed.cidr
-        return self.end.cidr
+        return self.network.vpc.cidr if isinstance(self.end, MeshEnd) else self.end.cidr
 
 
-class Mender:
+class Remedies:
     def __init__(
         self,
         settings: Settings,
         directory: Directory,
-        source: Located,
-        destination: Located,
-        networks: tuple[Network, Network],
+        ends: tuple[Located, Located],
+        networks: tuple[Snapshot, Snapshot],
         port: int | None,
     ) -> None:
         self._settings, self._directory, self._port = settings, directory, port
         self._for_hop = cache(self._uncached_for_hop)
-        self._ends, self._networks = (source, destination), networks
-        self._live_link = next(
-            (
-                link
-                for link in networks[0].peerings.values()
-                if link.is_live and destination.vpc and link.joins(*self._vpc_ids)
-            ),
-            None,
-        )
+        self._ends, self._networks = ends, networks
+        self._live_link = networks[0].link_to(networks[1].vpc.id)
         declared = next(self._declared(), None)
         self._connection = declared[0] if declared else None
         self._sides = declared[1] if declared else ()
 
     @property
     def cuts(self) -> list[IPv4Network]:
-        """What lies outside of a declared range is mended in another way."""
+        """The declared ranges. Addresses outside of them need a different remedy."""
         return [side.cidr for side in self._sides]
-
-    @property
-    def _vpc_ids(self) -> list[str]:
-        return [end.vpc.id for end in self._ends if end.vpc]
 
     def mend(self, flow: Flow) -> Mend | None:
         broken = (hop for hop in flow.hops if hop.status == "broken")
@@ -106,13 +80,12 @@ class Mender:
         return self._route(hop, self._sides[0], self._sides[1], piece)
 
     def _declared(self) -> Iterator[tuple[Connection, tuple[_Side, ...]]]:
-        if len(self._vpc_ids) == 2 and len({*self._vpc_ids}) == 1:
+        if self._networks[0].vpc.id == self._networks[1].vpc.id:
             return
         for connection in self._directory.connections:
-            ends: tuple[End, End] = connection.requester, connection.accepter
-            for ordered in (ends, ends[::-1]):
+            for ordered in (connection.ends, connection.ends[::-1]):
                 if all(map(_is_end, self._ends, ordered)):
-                    yield connection, tuple(map(_Side, self._ends, self._networks, ordered))
+                    yield connection, tuple(map(_Side, self._networks, ordered))
 
     @cached_property
     def _undeclared(self) -> Mend:
@@ -143,7 +116,7 @@ class Mender:
             why = f"the route for {rule.destination} is more specific than its own, for {far.cidr}"
             return Mend("cannot", f"{CANNOT}: {why}. Remove or repoint that route.")
         is_taken = rule and rule.destination == far.cidr and not rule.is_propagated
-        # Apply repoints a blackhole that it made, and never what carries another's traffic.
+        # An apply repoints a blackhole that it made, but never a route that carries traffic.
         is_ours = rule and rule.route.is_blackhole and near.end.manages_routes
         first = f"Remove the route for {far.cidr} first. " if is_taken and not is_ours else ""
         tables = (segment.table for segment in near.network.segments)
@@ -177,7 +150,7 @@ class Mender:
         assert connection is not None
         edits = (*self._enabling(connection), *edits)
         first += self._on_skipped_stack(connection)
-        if (link := self._live_link) and link.status == "active" and _OWNER_TAG not in link.tags:
+        if (link := self._live_link) and link.status == "active" and OWNER_TAG not in link.tags:
             first += f"{link.id} looks made by hand: if so, run `moorings adopt --live` first. "
         when = "After this edit, " if edits else ""
         text = f"{first}{when}`moorings apply` would {deed}, for connection {connection.name}."
@@ -204,11 +177,9 @@ class Mender:
                 yield Edit("remove", disabled.at("integrations"), f"- {listed}")
 
     def _on_skipped_stack(self, connection: Connection) -> str:
-        """No edit is offered: taking out `disable` may start the old tool again."""
+        """Says so if the stack is disabled. Removing `disable` may restart the old tool."""
         account = self._directory.inventory.account(connection.account)
-        if not (account and account.disable and account.disable.covers(NAME, OLD_NAME)):
-            return ""
-        if is_owned(self._settings, stack_name(NAME, account.name), account.name):
+        if not (account and is_stack_disabled(self._settings, account)):
             return ""
         return f"{account.at('disable')} disables its stack: list {account.name} in `owns` first. "
 
@@ -232,7 +203,7 @@ class Mender:
 
 
 def _outside(side: _Side, what: str) -> Mend:
-    name = side.located.listed.name
+    name = side.network.name
     return Mend("cannot", f"{CANNOT}: of {name}, only the declared range {side.cidr} is {what}.")
 
 
@@ -245,7 +216,7 @@ def _is_end(located: Located, end: End) -> bool:
     if isinstance(end, VpcEnd):
         return end.vpc_id == vpc.id
     if isinstance(end, MeshEnd):
-        return is_in_mesh(vpc, end)
+        return end.includes(vpc)
     # A cluster's VPC that has a file of its own.
     is_owner = isinstance(end.access, Identity) and end.access.account_id == vpc.owner
     return is_owner and (end.cidr, end.region) == (vpc.cidr, listed.region)

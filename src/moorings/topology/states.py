@@ -1,26 +1,28 @@
-"""Tells a link's states from the evidence, and says why. A pure function."""
+"""Works out a link's states from the evidence, with a note for each. It calls nothing."""
 
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 
-from moorings.clients import ec2
 from moorings.contract.integration import Drift
 from moorings.contract.names import stack_name
-from moorings.integrations.vpc_peerings import NAME
-from moorings.integrations.vpc_peerings.drift import differences
+from moorings.integrations.vpc_peerings.drift import differences, overriding_routes, side_drift
 from moorings.integrations.vpc_peerings.link import Link
 from moorings.inventory.inventory import FALLBACK_TAGS
+from moorings.network import parts
+from moorings.network.routing import Router
 from moorings.problems import Origin, in_reading_order
 from moorings.topology.evidence import Evidence, Held, Terminal
 from moorings.topology.model import Peering, Routes, State, TableRoutes, carries
+from moorings.vpcs.names import NAME
 
 Finding = tuple[State, str]
 
 
-def judge(evidence: Evidence) -> Peering:
+def describe(evidence: Evidence) -> Peering:
     (requester, accepter), live, held = evidence.terminals, evidence.live, evidence.held
     connection = evidence.connection
-    there, back = _routes(requester, accepter, live), _routes(accepter, requester, live)
+    link_id = live.id if live else ""
+    there, back = _routes(requester, accepter, link_id), _routes(accepter, requester, link_id)
     drift = tuple(_drift(evidence, held)) if held else ()
     findings = [*_traffic(evidence, there, back)]
     if evidence.doubts:
@@ -38,8 +40,8 @@ def judge(evidence: Evidence) -> Peering:
         evidence.key,
         evidence.name,
         tuple(dict.fromkeys(state for state, _ in findings)) or (State.HEALTHY,),
-        requester.network.key,
-        accepter.network.key,
+        requester.box.key,
+        accepter.box.key,
         there,
         back,
         peering_id=held.peering_id if held else live.id if live else None,
@@ -52,34 +54,22 @@ def judge(evidence: Evidence) -> Peering:
     )
 
 
-def _routes(near: Terminal, far: Terminal, live: ec2.Peering | None) -> Routes:
-    if near.sighting is None:
+def _routes(near: Terminal, far: Terminal, link_id: str) -> Routes:
+    if near.snapshot is None:
         return None
-
-    def destinations(table: ec2.RouteTable) -> Iterator[str]:
-        for destination, route in table.routes.items():
-            is_over_link = live and route.target == live.id and not route.is_blackhole
-            if is_over_link and _leads_to(destination, far):
-                yield destination
-
-    tables = sorted(near.sighting.tables.items())
-    return tuple(TableRoutes(name, tuple(sorted(destinations(table)))) for name, table in tables)
-
-
-def _leads_to(destination: str, far: Terminal) -> bool:
-    """A link delivers only to the far VPC's own ranges. A prefix list is taken on trust."""
-    try:
-        network = IPv4Network(destination)
-    except ValueError:
-        return destination.startswith("pl-")
-    return not far.sighting or any(map(network.overlaps, far.sighting.vpc.all_cidrs))
+    # A link delivers only to the far VPC's own ranges. If those are unknown, any range counts.
+    ranges = far.snapshot.vpc.all_cidrs if far.snapshot else (IPv4Network("0.0.0.0/0"),)
+    return tuple(
+        TableRoutes(name, tuple(sorted(Router(table).destinations_over(link_id, ranges))))
+        for name, table in sorted(near.snapshot.tables.items())
+    )
 
 
 def _traffic(evidence: Evidence, there: Routes, back: Routes) -> Iterator[Finding]:
     live = evidence.live
     if live is None or live.status != "active" or there is None or back is None:
         return
-    one, other = (terminal.network.name for terminal in evidence.terminals)
+    one, other = (terminal.box.name for terminal in evidence.terminals)
     if carries(there) != carries(back):
         sender, silent = (one, other) if carries(there) else (other, one)
         yield State.ONE_WAY, f"{sender} routes to {silent}, and {silent} has no route back."
@@ -97,10 +87,8 @@ def _ownership(evidence: Evidence) -> Iterator[Finding]:
     elif evidence.stray:
         yield State.UNMANAGED, "It is live, and no stack holds it."
     elif evidence.live and not held:
-        yield (
-            State.UNMANAGED,
-            "It is declared and live, and no stack holds it: see `moorings adopt`.",
-        )
+        note = "It is declared and live, and no stack holds it: see `moorings adopt`."
+        yield State.UNMANAGED, note
 
 
 def _unfinished(evidence: Evidence) -> Iterator[Finding]:
@@ -110,20 +98,20 @@ def _unfinished(evidence: Evidence) -> Iterator[Finding]:
     elif held and wanted and _asks_for_more(wanted, held.link):
         yield State.PENDING, "Its entry has changed since the last apply."
     elif not (held or live):
-        absent = [t.network for t in evidence.terminals if t.network.presence == "absent"]
-        for network in absent:
-            lack = "has no VPC yet" if network.kind == "cluster" else "was not found"
-            yield State.PENDING, f"{network.name} {lack}."
+        absent = [t.box for t in evidence.terminals if t.box.presence == "absent"]
+        for box in absent:
+            lack = "has no VPC yet" if box.kind == "cluster" else "was not found"
+            yield State.PENDING, f"{box.name} {lack}."
         if not absent:
             yield State.PENDING, "It is declared, and has not been made yet."
 
 
-def _is_under_way(live: ec2.Peering) -> bool:
+def _is_under_way(live: parts.Peering) -> bool:
     return live.is_live and live.status != "active"
 
 
 def _asks_for_more(wanted: Link, recorded: Link) -> bool:
-    """New and deleted tables are left out: those are changes of the cloud, so drift."""
+    """Whether the entry has changed. New and deleted route tables count as drift instead."""
 
     def essence(link: Link) -> set[object]:
         return {
@@ -136,14 +124,12 @@ def _asks_for_more(wanted: Link, recorded: Link) -> bool:
 
 
 def _drift(evidence: Evidence, held: Held) -> Iterator[Drift]:
-    """What `moorings drift` says of this link."""
-    link, sightings, live = held.link, evidence.sightings, evidence.live
+    """Returns what `moorings drift` says of this link."""
+    link, snapshots, live = held.link, evidence.snapshots, evidence.live
     for side, terminal in zip(link.sides, evidence.terminals, strict=True):
-        if terminal.network.presence == "absent":
-            yield Drift("missing", "VPC", f"{side.vpc_id} of {side.name}", link.name)
-        elif terminal.sighting and side.route_tables:
-            for table in sorted(terminal.sighting.tables.keys() - side.route_tables):
-                yield Drift("unmanaged", "route table", f"{table} of {side.name}", link.name)
+        if terminal.box.presence != "unknown":
+            yield from side_drift(link, side, terminal.snapshot)
     # An apply that stopped before the acceptance has left work to do, not drift.
-    if len(sightings) == 2 and not (live and _is_under_way(live)):
-        yield from differences(link, sightings, held.state)
+    if len(snapshots) == 2 and not (live and _is_under_way(live)):
+        yield from differences(link, snapshots, held.state)
+        yield from overriding_routes(link, snapshots, held.state)

@@ -1,57 +1,10 @@
-"""What the inventory declares, with every reference followed. Nothing here needs the cloud."""
+"""The connections that the inventory declares, with every reference followed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from ipaddress import IPv4Network
 
-from moorings.inventory.access import Organization
-from moorings.inventory.identity import Identity, Login
 from moorings.problems import Origin, Problem
-
-Tags = tuple[tuple[str, str], ...]
-
-
-@dataclass(frozen=True)
-class Grant:
-    """A role that OCM has to be asked for."""
-
-    organization: Organization
-    user_arn: str
-    login: Login
-
-
-@dataclass(frozen=True)
-class ClusterEnd:
-    name: str
-    cidr: IPv4Network
-    region: str
-    access: Identity | Grant
-    has_private_api: bool
-    manages_routes: bool
-    tags: Tags
-    cidr_origin: Origin | None = field(default=None, compare=False)
-
-
-@dataclass(frozen=True)
-class VpcEnd:
-    name: str
-    cidr: IPv4Network
-    region: str
-    vpc_id: str
-    access: Identity
-    manages_routes: bool
-    tags: Tags
-
-
-@dataclass(frozen=True)
-class MeshEnd:
-    wanted_tags: Tags
-    access: Identity
-    manages_routes: bool
-    tags: Tags
-
-
-End = ClusterEnd | VpcEnd | MeshEnd
+from moorings.vpcs.ends import ClusterEnd, End, MeshEnd
 
 
 @dataclass(frozen=True)
@@ -64,18 +17,26 @@ class Connection:
     origin: Origin
 
     @property
+    def ends(self) -> tuple[End, End]:
+        return self.requester, self.accepter
+
+    @property
     def clusters(self) -> frozenset[str]:
-        ends = (self.requester, self.accepter)
-        return frozenset(end.name for end in ends if isinstance(end, ClusterEnd))
+        return frozenset(end.name for end in self.ends if isinstance(end, ClusterEnd))
+
+    def link_name(self, accepter_vpc: str | None) -> str:
+        """Returns the name of its link to a VPC. A mesh makes several, each with a longer name."""
+        is_mesh = isinstance(self.accepter, MeshEnd) and accepter_vpc
+        return f"{self.name}_{self.account}-{accepter_vpc}" if is_mesh else self.name
 
     def fault(self, *problems: Problem) -> "Fault":
-        placed = tuple(problem.or_at(self.origin) for problem in problems)
+        placed = tuple(problem.or_at(self.origin).about(self.name) for problem in problems)
         return Fault(placed, self.account, self.clusters, self.requester.name, self.name)
 
 
 @dataclass(frozen=True)
 class Fault:
-    """Problems, and what is known about whom they concern."""
+    """Problems, with the account, clusters and connection that they concern, as far as known."""
 
     problems: tuple[Problem, ...]
     account: str | None = None
@@ -90,6 +51,8 @@ class Declarations:
     frozen: list[Connection] = field(default_factory=list)
     """Left out of `connections`, because one of their clusters disables the integration."""
     faults: list[Fault] = field(default_factory=list)
+    conflicts: list[Fault] = field(default_factory=list)
+    """Those of `faults` that concern connections which could be read."""
     idle_accounts: set[str] = field(default_factory=set)
     """Infra accounts of entries with `delete: true`."""
     clusters: set[str] = field(default_factory=set)
@@ -97,3 +60,7 @@ class Declarations:
     disabled_clusters: set[str] = field(default_factory=set)
     unreadable_clusters: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)
     """By file."""
+
+    @property
+    def with_frozen(self) -> list[Connection]:
+        return [*self.connections, *self.frozen]

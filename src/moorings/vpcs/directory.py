@@ -1,26 +1,20 @@
-"""The VPCs that the inventory names, and who may look into each. Nothing here needs the cloud."""
+"""Lists the VPCs that the inventory names, and the credentials for each. It works offline."""
 
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 from typing import Literal
 
-from moorings.clients.ec2 import Peering
-from moorings.integrations.vpc_peerings.conflicts import declared_conflicts
-from moorings.integrations.vpc_peerings.connections import ClusterEnd, Connection, Grant, MeshEnd
-from moorings.integrations.vpc_peerings.declare import declare
-from moorings.integrations.vpc_peerings.models import (
-    AccepterEntry,
-    Entry,
-    MeshEntry,
-    PeeredCluster,
-    VpcEntry,
-)
 from moorings.inventory import Inventory
-from moorings.inventory.access import Organization
 from moorings.inventory.base import Ref
 from moorings.inventory.identity import Identity, Login
-from moorings.inventory.models import Account, OcmOrganization, Vpc
+from moorings.inventory.models import Account, Vpc
+from moorings.network.parts import Peering
 from moorings.problems import Failure, Problem
+from moorings.vpcs.access import Grant
+from moorings.vpcs.connections import Connection
+from moorings.vpcs.declare import declare
+from moorings.vpcs.ends import ClusterEnd, MeshEnd
+from moorings.vpcs.entries import AccepterEntry, Entry, MeshEntry, PeeredCluster, VpcEntry
 
 
 @dataclass(frozen=True)
@@ -30,15 +24,15 @@ class Listed:
     kind: Literal["cluster", "vpc", "mesh"]
     name: str
     file: str
-    """As a `$ref` names it. For a VPC of a mesh, its account's."""
+    """Its file, as a `$ref` names it. For a VPC of a mesh, this is the account's file."""
     cidr: IPv4Network
     region: str
     vpc_id: str | None = None
-    """A cluster's is known only to the cloud."""
+    """None for a cluster, whose VPC id only the cloud knows."""
 
     @property
     def handle(self) -> str:
-        """Names it and no other."""
+        """An unambiguous name for it."""
         return self.vpc_id or f"cluster:{self.name}"
 
 
@@ -46,8 +40,7 @@ class Directory:
     def __init__(self, inventory: Inventory) -> None:
         self.inventory = inventory
         self.declarations = declare(inventory)
-        self.declarations.faults += declared_conflicts(self.declarations.connections)
-        self.connections = [*self.declarations.connections, *self.declarations.frozen]
+        self.connections = self.declarations.with_frozen
         self.clusters: dict[str, PeeredCluster] = {}
         self.listed: list[Listed] = []
         self.unreadable: dict[str, tuple[Problem, ...]] = {}
@@ -73,20 +66,20 @@ class Directory:
         return next(d.identity for d in self.inventory.of_kind(Account.KIND) if d.name == name)
 
     def owner_of(self, listed: Listed) -> Account:
-        """For a VPC that is no cluster's."""
+        """Returns the account of a VPC that belongs to no cluster."""
         ref = Ref(listed.file)
         if listed.kind == "vpc":
             ref = self.inventory.get(ref, Vpc).account
         return self.inventory.get(ref, Account)
 
     def accesses(self, name: str) -> list[Identity | Grant]:
-        """Those of the cluster's connections. Without any, those that one would have."""
-        ends = (end for c in self.connections for end in (c.requester, c.accepter))
+        """Returns the credentials of the cluster's connections, or else those of a new one."""
+        ends = (end for c in self.connections for end in c.ends)
         found = [end.access for end in ends if isinstance(end, ClusterEnd) and end.name == name]
         return list(dict.fromkeys(found)) or self._idle_accesses(self.clusters[name])
 
     def name_of(self, link: Peering, vpc_id: str, beside: set[str]) -> str:
-        """A cluster is told by its range, so only those declared as peers of `beside` count."""
+        """Names a VPC. Clusters match by range alone, so only declared peers of `beside` count."""
         peers = {name for c in self.connections for name in c.clusters if _touches(c, beside)}
         matches = [each.name for each in self.listed if each.vpc_id == vpc_id] or [
             each.name
@@ -107,11 +100,7 @@ class Directory:
         def account(ref: Ref) -> Account:
             return self.inventory.get(ref, Account)
 
-        managers = [
-            listed.account
-            for listed in cluster.aws_infrastructure_management_accounts
-            if listed.access_level == "network-mgmt"
-        ]
+        managers = [manager.account for manager in cluster.network_managers]
         found: list[Identity | Grant] = [
             Identity(login=Login.of(account(ref)), role=entry.assume_role)
             for entry in cluster.entries
@@ -121,16 +110,8 @@ class Directory:
         if cluster.spec and cluster.spec.account:
             found.append(Identity(login=Login.of(account(cluster.spec.account))))
         elif cluster.ocm:
-            ocm = self.inventory.get(cluster.ocm, OcmOrganization)
-            found += [
-                Grant(
-                    Organization.of(ocm, self.inventory),
-                    f"arn:{each.partition}:iam::{each.uid}:user/{each.terraform_username}",
-                    Login.of(each),
-                )
-                for each in map(account, managers)
-                if each.terraform_username
-            ]
+            users = (each for each in map(account, managers) if each.terraform_username)
+            found += [Grant.of(self.inventory, cluster.ocm, user) for user in users]
         return found
 
     def _infra_accounts(self, entry: Entry) -> list[Ref]:
@@ -142,5 +123,4 @@ class Directory:
 
 
 def _touches(connection: Connection, names: set[str]) -> bool:
-    ends = connection.requester, connection.accepter
-    return any(end.name in names for end in ends if not isinstance(end, MeshEnd))
+    return any(end.name in names for end in connection.ends if not isinstance(end, MeshEnd))

@@ -2,13 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from ipaddress import IPv4Network, collapse_addresses
-from typing import Self
+from ipaddress import IPv4Network, IPv6Network, collapse_addresses
+from typing import Self, TypeVar
+
+Cidr = IPv4Network | IPv6Network
+AnyCidr = TypeVar("AnyCidr", IPv4Network, IPv6Network)
 
 
-def pieces(whole: IPv4Network, cuts: Iterable[IPv4Network]) -> Iterator[IPv4Network]:
-    """`whole` in parts, each of which lies inside or outside of each cut, and never across."""
-    inside = [cut for cut in cuts if cut.prefixlen > whole.prefixlen and cut.subnet_of(whole)]
+def contains(outer: Cidr, inner: Cidr) -> bool:
+    is_no_wider = inner.version == outer.version and inner.prefixlen >= outer.prefixlen
+    return is_no_wider and inner.network_address in outer
+
+
+def pieces(whole: AnyCidr, cuts: Iterable[Cidr]) -> Iterator[AnyCidr]:
+    """Splits `whole` into ranges that each lie wholly inside or wholly outside of each cut."""
+    inside = [cut for cut in cuts if cut.prefixlen > whole.prefixlen and contains(whole, cut)]
     if not inside:
         yield whole
         return
@@ -17,7 +25,7 @@ def pieces(whole: IPv4Network, cuts: Iterable[IPv4Network]) -> Iterator[IPv4Netw
 
 
 def common(one: IPv4Network, other: IPv4Network) -> IPv4Network | None:
-    """Two ranges either nest or are apart."""
+    """Returns the overlap of two ranges. If there is one, it is the narrower of the two."""
     return max(one, other, key=lambda cidr: cidr.prefixlen) if one.overlaps(other) else None
 
 
@@ -32,7 +40,7 @@ def in_words(cidrs: Iterable[IPv4Network]) -> str:
 @dataclass(frozen=True)
 class Ports:
     spans: tuple[tuple[int, int], ...] = ()
-    """The first and last port of each. They are in order, and do not touch."""
+    """The first and last port of each span. The spans are in order, and do not touch."""
 
     @classmethod
     def between(cls, first: int, last: int) -> Self:
@@ -57,5 +65,5 @@ class Ports:
 _LAST_PORT = 65535
 ALL_PORTS = Ports.between(1, _LAST_PORT)
 EPHEMERAL_PORTS = Ports.between(1024, _LAST_PORT)
-"""What any client may take replies on, load balancers and Lambda included."""
+"""The ports on which any client may take replies, load balancers and Lambda included."""
 LINUX_EPHEMERAL_PORTS = Ports.between(32768, 60999)

@@ -1,19 +1,26 @@
-"""Connections that cannot all exist. Checked as declared, and again as discovered."""
+"""Finds connections that claim the same name, pair of VPCs, route or rule.
+
+They are checked as declared, and again once their VPCs have been found.
+"""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Network
+from typing import NamedTuple
 
-from moorings.integrations.vpc_peerings.connections import (
-    ClusterEnd,
-    Connection,
-    Fault,
-    MeshEnd,
-    VpcEnd,
-)
-from moorings.integrations.vpc_peerings.link import Link
 from moorings.problems import Problem
+from moorings.vpcs.connections import Connection, Fault
+from moorings.vpcs.ends import ClusterEnd, MeshEnd, VpcEnd
+
+
+class ClaimedSide(NamedTuple):
+    place: str
+    """A VPC's id, or for a VPC that has not been looked up, its cluster."""
+    name: str
+    cidr: IPv4Network
+    has_routes: bool
+    api_group: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,32 +44,16 @@ def declared_conflicts(connections: Iterable[Connection]) -> Iterator[Fault]:
             continue
         if requester.cidr.overlaps(accepter.cidr):
             yield connection.fault(overlap(connection.name, requester.cidr, accepter.cidr))
-        pair = frozenset((_place(requester), _place(accepter)))
-        found = [_name(connection.name), _pair(pair, f"{requester.name} and {accepter.name}")]
-        for end, other in ((requester, accepter), (accepter, requester)):
-            if end.manages_routes:
-                found.append(_route(_place(end), end.name, other.cidr))
-        claims += [(connection, claim) for claim in found]
+        sides = [_declared_side(end) for end in (requester, accepter)]
+        claims += [(connection, claim) for claim in _claims(connection.name, sides)]
     yield from _contested(claims)
 
 
-def discovered_conflicts(links: Iterable[tuple[Connection, Link]]) -> Iterator[Fault]:
-    claims = []
-    for connection, link in links:
-        found = [
-            _name(link.name),
-            _pair(link.key, f"{link.requester.name} and {link.accepter.name}"),
-        ]
-        for side, other in link.both_ways():
-            if side.route_tables:
-                found.append(_route(side.vpc_id, side.name, other.cidr))
-            if side.api_group:
-                what = f"the rule for {other.cidr} in {side.api_group}"
-                found.append(
-                    _Claim("duplicate_rule", (side.api_group, other.cidr), what, "Remove one.")
-                )
-        claims += [(connection, claim) for claim in found]
-    yield from _contested(claims)
+def discovered_conflicts(
+    links: Iterable[tuple[Connection, str, Sequence[ClaimedSide]]],
+) -> Iterator[Fault]:
+    """Takes each link's connection, name and sides."""
+    return _contested((c, claim) for c, name, sides in links for claim in _claims(name, sides))
 
 
 def overlap(connection: str, one: IPv4Network, other: IPv4Network) -> Problem:
@@ -71,8 +62,22 @@ def overlap(connection: str, one: IPv4Network, other: IPv4Network) -> Problem:
     return Problem("cidr_overlap", message, remedy)
 
 
-def _place(end: ClusterEnd | VpcEnd) -> str:
-    return end.vpc_id if isinstance(end, VpcEnd) else f"cluster {end.name}"
+def _declared_side(end: ClusterEnd | VpcEnd) -> ClaimedSide:
+    place = end.vpc_id if isinstance(end, VpcEnd) else f"cluster {end.name}"
+    return ClaimedSide(place, end.name, end.cidr, end.manages_routes)
+
+
+def _claims(name: str, sides: Sequence[ClaimedSide]) -> Iterator[_Claim]:
+    yield _name(name)
+    yield _pair(frozenset(side.place for side in sides), " and ".join(s.name for s in sides))
+    for side, other in (sides, sides[::-1]):
+        if side.has_routes:
+            what = f"the route from {side.name} to {other.cidr}"
+            remedy = "A table holds one route per destination. Remove one, or turn off its routes."
+            yield _Claim("duplicate_route", (side.place, other.cidr), what, remedy)
+        if side.api_group:
+            what = f"the rule for {other.cidr} in {side.api_group}"
+            yield _Claim("duplicate_rule", (side.api_group, other.cidr), what, "Remove one.")
 
 
 def _name(name: str, among: Hashable = None) -> _Claim:
@@ -82,13 +87,6 @@ def _name(name: str, among: Hashable = None) -> _Claim:
 def _pair(pair: Hashable, what: str) -> _Claim:
     remedy = "AWS allows one link per pair of VPCs, in either direction. Remove one of them."
     return _Claim("duplicate_link", pair, f"a link between {what}", remedy)
-
-
-def _route(place: str, name: str, destination: IPv4Network) -> _Claim:
-    remedy = "A table holds one route per destination. Remove one, or turn off its routes."
-    return _Claim(
-        "duplicate_route", (place, destination), f"the route from {name} to {destination}", remedy
-    )
 
 
 def _contested(claims: Iterable[tuple[Connection, _Claim]]) -> Iterator[Fault]:

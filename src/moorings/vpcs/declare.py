@@ -5,20 +5,21 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from moorings.integrations.vpc_peerings import NAME, OLD_NAME
-from moorings.integrations.vpc_peerings.aws_limits import check_for_aws, require_partition
-from moorings.integrations.vpc_peerings.connections import (
-    ClusterEnd,
-    Connection,
-    Declarations,
-    End,
-    Fault,
-    Grant,
-    MeshEnd,
-    Tags,
-    VpcEnd,
-)
-from moorings.integrations.vpc_peerings.models import (
+from moorings.inventory import Inventory
+from moorings.inventory.access import NO_ROLE
+from moorings.inventory.base import Ref
+from moorings.inventory.identity import Identity, Login
+from moorings.inventory.inventory import Document, file_of
+from moorings.inventory.models import ACCOUNT, CLUSTER, Account, Disabled, Vpc
+from moorings.inventory.parser import Node
+from moorings.inventory.values import Region
+from moorings.problems import Failure, Problem
+from moorings.vpcs.access import Grant
+from moorings.vpcs.aws_limits import check_for_aws, require_partition
+from moorings.vpcs.conflicts import declared_conflicts
+from moorings.vpcs.connections import Connection, Declarations, Fault
+from moorings.vpcs.ends import ClusterEnd, End, MeshEnd, Tags, VpcEnd
+from moorings.vpcs.entries import (
     AccepterEntry,
     Entry,
     FaultyEntry,
@@ -27,15 +28,7 @@ from moorings.integrations.vpc_peerings.models import (
     RequesterEntry,
     VpcEntry,
 )
-from moorings.inventory import Inventory
-from moorings.inventory.access import NO_ROLE, Organization
-from moorings.inventory.base import Ref
-from moorings.inventory.identity import Identity, Login
-from moorings.inventory.inventory import Document, file_of
-from moorings.inventory.models import ACCOUNT, CLUSTER, Account, Disabled, OcmOrganization, Vpc
-from moorings.inventory.parser import Node
-from moorings.inventory.values import Region
-from moorings.problems import Failure, Problem
+from moorings.vpcs.names import NAME, OLD_NAME
 
 T = TypeVar("T")
 
@@ -76,6 +69,8 @@ class _Declarer:
         disabled = self._found.disabled_clusters
         self._found.frozen = [c for c in self._found.connections if c.clusters & disabled]
         self._found.connections = [c for c in self._found.connections if not c.clusters & disabled]
+        self._found.conflicts = list(declared_conflicts(self._found.connections))
+        self._found.faults += self._found.conflicts
         return self._found
 
     def _is_disabled(self, cluster: PeeredCluster) -> bool:
@@ -126,10 +121,11 @@ class _Declarer:
         peer = self._document(refs.get("cluster"), CLUSTER)
         clusters = frozenset(filter(None, (cluster.name, peer.name if peer else None)))
         account = account or self._account_behind(provider, refs)
+        problems = Failure(*problems).about(*filter(None, [connection])).problems
         self._found.faults.append(Fault(problems, account, clusters, cluster.name, connection))
 
     def _account_behind(self, provider: str | None, refs: dict[str, str]) -> str | None:
-        """The infra account of an entry that names it, even if the files have faults."""
+        """Returns the infra account that an entry names, even if the files have faults."""
         identity = refs.get("account") if provider == "account-vpc-mesh" else None
         vpc = self._document(refs.get("vpc"), Vpc.KIND) if provider == "account-vpc" else None
         if vpc and vpc.node and isinstance(owner := vpc.node.get("account"), Node):
@@ -178,10 +174,8 @@ class _Declarer:
         try:
             _REGION.validate_python(spec.region)
         except ValidationError:
-            message, remedy = (
-                f"`{spec.region}` is not an AWS region",
-                "Write one such as us-east-1.",
-            )
+            message = f"`{spec.region}` is not an AWS region"
+            remedy = "Write one such as us-east-1."
             raise Failure.of("invalid_value", message, remedy, spec.at("region")) from None
         owner = (
             self._inventory.get(spec.account, Account)
@@ -194,16 +188,15 @@ class _Declarer:
             network.vpc,
             spec.region,
             self._access(cluster, entry, owner),
-            has_private_api=spec.hypershift and spec.private,
+            has_private_api=cluster.has_private_api,
             manages_routes=entry.manage_routes,
             tags=self._tags(owner),
             cidr_origin=network.at("vpc"),
         )
 
     def _access(self, cluster: PeeredCluster, entry: Entry, owner: Account) -> Identity | Grant:
-        login = Login.of(owner)
         if entry.assume_role or (cluster.spec and cluster.spec.account):
-            return Identity(login=login, role=entry.assume_role)
+            return Identity(login=Login.of(owner), role=entry.assume_role)
         if cluster.ocm is None:
             raise Failure.of(
                 NO_ROLE,
@@ -218,45 +211,31 @@ class _Declarer:
                 "Set `terraformUsername`.",
                 owner.at("terraformUsername"),
             )
-        organization = Organization.of(
-            self._inventory.get(cluster.ocm, OcmOrganization), self._inventory
-        )
-        user_arn = f"arn:{owner.partition}:iam::{owner.uid}:user/{owner.terraform_username}"
-        return Grant(organization, user_arn, login)
+        return Grant.of(self._inventory, cluster.ocm, owner)
 
     def _vpc_end(self, vpc: Vpc, entry: VpcEntry, owner: Account) -> VpcEnd:
         require_partition(owner, vpc.region, None)
         access, tags = Identity(login=Login.of(owner)), self._tags(owner)
-        return VpcEnd(
-            vpc.name,
-            vpc.cidr_block,
-            vpc.region,
-            vpc.vpc_id,
-            access,
-            entry.manage_account_routes,
-            tags,
-        )
+        routes = entry.manage_account_routes
+        return VpcEnd(vpc.name, vpc.cidr_block, vpc.region, vpc.vpc_id, access, routes, tags)
 
     def _mesh_end(self, entry: MeshEntry, owner: Account) -> MeshEnd:
         require_partition(owner, owner.resources_default_region, None)
-        wanted = tuple(sorted(entry.tags.items()))
-        return MeshEnd(
-            wanted, Identity(login=Login.of(owner)), entry.manage_routes, self._tags(owner)
-        )
+        wanted, access = tuple(sorted(entry.tags.items())), Identity(login=Login.of(owner))
+        return MeshEnd(wanted, access, entry.manage_routes, self._tags(owner))
 
     def _tags(self, account: Account) -> Tags:
         return tuple(sorted(self._inventory.default_tags(account).items()))
 
 
 def _mistaken_kind(document: Document) -> tuple[Problem, ...]:
-    """A cluster with a mistyped `$schema` would otherwise vanish, and its links with it."""
+    """Reports a cluster with a mistyped `$schema`, whose links would otherwise be deleted."""
     node = document.node
     peering = node.get("peering") if node else None
     if node and document.kind != CLUSTER and isinstance(peering, Node) and "connections" in peering:
         message = f"this file has peering connections, but its kind is {document.kind}"
-        return (
-            Problem("wrong_kind", message, f"Did you mean `{CLUSTER}`?", node.origin("$schema")),
-        )
+        remedy = f"Did you mean `{CLUSTER}`?"
+        return (Problem("wrong_kind", message, remedy, node.origin("$schema")),)
     return ()
 
 
@@ -278,8 +257,8 @@ def _accepter_entry(
 
 
 def _default_account(peer: PeeredCluster, answer: AccepterEntry) -> Ref:
-    for listed in peer.aws_infrastructure_management_accounts:
-        if listed.access_level == "network-mgmt" and listed.default:
+    for listed in peer.network_managers:
+        if listed.default:
             return listed.account
     raise Failure.of(
         "no_account_available",
@@ -293,8 +272,7 @@ def _default_account(peer: PeeredCluster, answer: AccepterEntry) -> Ref:
 def _require_network_access(
     peer: PeeredCluster, answer: AccepterEntry, ref: Ref, infra: Account
 ) -> None:
-    listed = peer.aws_infrastructure_management_accounts
-    if not any(item.account == ref and item.access_level == "network-mgmt" for item in listed):
+    if not any(manager.account == ref for manager in peer.network_managers):
         raise Failure.of(
             "account_not_allowed",
             f"connection {answer.name}: account {infra.name} may not manage "

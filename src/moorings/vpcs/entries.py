@@ -67,7 +67,7 @@ class AccepterEntry(Entry):
 
 @dataclass(frozen=True)
 class FaultyEntry:
-    """Kept in its list, so that one bad entry stops only the stacks that it could belong to."""
+    """An invalid entry. It stays in its list, and stops only the stacks that it may belong to."""
 
     problems: tuple[Problem, ...]
     provider: str | None
@@ -134,6 +134,15 @@ class PeeredCluster(Cluster):
     @property
     def entries(self) -> list[Entry | FaultyEntry]:
         return [entry for entry in self.peering.connections if entry] if self.peering else []
+
+    @property
+    def network_managers(self) -> list[ManagementAccount]:
+        listed = self.aws_infrastructure_management_accounts
+        return [manager for manager in listed if manager.access_level == "network-mgmt"]
+
+    @property
+    def has_private_api(self) -> bool:
+        return bool(self.spec and self.spec.hypershift and self.spec.private)
 
     @property
     def is_public(self) -> bool:

@@ -1,19 +1,13 @@
-"""Rules of good practice, which fail `validate`. `holding.py` says what they stop in a run."""
+"""Rules of good practice. They fail `validate`, and some keep a new link from being made."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 
-from moorings.integrations.vpc_peerings.models import (
-    AccepterEntry,
-    Entry,
-    PeeredCluster,
-    RequesterEntry,
-    VpcEntry,
-)
 from moorings.inventory import Inventory
 from moorings.inventory.models import Vpc
 from moorings.problems import Failure, Origin, Problem
+from moorings.vpcs.entries import AccepterEntry, Entry, PeeredCluster, RequesterEntry, VpcEntry
 
 INTERNAL_PUBLIC = "internal_public_peering"
 PEER_OVERLAP = "peer_overlap"
@@ -42,13 +36,13 @@ class Range:
 
 
 def breaches(inventory: Inventory) -> Iterator[Breach]:
-    """Entries with `delete: true` count, as their links may still be up."""
+    """Returns the broken rules. Entries with `delete: true` count, as their links may be up."""
     for cluster in readable_clusters(inventory):
         for entry, peer in _peers(inventory, cluster):
-            if isinstance(entry, RequesterEntry) and (problem := _exposure(cluster, entry, peer)):
-                yield Breach(
-                    problem, cluster.name, frozenset({entry.name}), concerns_deleted=entry.delete
-                )
+            if isinstance(entry, RequesterEntry) and (found := exposure(entry.name, cluster, peer)):
+                problem = found.or_at(entry.at("name")).about(entry.name)
+                names = frozenset({entry.name})
+                yield Breach(problem, cluster.name, names, concerns_deleted=entry.delete)
         yield from overlaps(cluster.name, declared_ranges(inventory, cluster))
 
 
@@ -66,7 +60,7 @@ def idle_accepters(inventory: Inventory) -> Iterator[Problem]:
                     f"Add a cluster-vpc-requester entry to {peer.name}, or remove this one.",
                     entry.at("name"),
                     "warning",
-                )
+                ).about(entry.name)
 
 
 def readable_clusters(inventory: Inventory) -> list[PeeredCluster]:
@@ -94,7 +88,7 @@ def declared_ranges(inventory: Inventory, cluster: PeeredCluster) -> list[Range]
 
 
 def overlaps(cluster: str, ranges: Iterable[Range]) -> Iterator[Breach]:
-    """CIDR ranges nest or are apart, so in sorted order only the enclosing ones need comparing."""
+    """Finds overlapping ranges. In sorted order, a range can overlap only those that enclose it."""
     enclosing: list[Range] = []
     for inner in sorted(ranges, key=lambda r: (r.cidr, r.origin.line or 0, r.owner)):
         enclosing = [outer for outer in enclosing if outer.cidr.overlaps(inner.cidr)]
@@ -112,7 +106,7 @@ def overlaps(cluster: str, ranges: Iterable[Range]) -> Iterator[Breach]:
                 if is_deleted
                 else "Peer with only one of them.",
                 inner.origin if inner.connection else outer.origin,
-            )
+            ).about(*(r.connection for r in pair if r.connection))
             peers = frozenset(r.peer for r in pair if r.peer)
             yield Breach(problem, cluster, frozenset(r.connection for r in pair), peers, is_deleted)
         enclosing.append(inner)
@@ -127,15 +121,14 @@ def _peers(inventory: Inventory, cluster: PeeredCluster) -> Iterator[tuple[Entry
                 continue
 
 
-def _exposure(cluster: PeeredCluster, entry: Entry, peer: PeeredCluster) -> Problem | None:
+def exposure(connection: str, cluster: PeeredCluster, peer: PeeredCluster) -> Problem | None:
     for inner, outer in ((cluster, peer), (peer, cluster)):
         if inner.internal and outer.is_public:
             return Problem(
                 INTERNAL_PUBLIC,
-                f"connection {entry.name} joins internal cluster {inner.name} "
+                f"connection {connection} joins internal cluster {inner.name} "
                 f"and public cluster {outer.name}",
                 f"Make {outer.name} private or internal, or remove the connection.",
-                entry.at("name"),
             )
     pair = cluster, peer
     if all(c.is_public for c in pair) and not all(
@@ -143,8 +136,7 @@ def _exposure(cluster: PeeredCluster, entry: Entry, peer: PeeredCluster) -> Prob
     ):
         return Problem(
             "public_peering",
-            f"connection {entry.name} joins two public clusters, {cluster.name} and {peer.name}",
+            f"connection {connection} joins two public clusters, {cluster.name} and {peer.name}",
             "Make one private, or set `allowedToBypassPublicPeeringRestriction: true` on both.",
-            entry.at("name"),
         )
     return None

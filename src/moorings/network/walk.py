@@ -3,22 +3,26 @@
 Both ends are cut into pieces that every route and rule treats as one, and each pair is walked.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from ipaddress import IPv4Network
 from typing import Literal
 
-from moorings.clients.ec2 import Peering
-from moorings.integrations.vpc_peerings.names import API_PORT
-from moorings.reachability.filters import admitted
-from moorings.reachability.hops import Hop, Routing, Status, Step, acl_hop, dns_hop, group_hop
-from moorings.reachability.network import Network, Segment, Terminal
-from moorings.reachability.ranges import ALL_PORTS, EPHEMERAL_PORTS, Ports, common, pieces
+from moorings.network.filters import admitted
+from moorings.network.hops import Hop, NameOf, Routing, Status, Step, acl_hop, dns_hop, group_hop
+from moorings.network.ranges import (
+    ALL_PORTS,
+    EPHEMERAL_PORTS,
+    Cidr,
+    Ports,
+    common,
+    in_words,
+    pieces,
+)
+from moorings.network.snapshot import API_PORT, Segment, Snapshot
 
 Verdict = Literal["path", "partial", "unknown", "none"]
-NameOf = Callable[[Peering, str], str]
-"""What people call the VPC with this id, at one end of this link."""
 
 _VERDICTS: dict[Status, Verdict] = {
     "ok": "path",
@@ -26,6 +30,22 @@ _VERDICTS: dict[Status, Verdict] = {
     "unknown": "unknown",
     "broken": "none",
 }
+
+
+@dataclass(frozen=True)
+class Terminal:
+    """The source or the destination of a connection."""
+
+    network: Snapshot
+    within: IPv4Network | None = None
+    """None for the whole VPC."""
+    is_api: bool = False
+
+    def __str__(self) -> str:
+        name = self.network.name
+        if self.within:
+            return f"{in_words([self.within])} in {name}"
+        return f"the API of {name}" if self.is_api else name
 
 
 @dataclass(frozen=True)
@@ -42,13 +62,13 @@ class Flow:
     source: Spot
     destination: Spot
     hops: tuple[Hop, ...]
-    """Up to the first that is broken."""
+    """They end with the first broken hop."""
     ports: Ports
-    """The destination's, as far as the hops let them through."""
+    """The destination ports that all hops let through."""
 
     @property
     def decided_by(self) -> Hop | None:
-        """None for a path."""
+        """The hop that decides the verdict, or None if there is a path."""
         # A request that may leave by another way may arrive from another address, too.
         diverted = (hop for hop in self.hops if (hop.step, hop.status) == ("route", "unknown"))
         statuses = ("broken", "unknown", "limited")
@@ -75,7 +95,7 @@ def walk(
     name_of: NameOf = lambda link, vpc_id: vpc_id,
     cuts: Iterable[IPv4Network] = (),
 ) -> list[Flow]:
-    """Without a port, any that gets through will do. No piece lies across one of `cuts`."""
+    """Returns a flow for each pair of pieces, split also at `cuts`. With no port, any will do."""
     return _Walk(source, destination, port, name_of).flows(set(cuts))
 
 
@@ -88,12 +108,12 @@ class _Walk:
         self._there = Routing("route", self._client, self._server, name_of)
         self._back = Routing("return_route", self._server, self._client, name_of)
         self._acls = {s.acl.id: s.acl for s in (*self._client.segments, *self._server.segments)}
-        self._is_about_dns = destination.within and destination.within == self._server.dns_server
+        # Amazon's DNS server is in no subnet.
+        self._is_about_dns = destination.within == IPv4Network(self._server.vpc.cidr[0] + 2)
         self._acl_hop = cache(self._uncached_acl_hop)
 
-    def flows(self, cuts: set[IPv4Network]) -> list[Flow]:
-        api = self._server.api
-        let_in = admitted(api.groups, self._port) if api and self._port else []
+    def flows(self, cuts: set[Cidr]) -> list[Flow]:
+        let_in = admitted(self._server.api_groups, self._port) if self._port else []
         source_cuts = cuts | self._back.cuts | _acl_cuts(self._server) | {c for _, c in let_in}
         destination_cuts = cuts | self._there.cuts | _acl_cuts(self._client)
         destinations = list(_spots(self._destination, destination_cuts))
@@ -118,15 +138,15 @@ class _Walk:
             yield dns_hop(self._client, self._server), ports
         elif near is None or (far is None and self._server.vpc_id):
             network, spot = (self._server, destination) if near else (self._client, source)
-            text = f"no subnet of {network.name} holds {str(spot.cidr).removesuffix('/32')}"
-            yield Hop("subnet", "broken", network.vpc_id or "", text), ports
+            text = f"no subnet of {network.name} holds {in_words([spot.cidr])}"
+            yield Hop("subnet", "broken", network.vpc.id, text), ports
         elif near.subnet_id and far and near.subnet_id == far.subnet_id:
             text = "holds both, so no table or ACL is asked"
             yield Hop("subnet", "ok", near.subnet_id, text), ports
             yield from ((hop, ports) for hop in self._api_hops(source, far))
         else:
             hop, ports = self._acl_hop("acl_out", near.acl.id, destination.cidr, ports)
-            routed, arrives = self._there.follow(near, destination.cidr)
+            routed, arrives = self._there.follow(near.table.id, destination.cidr)
             yield from ((each, ports) for each in (hop, *routed))
             if far and arrives:
                 hop, ports = self._acl_hop("acl_in", far.acl.id, source.cidr, ports)
@@ -136,20 +156,18 @@ class _Walk:
                 yield from ((each, ports) for each in replies)
 
     def _api_hops(self, source: Spot, far: Segment) -> Iterator[Hop]:
-        api, is_sure = self._server.api, self._destination.is_api
-        if api and self._port:
-            may_be_api = self._port == API_PORT and far.subnet_id in api.subnets
-            if is_sure or may_be_api:
-                ends = self._client, self._server
-                yield group_hop(api, *ends, source.cidr, self._port, is_sure=is_sure)
+        server, is_sure = self._server, self._destination.is_api
+        may_be_api = self._port == API_PORT and far.subnet_id in server.api_subnets
+        if server.endpoints and self._port and (is_sure or may_be_api):
+            yield group_hop(self._client, server, source.cidr, self._port, is_sure=is_sure)
 
     def _reply_hops(
         self, client: IPv4Network, near: Segment, server: IPv4Network, far: Segment
     ) -> Iterator[Hop]:
-        """ACLs keep no state. However a reply is routed, it has to pass both of them."""
+        """Checks the reply. ACLs keep no state, so it has to pass both, however it is routed."""
         hop, ports = self._acl_hop("reply_acl_out", far.acl.id, client, EPHEMERAL_PORTS)
         yield hop
-        yield from self._back.follow(far, client)[0]
+        yield from self._back.follow(far.table.id, client)[0]
         yield self._acl_hop("reply_acl_in", near.acl.id, server, ports)[0]
 
     def _uncached_acl_hop(
@@ -158,16 +176,16 @@ class _Walk:
         return acl_hop(step, self._acls[acl_id], peer, ports)
 
 
-def _acl_cuts(network: Network) -> set[IPv4Network]:
+def _acl_cuts(network: Snapshot) -> set[Cidr]:
     return {rule.cidr for segment in network.segments for rule in segment.acl.rules}
 
 
-def _spots(terminal: Terminal, cuts: set[IPv4Network]) -> Iterator[Spot]:
+def _spots(terminal: Terminal, cuts: set[Cidr]) -> Iterator[Spot]:
     network, within = terminal.network, terminal.within
     segments = network.segments
-    if terminal.is_api and network.api:
-        segments = tuple(s for s in segments if s.subnet_id in network.api.subnets) or segments
+    if terminal.is_api:
+        segments = [s for s in segments if s.subnet_id in network.api_subnets] or segments
     parts = [(common(s.cidr, within or s.cidr), s) for s in segments]
     held: list[tuple[IPv4Network, Segment | None]] = [(cidr, s) for cidr, s in parts if cidr]
-    for whole, segment in held or [(within or network.ranges[0], None)]:
+    for whole, segment in held or [(within or network.vpc.all_cidrs[0], None)]:
         yield from (Spot(piece, segment) for piece in pieces(whole, cuts))

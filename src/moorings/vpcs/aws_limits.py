@@ -1,14 +1,15 @@
-"""What AWS would refuse in a connection, caught before anything is written."""
+"""Checks a connection for what AWS would refuse, before anything is written."""
 
 import re
 
-from moorings.integrations.vpc_peerings.connections import ClusterEnd, Connection, MeshEnd
-from moorings.integrations.vpc_peerings.models import Entry
-from moorings.integrations.vpc_peerings.names import mesh_link_name, rule_description
 from moorings.inventory.identity import partition_of
 from moorings.inventory.models import Account
 from moorings.inventory.values import MAX_TAG_VALUE
 from moorings.problems import Failure
+from moorings.vpcs.connections import Connection
+from moorings.vpcs.ends import ClusterEnd, MeshEnd
+from moorings.vpcs.entries import Entry
+from moorings.vpcs.names import rule_description
 
 _MAX_TAGS = 50
 _MAX_DESCRIPTION = 255
@@ -34,9 +35,7 @@ def check_for_aws(connection: Connection) -> None:
         )
 
     requester, accepter = connection.requester, connection.accepter
-    name = connection.name
-    if isinstance(accepter, MeshEnd):
-        name = mesh_link_name(name, connection.account, _LONGEST_VPC_ID)
+    name = connection.link_name(_LONGEST_VPC_ID)
     other_region = (
         accepter.access.login.region if isinstance(accepter, MeshEnd) else accepter.region
     )
@@ -50,11 +49,8 @@ def check_for_aws(connection: Connection) -> None:
             "invalid_value", f"it would get over {_MAX_TAGS} tags", "Use fewer default tags."
         )
     description = rule_description(name)
-    has_rule = any(
-        isinstance(end, ClusterEnd) and end.has_private_api for end in (requester, accepter)
-    )
-    if has_rule and (
-        len(description) > _MAX_DESCRIPTION or not _RULE_DESCRIPTION.fullmatch(description)
-    ):
+    has_rule = any(isinstance(end, ClusterEnd) and end.has_private_api for end in connection.ends)
+    is_valid = len(description) <= _MAX_DESCRIPTION and _RULE_DESCRIPTION.fullmatch(description)
+    if has_rule and not is_valid:
         message = "AWS refuses this name in the description of a security group rule"
         raise refuse("invalid_value", message, "Use up to 150 ASCII letters, digits and `-`.")

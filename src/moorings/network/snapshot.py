@@ -1,0 +1,107 @@
+"""One VPC at one moment, with everything that decides where its packets go."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from ipaddress import IPv4Network
+
+from moorings.network.parts import (
+    Endpoint,
+    Ingress,
+    NetworkAcl,
+    Peering,
+    Route,
+    RouteTable,
+    SecurityGroup,
+    Subnet,
+    Vpc,
+)
+from moorings.problems import Failure
+
+API_PORT = 443
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """A subnet with its route table and ACL. With no subnets, a VPC has one segment per table."""
+
+    subnet: Subnet | None
+    cidr: IPv4Network
+    table: RouteTable
+    acl: NetworkAcl
+
+    @property
+    def subnet_id(self) -> str | None:
+        return self.subnet.id if self.subnet else None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The mappings are by id. The last three fields are empty unless the reader asked for them."""
+
+    name: str
+    region: str
+    vpc: Vpc
+    """If nothing gives access to the VPC, it has an empty id and only its declared range."""
+    tables: Mapping[str, RouteTable] = field(default_factory=dict)
+    peerings: Mapping[str, Peering] = field(default_factory=dict)
+    endpoints: Sequence[Endpoint] = ()
+    """The endpoints of a cluster's private hosted API."""
+    groups: Mapping[str, SecurityGroup] = field(default_factory=dict)
+    segments: Sequence[Segment] = ()
+
+    @property
+    def vpc_id(self) -> str | None:
+        return self.vpc.id or None
+
+    @property
+    def active_links(self) -> dict[str, Peering]:
+        return {link.id: link for link in self.peerings.values() if link.status == "active"}
+
+    @property
+    def api_groups(self) -> list[SecurityGroup]:
+        guarding = {group for endpoint in self.endpoints for group in endpoint.groups.values()}
+        return [self.groups[group] for group in sorted(guarding & self.groups.keys())]
+
+    @property
+    def api_subnets(self) -> set[str]:
+        return {subnet for endpoint in self.endpoints for subnet in endpoint.subnets}
+
+    def link_to(self, vpc_id: str) -> Peering | None:
+        """Returns the peering connection to that VPC that is active or being set up."""
+        live = (link for link in self.peerings.values() if link.is_live)
+        return next((link for link in live if link.joins(self.vpc.id, vpc_id)), None)
+
+    def route(self, table_id: str, destination: object) -> Route | None:
+        """Returns the route for exactly this destination. A more specific one may override it."""
+        table = self.tables.get(table_id)
+        return table.routes.get(str(destination)) if table else None
+
+    def api_rule_description(self, group_id: str, source: object) -> str | None:
+        """Returns the description of the rule that lets `source` reach the API, if it exists."""
+        group = self.groups.get(group_id)
+        return group.ingress.get(api_rule(source)) if group else None
+
+
+def api_rule(source: object) -> Ingress:
+    return "tcp", API_PORT, API_PORT, str(source)
+
+
+def segments_of(
+    vpc: Vpc, subnets: Sequence[Subnet], tables: Sequence[RouteTable], acls: Sequence[NetworkAcl]
+) -> list[Segment]:
+    main = next((table for table in tables if table.is_main), None)
+    default = next((acl for acl in acls if acl.is_default), None)
+    if main is None or default is None:
+        # Every VPC has both, so this is a listing that cannot be trusted.
+        message = f"AWS lists no main route table or no default network ACL for {vpc.id}"
+        raise Failure.of("aws_failed", message, "Check that the VPC still exists, then run again.")
+    table_of = {subnet: table for table in tables for subnet in table.subnets}
+    acl_of = {subnet: acl for acl in acls for subnet in acl.subnets}
+    segments = [
+        Segment(s, s.cidr, table_of.get(s.id, main), acl_of.get(s.id, default))
+        for s in subnets
+        if s.cidr
+    ]
+    if not segments:
+        return [Segment(None, cidr, table, default) for table in tables for cidr in vpc.all_cidrs]
+    return sorted(segments, key=lambda segment: segment.cidr)
