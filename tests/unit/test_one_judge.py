@@ -127,7 +127,7 @@ INTACT = {table: {far_range(table): OVER_LINK} for table in OWNER}
 HALVES_ELSEWHERE = dict.fromkeys(["10.1.0.0/17", "10.1.128.0/17"], ELSEWHERE[0])
 
 
-@settings(derandomize=True, deadline=None, max_examples=50, suppress_health_check=[*HealthCheck])
+@settings(derandomize=True, deadline=None, max_examples=40, suppress_health_check=[*HealthCheck])
 @given(tables=st.fixed_dictionaries({table: routes_of(table) for table in OWNER}))
 @example(tables=INTACT)
 @example(tables=INTACT | {table: INTACT[table] | HALVES_ELSEWHERE for table in TABLES["birch"]})

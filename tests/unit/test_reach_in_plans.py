@@ -142,6 +142,15 @@ def test_a_repair_regains_just_what_was_broken(applied):
     assert now.lines() == []
 
 
+def test_accepting_a_link_brings_the_blackholed_routes_of_others_to_life(applied):
+    fleet = pair(api=False)
+    for entry in fleet.all_entries():
+        entry["manageRoutes"] = False
+    now = applied(fleet)
+    now.cloud.set_status(now.cloud.join("alder", "birch"), "pending-acceptance")
+    assert now.lines(acceptance="create") == ["+ alder and birch gain each other"]
+
+
 def test_a_table_that_no_subnet_uses_carries_nothing(applied):
     now = applied(with_subnets(pair(api=False), "alder", a="alder-0"))
     now.cloud.unroute("alder-1", BIRCH)

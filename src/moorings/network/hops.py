@@ -176,7 +176,7 @@ class Routing:
         return "broken", f", a link to {self._name_of(link, peer)}, {why}"
 
     def _judge_nat(self, piece: IPv4Network) -> tuple[Status, str]:
-        """A NAT gateway forwards requests from its own address, by its own subnet's table."""
+        """Judges a NAT gateway. It forwards from its own address, by its own subnet's table."""
         if self._step != "route":
             return "broken", ", a NAT gateway, which drops replies to what it never sent"
         for router in self._routers.values():

@@ -77,11 +77,9 @@ def _dormant(directory: Directory, near: Located, far: Located) -> Iterator[Mend
         if isinstance(entry, Entry) and entry.delete:
             text = f"After this edit, `moorings apply` would restore connection {entry.name}."
             yield Mend("edit", text, (Edit("remove", entry.at("delete"), "delete: true"),))
-        for fault in directory.declarations.faults:
-            if (fault.requester, fault.connection) == (cluster.name, entry.name):
-                problem = fault.problems[0]
-                text = f"The connection has a fault: {problem.message}. {problem.remedy}"
-                yield Mend("edit", text, origin=problem.origin)
+        for problem in directory.declarations.problems_of(cluster.name, entry.name):
+            text = f"The connection has a fault: {problem.message}. {problem.remedy}"
+            yield Mend("edit", text, origin=problem.origin)
 
 
 def _names(directory: Directory, entry: Entry | FaultyEntry, far: Located) -> bool:

@@ -37,7 +37,6 @@ class Gathering:
         self._context = context
         self._stacks = stacks
         self._focus = frozenset(clusters)
-        self._integration = VpcPeerings()
         self._declarations = declare(context.inventory)
         self._connections = sorted(
             self._declarations.with_frozen, key=lambda each: (each.name, str(each.origin))
@@ -102,6 +101,7 @@ class Gathering:
         doubts = errors_in(problems) if found.failed_ends else ()
         if found.failed_ends and not doubts:
             return  # Its cluster was forgotten.
+        faults = self._declarations.problems_of(connection.requester.name, connection.name)
         wanted = {each.link.key: each.link for each in found.wanted}
         [requester] = terminals.declared(self._context, connection.requester, observation)
         for accepter in terminals.declared(self._context, connection.accepter, observation):
@@ -115,19 +115,14 @@ class Gathering:
                 connection,
                 wanted.get(key),
                 doubts=[*doubts, *self._stacks.doubts_about(account)],
-                problems=[*errors_in(problems), *self._faults_of(connection)],
+                problems=[*errors_in(problems), *faults],
                 disabled=self._why_disabled(account, connection.clusters),
             )
-
-    def _faults_of(self, connection: Connection) -> Iterator[Problem]:
-        for fault in self._faults:
-            if (fault.requester, fault.connection) == (connection.requester.name, connection.name):
-                yield from fault.problems
 
     def _why_disabled(self, account: str, clusters: Collection[str]) -> str | None:
         if disabled := self._declarations.disabled_clusters.intersection(clusters):
             return f"{min(disabled)} disables {OLD_NAME}"
-        reason = why_skipped(self._context, self._integration, stack_name(NAME, account))
+        reason = why_skipped(self._context, VpcPeerings(), stack_name(NAME, account))
         return reason and f"account {account} is {reason}"
 
     def _with_held(self, declared: dict[str, Evidence]) -> list[Evidence]:
@@ -205,7 +200,7 @@ class Gathering:
             for peering in terminal.snapshot.peerings.values()
             if peering.is_live and peering.id not in known
         }
-        directory = terminals.FarEnds(
+        far_ends = terminals.FarEnds(
             self._context,
             seen,
             (side for held in self._held for side in held.link.sides),
@@ -215,7 +210,7 @@ class Gathering:
             yield Evidence(
                 peering.id,
                 peering.tags.get("Name") or peering.id,
-                directory.ends_of(peering),
+                far_ends.ends_of(peering),
                 stray=peering,
                 # A stack that could not be read may hold it.
                 doubts=list(self._stacks.doubts),

@@ -52,7 +52,7 @@ def declared_conflicts(connections: Iterable[Connection]) -> Iterator[Fault]:
 def discovered_conflicts(
     links: Iterable[tuple[Connection, str, Sequence[ClaimedSide]]],
 ) -> Iterator[Fault]:
-    """Takes each link's connection, name and sides."""
+    """Returns the conflicts among links, each given as its connection, name and sides."""
     return _contested((c, claim) for c, name, sides in links for claim in _claims(name, sides))
 
 

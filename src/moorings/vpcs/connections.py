@@ -64,3 +64,8 @@ class Declarations:
     @property
     def with_frozen(self) -> list[Connection]:
         return [*self.connections, *self.frozen]
+
+    def problems_of(self, requester: str, name: str | None) -> list[Problem]:
+        """Returns the problems of a cluster's entry."""
+        own = (f for f in self.faults if (f.requester, f.connection) == (requester, name))
+        return [problem for fault in own for problem in fault.problems]

@@ -16,9 +16,8 @@ PEER_OVERLAP = "peer_overlap"
 @dataclass(frozen=True)
 class Breach:
     problem: Problem
+    """Its `items` are the names of the cluster's entries that are involved."""
     cluster: str
-    connections: frozenset[str]
-    """The names of the cluster's entries that are involved."""
     peers: frozenset[str] = frozenset()
     concerns_deleted: bool = False
 
@@ -41,8 +40,7 @@ def breaches(inventory: Inventory) -> Iterator[Breach]:
         for entry, peer in _peers(inventory, cluster):
             if isinstance(entry, RequesterEntry) and (found := exposure(entry.name, cluster, peer)):
                 problem = found.or_at(entry.at("name")).about(entry.name)
-                names = frozenset({entry.name})
-                yield Breach(problem, cluster.name, names, concerns_deleted=entry.delete)
+                yield Breach(problem, cluster.name, concerns_deleted=entry.delete)
         yield from overlaps(cluster.name, declared_ranges(inventory, cluster))
 
 
@@ -108,7 +106,7 @@ def overlaps(cluster: str, ranges: Iterable[Range]) -> Iterator[Breach]:
                 inner.origin if inner.connection else outer.origin,
             ).about(*(r.connection for r in pair if r.connection))
             peers = frozenset(r.peer for r in pair if r.peer)
-            yield Breach(problem, cluster, frozenset(r.connection for r in pair), peers, is_deleted)
+            yield Breach(problem, cluster, peers, is_deleted)
         enclosing.append(inner)
 
 

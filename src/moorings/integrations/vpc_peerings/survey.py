@@ -36,10 +36,7 @@ _NOTHING_FOUND = ("pending", "empty_mesh")
 
 class Survey:
     def __init__(
-        self,
-        context: Context,
-        declarations: Declarations,
-        states: Mapping[str, StackState | None],
+        self, context: Context, declarations: Declarations, states: Mapping[str, StackState | None]
     ) -> None:
         self._context = context
         self._declarations = declarations
@@ -84,9 +81,7 @@ class Survey:
             self._result.problems += fault.problems
 
     def _discover(self) -> list[Wanted]:
-        healthy = [
-            a for a, desired in self._result.stacks.items() if not errors_in(desired.problems)
-        ]
+        healthy = [name for name, s in self._result.stacks.items() if not errors_in(s.problems)]
         connections = [connection for account in healthy for connection in self._declared[account]]
         observation = observe(self._context, connections)
         wanted = []
@@ -144,10 +139,8 @@ class Survey:
                 breach.problem if self._context.settings.strict else breach.problem.as_warning()
             )
             for connection in involving[breach.cluster]:
-                is_named = (
-                    connection.requester.name == breach.cluster
-                    and connection.name in breach.connections
-                )
+                is_own = connection.requester.name == breach.cluster
+                is_named = is_own and connection.name in problem.items
                 if is_named or connection.clusters & breach.peers:
                     yield connection.fault(problem)
 
