@@ -5,6 +5,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from ipaddress import ip_network
 
 from moorings.network.parts import Route, RouteTable
@@ -13,6 +14,9 @@ from moorings.network.ranges import AnyCidr, Cidr, contains, pieces
 LOCAL = "local"
 LINK, INTERNET, NAT = "pcx-", "igw-", "nat-"
 """How the ids of these targets start."""
+
+# A hub's tables are read again for each of its links.
+_parse = lru_cache(maxsize=4096)(ip_network)
 
 
 @dataclass(frozen=True)
@@ -98,4 +102,4 @@ def route_cuts(tables: Iterable[RouteTable]) -> set[Cidr]:
 def _rules(routes: Mapping[str, Route], is_propagated: bool) -> Iterator[Rule]:
     for destination, route in routes.items():
         if "/" in destination:
-            yield Rule(ip_network(destination, strict=False), route, is_propagated)
+            yield Rule(_parse(destination, strict=False), route, is_propagated)
