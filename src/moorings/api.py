@@ -6,7 +6,6 @@ from pathlib import Path
 
 from moorings.adoption.result import Adoption
 from moorings.adoption.run import AdoptionRun
-from moorings.context import Context
 from moorings.contract.names import stack_name
 from moorings.contract.plan import Plan
 from moorings.engine.automation.workspace import open_run
@@ -75,7 +74,7 @@ def adopt(
     if confirm:
         refuse_writing(settings)
     whole = settings.model_copy(update={"full": True, "light": False, "base": None})
-    with open_run(Context(whole)) as run:
+    with open_run(registry.context(whole)) as run:
         adoption = AdoptionRun(
             run, registry.selected(settings.only), progress or Progress(), _CHECKS
         )
@@ -93,7 +92,7 @@ def adopt(
 
 def history(settings: Settings, query: Query | None = None) -> History:
     chosen = registry.selected(settings.only)
-    with open_run(Context(settings)) as run:
+    with open_run(registry.context(settings)) as run:
         return read_history(run, chosen, query or Query())
 
 
@@ -169,12 +168,12 @@ def _enabled(stacks: dict[str, Stack], name: str) -> Stack:
 @contextlib.contextmanager
 def _pipeline(settings: Settings, progress: Progress | None) -> Iterator[Pipeline]:
     chosen = registry.selected(settings.only)
-    with open_run(Context(settings)) as run:
+    with open_run(registry.context(settings)) as run:
         yield Pipeline(run, chosen, progress or Progress(), _CHECKS)
 
 
 @contextlib.contextmanager
 def _finder(settings: Settings) -> Iterator[Finder]:
     chosen = registry.selected(settings.only)
-    with open_run(Context(settings)) as run:
+    with open_run(registry.context(settings)) as run:
         yield Finder(run, chosen)

@@ -14,7 +14,7 @@ from moorings.contract.state import StackState
 from moorings.engine.automation.jobs import Step
 from moorings.engine.planning.gate import Consent, judge
 from moorings.engine.planning.steps import plan_items
-from moorings.integrations.aws_resources import types
+from moorings.integrations.aws_resources import iam
 from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.passwords import new_password
 from moorings.support.redaction import scrub
@@ -475,7 +475,7 @@ def test_a_listed_key_is_superseded_if_the_user_has_room_for_another(desk):
     assert desk.codes(shop) == {"too_many_keys"}
     keys(desk, id_of_robot=True)
     desired = desk.desire(shop)
-    assert desired.superseded == {(types.ACCESS_KEY, "robot")}
+    assert desired.superseded == {(iam.ACCESS_KEY, "robot")}
     [item] = plan(desk, "create", ("iam.AccessKey", "robot"), items=desired.items)
     assert (item.changes[0].was_lost, "deleteKeys" in item.changes[0].caution) == (False, True)
 

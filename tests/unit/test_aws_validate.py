@@ -9,6 +9,7 @@ import yaml
 
 from moorings.integrations.aws_resources import namespaces
 from moorings.integrations.aws_resources.integration import AwsResources
+from moorings.integrations.namespaces import Namespace
 from moorings.inventory.base import _keys_of, near_miss
 from moorings.operations.validation import validate
 from moorings.sources.folder import load_inventory
@@ -345,7 +346,7 @@ def test_no_field_of_the_real_schemas_reads_as_a_near_miss():
 
     entries = schema("/aws/terraform-resource-2.yml")["oneOf"]
     for model in (
-        namespaces.Namespace,
+        Namespace,
         namespaces.Placement,
         namespaces.Provisioner,
         namespaces.Exclusions,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorings.integrations.aws_resources import types
+from moorings.integrations.aws_resources import iam
 from moorings.problems import errors_in
 from tests.support.namespaces import Shop, every_kind, registered
 
@@ -107,6 +107,6 @@ def test_a_listed_key_is_known_in_any_case_and_with_stray_spaces(desk):
     key = {"AccessKeyId": "id-of-robot", "Status": "Active"}
     desk.aws.answers["list_access_keys"] = {"AccessKeyMetadata": [key]}
     desired = desk.desire(shop)
-    assert desired.superseded == {(types.ACCESS_KEY, "robot")}
+    assert desired.superseded == {(iam.ACCESS_KEY, "robot")}
     [old] = desired.old_credentials(desk.state)
     assert (old.id, old.item, old.replaced_at) == ("id-of-robot", f"{ROBOT}/robot", None)

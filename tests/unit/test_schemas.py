@@ -123,7 +123,7 @@ def test_no_model_of_a_file_and_no_kind_of_entry_is_left_out():
     used = {(m.__module__, m.__name__) for ms in catalog.models_by_kind().values() for m in ms}
     assert ("moorings.inventory.models", "Vpc") in in_source
     assert in_source - used == set(), "List the module in schemas/catalog.py"
-    assert namespaces.AWS_KINDS.keys() == KINDS.keys()
+    assert set(namespaces._aws_entry()["properties"]["provider"]["examples"]) == KINDS.keys()
     assert set(namespaces.CLOUDFLARE_KINDS) == set(entries._KINDS)
 
 

@@ -16,7 +16,6 @@ from werkzeug import Response
 
 import moorings as package
 from moorings.clients.store import FolderStore
-from moorings.context import Context
 from moorings.engine.automation import checkpoints
 from moorings.engine.automation.workspace import open_run
 from moorings.engine.planning.pipeline import Pipeline
@@ -24,6 +23,7 @@ from moorings.engine.progress import Progress
 from moorings.engine.stacks.inputs import compare_inputs
 from moorings.engine.stacks.provenance import Provenance
 from moorings.integrations import registry
+from moorings.integrations.aws_resources.integration import entry_fields
 from moorings.integrations.aws_resources.kinds import KINDS
 from moorings.inventory.base import File, Model, Ref
 from moorings.inventory.models import ACCOUNT
@@ -47,6 +47,7 @@ from tests.support.qontract import bundle_of, with_required_fields
 
 CASES = sorted(path for path in (Path(__file__).parents[1] / "cases").iterdir() if path.is_dir())
 SECRETS = {"secrets/rds/ca": {"pem": "a certificate\n"}, "secrets/shop/payment": {"token": "pay"}}
+NAMESPACES = queries.namespaces(entry_fields())
 OURS = ("vpc-peerings", "aws-resources")
 
 
@@ -80,7 +81,7 @@ def bundled(root, name="bundle.json"):
 
 
 def desired_from(source, world, integration):
-    context = Context(Settings(inventory=source))
+    context = registry.context(Settings(inventory=source))
     context.ec2, context.aws = ListedWorld(world), ListedAws()
     context.vault.read = lambda path, version: SimpleNamespace(data=SECRETS.get(path))
 
@@ -160,7 +161,11 @@ def test_repo_files_give_the_same_records_from_each_source(serve, server, tmp_pa
     assert found[0]["network"].record == found[1]["network"].record == found[2]["network"].record
 
 
-@pytest.mark.parametrize("query", [queries.inventory_query(), queries.resources_query(3)], ids=len)
+@pytest.mark.parametrize(
+    "query",
+    [queries.inventory_query(), queries.entries_query(NAMESPACES), queries.resources_query(3)],
+    ids=len,
+)
 def test_our_queries_are_valid_for_the_published_schema(query):
     assert graphql.validate(qontract.published_schema(), graphql.parse(query)) == []
 
@@ -217,10 +222,8 @@ def _left_out(type_name, shape):
 
 
 def test_connections_and_resources_are_read_whole_but_for_what_has_no_effect():
-    cluster, namespace = (
-        queries.ROOTS[f"/openshift/{kind}-1.yml"].content.common
-        for kind in ("cluster", "namespace")
-    )
+    cluster = queries.ROOTS["/openshift/cluster-1.yml"].content.common
+    namespace = NAMESPACES.content.common
     connections = _left_out("ClusterPeeringConnection_v1", cluster["peering"].common["connections"])
     assert {key for kind, key in connections if kind != "account-tgw"} == {"description"}
     [block] = namespace["externalResources"].variants.values()
@@ -265,6 +268,21 @@ def test_a_field_or_kind_that_the_query_lacks_is_an_error(serve, server):
         inventory.get(Ref("/aws/netops.yml"), Newer)
     with pytest.raises(Failure, match="cannot be read through GraphQL"):
         inventory.of_kind("/dependencies/dns-zone-1.yml")
+
+
+def test_aws_entries_are_refused_unless_their_kinds_fields_were_asked_for(serve, server):
+    serve(Shop().add("ecr", "images", public=True))
+    settings = Settings(inventory=server.url)
+    [integration] = registry.selected(OURS[1:])
+    assert integration.validate(registry.inventory(settings)) == []
+    assert [problem.code for problem in integration.validate(open_inventory(settings))] == [
+        "not_served"
+    ]
+
+
+def test_the_kinds_fields_are_not_asked_for_without_aws_entries(serve, server):
+    serve(Shop())
+    open_inventory(Settings(inventory=server.url), lambda: pytest.fail("it loads the kinds"))
 
 
 def whole_estate():
@@ -343,7 +361,7 @@ def test_a_server_fails_cloudflare_stacks_and_plans_no_deletion(
         backend = f"file://{tmp_path}/state"
         settings = Settings(inventory=server.url, backend=backend, enable_deletion=True)
         settings.secret_tables["secrets"] = desk.secrets
-        with open_run(Context(settings)) as run:
+        with open_run(registry.context(settings)) as run:
             plan = Pipeline(run, registry.selected(), Progress()).preview()
     assert [stack.name for stack in plan.stacks] == [DNS, RESOURCES, USERS]
     for stack in plan.stacks:
@@ -378,13 +396,13 @@ def test_one_file_that_the_server_cannot_resolve_fails_the_whole_read(serve, ser
 def test_a_reload_in_mid_run_changes_nothing(serve, server):
     shop = Shop().add("cloudwatch", "audit", defaults={"retention_in_days": 30})
     first = serve(shop)
-    inventory = open_inventory(Settings(inventory=f"{server.url}/graphql"))
+    inventory = registry.inventory(Settings(inventory=f"{server.url}/graphql"))
     shop.defaults("audit")["retention_in_days"] = 1
     serve(shop)
     path = shop.listed("audit")["defaults"]
     assert inventory.resource(path, None) == {"retention_in_days": "30"}
     assert {path for path in server.paths if "graphql" in path} == {f"/graphqlsha/{first}"}
-    pinned = open_inventory(Settings(inventory=f"{server.url}/graphqlsha/{first}"))
+    pinned = registry.inventory(Settings(inventory=f"{server.url}/graphqlsha/{first}"))
     del server.bundles[first]
     with pytest.raises(Failure, match="answers 404"):
         pinned.resource(path, None)
@@ -453,7 +471,7 @@ def test_base_names_the_earlier_bundle(source, server, tmp_path):
 
     def differing(base):
         where = server.url if source == "server" else tmp_path / "new.json"
-        now = open_inventory(Settings(inventory=where))
+        now = registry.inventory(Settings(inventory=where))
         found = compare_inputs(where, now, base, registry.selected(OURS[1:]))
         assert len(found.differing | found.equal) == 2
         return found.differing

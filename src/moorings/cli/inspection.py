@@ -31,14 +31,14 @@ def validate(
 ) -> None:
     """Check the inventory offline, and report every fault with its file and line."""
     from moorings.cli.session import session
+    from moorings.integrations import registry
     from moorings.operations import validation
     from moorings.problems import errors_in
     from moorings.report.problems import problem_lines, problems_json
-    from moorings.sources.opening import open_inventory
     from moorings.support.words import count
 
     with session(context) as current:
-        loaded = open_inventory(current.settings)
+        loaded = registry.inventory(current.settings)
         problems = validation.validate(loaded, current.settings.only, current.settings)
         files, errors = len(loaded.documents), len(errors_in(problems))
         if current.wants_json:
@@ -89,7 +89,6 @@ def desired(
 ) -> None:
     """Show the desired state, from the inventory and the live cloud. It holds no secret."""
     from moorings.cli.session import as_json, session
-    from moorings.context import Context
     from moorings.integrations import registry
     from moorings.operations.inspection import desired_state
     from moorings.problems import in_reading_order
@@ -98,7 +97,9 @@ def desired(
     from moorings.support.files import write_text
 
     with session(context) as current:
-        state = desired_state(Context(current.settings), registry.selected(current.settings.only))
+        state = desired_state(
+            registry.context(current.settings), registry.selected(current.settings.only)
+        )
         document = desired_json(state)
         if out:
             text = as_json(document | problems_json(in_reading_order(state.problems)))
@@ -123,13 +124,12 @@ def stacks(
     from dataclasses import asdict
 
     from moorings.cli.session import session
-    from moorings.context import Context
     from moorings.engine.automation.workspace import open_run
     from moorings.integrations import registry
     from moorings.operations.inspection import list_stacks
     from moorings.report.listings import stack_lines
 
-    with session(context) as current, open_run(Context(current.settings)) as run:
+    with session(context) as current, open_run(registry.context(current.settings)) as run:
         found, problems = list_stacks(run, registry.selected(current.settings.only))
         current.finish({"stacks": [asdict(stack) for stack in found]}, stack_lines(found), problems)
 
@@ -154,13 +154,12 @@ def outputs(
     from dataclasses import asdict
 
     from moorings.cli.session import session
-    from moorings.context import Context
     from moorings.engine.automation.workspace import open_run
     from moorings.integrations import registry
     from moorings.operations.inspection import list_outputs
     from moorings.report.listings import output_lines
 
-    with session(context) as current, open_run(Context(current.settings)) as run:
+    with session(context) as current, open_run(registry.context(current.settings)) as run:
         chosen = registry.selected(current.settings.only)
         found, problems = list_outputs(run, chosen, from_vault=from_vault)
         current.finish(
@@ -184,13 +183,12 @@ def drift(
 ) -> None:
     """Show what changed outside since the last apply, and what exists unmanaged."""
     from moorings.cli.session import session
-    from moorings.context import Context
     from moorings.engine.automation.workspace import open_run
     from moorings.integrations import registry
     from moorings.operations.inspection import find_drift
     from moorings.report.listings import drift_json, drift_lines
 
-    with session(context) as current, open_run(Context(current.settings)) as run:
+    with session(context) as current, open_run(registry.context(current.settings)) as run:
         found, problems = find_drift(run, registry.selected(current.settings.only))
         code = 4 if detailed_exitcode and any(found.values()) else 0
         current.finish(drift_json(found), drift_lines(found), problems, otherwise=code)

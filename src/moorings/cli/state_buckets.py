@@ -62,7 +62,6 @@ def state_buckets(
     from moorings.cli.session import session
 
     with session(context) as current:
-        from moorings.context import Context
         from moorings.engine.stacks.selection import select
         from moorings.integrations import registry
         from moorings.report.state_buckets import bucket_lines, buckets_json
@@ -79,7 +78,7 @@ def state_buckets(
             state_template=state_template,
             collection_root=collection_root or COLLECTION_ROOT,
         )
-        run = Context(current.settings)
+        run = registry.context(current.settings)
         # For its checks of the account names alone: this command has no stacks to choose among.
         select(run, registry.selected(), ())
         result = reconcile(run, wanted)

@@ -19,6 +19,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
+from moorings.inventory.forms import Mark
 from moorings.inventory.parser import Node, Value
 from moorings.problems import Origin, Problem
 from moorings.support.words import did_you_mean
@@ -115,7 +116,7 @@ class Ref:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reference(PlainValidator):
+class Reference(PlainValidator, Mark):
     kind: str
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, PlainValidator
 
 from moorings.inventory.base import Fault
-from moorings.inventory.forms import WrittenAs
+from moorings.inventory.forms import Mark, WrittenAs
 from moorings.inventory.parser import Trimmed
 
 MAX_TAG_KEY = 128
@@ -18,7 +18,7 @@ _HOW_TO_WRITE_A_RANGE = "Write an IPv4 range such as 10.20.0.0/16."
 
 
 @dataclass(frozen=True)
-class Matching(AfterValidator):
+class Matching(AfterValidator, Mark):
     pattern: str
     what: str
     remedy: str

@@ -27,7 +27,7 @@ from moorings.operations.validation import validate
 from moorings.problems import Failure, Problem, errors_in
 from moorings.settings import ACCOUNT_BUCKET, Settings
 from moorings.sources.folder import inventory_above
-from moorings.sources.opening import checkout_of, open_inventory
+from moorings.sources.opening import checkout_of
 from moorings.support.concurrency import attempt_each
 from moorings.support.words import count
 
@@ -48,7 +48,7 @@ def examine(settings: Settings) -> list[Check]:
         "inventory": lambda: _inventory(settings),
     }
     try:
-        context = Context(settings)
+        context = registry.context(settings)
     except Failure:
         context = Context(settings, Inventory([]))
     with scratch_folder() as scratch:
@@ -115,7 +115,7 @@ def _plugin(package: str = "aws") -> str:
 
 
 def _inventory(settings: Settings) -> str:
-    inventory = open_inventory(settings)
+    inventory = registry.inventory(settings)
     if errors := errors_in(validate(inventory, settings=settings)):
         message = f"the inventory has {count(len(errors), 'error')}"
         raise Failure.of("invalid_inventory", message, "Run `moorings validate`.")

@@ -4,8 +4,8 @@ import importlib
 from collections import defaultdict
 from typing import Any
 
-from moorings.integrations.aws_resources.namespaces import NAMESPACE
 from moorings.integrations.cloudflare import models as cloudflare
+from moorings.integrations.namespaces import NAMESPACE
 from moorings.inventory.base import File, Model
 from moorings.inventory.models import TERRAFORM_STATE
 from moorings.schemas import namespaces
@@ -23,6 +23,7 @@ _MODULES_WITH_FILES = (
     "inventory.models",
     "integrations.vpc_peerings.models",
     "integrations.cloudflare.models",
+    "integrations.namespaces",
     "integrations.aws_resources.namespaces",
     "publish.clusters",
     "terraform_repos.declared",
@@ -56,7 +57,7 @@ def path_of(kind: str) -> str:
 
 
 def models_by_kind() -> dict[str, list[type[Model]]]:
-    """Each integration reads its own part of a file, with a model of its own."""
+    """Returns the models that read each kind of file. Each integration has its own."""
     found: dict[str, list[type[Model]]] = defaultdict(list)
     for name in _MODULES_WITH_FILES:
         module = importlib.import_module(f"moorings.{name}")

@@ -1,4 +1,4 @@
-"""The models' docstrings. pydantic can collect them too, but then every command pays for it."""
+"""Reads the models' docstrings. pydantic could, but that would slow every command down."""
 
 import ast
 import inspect
@@ -9,7 +9,7 @@ from itertools import pairwise
 
 
 def of_model(model: type) -> str | None:
-    """Its own, not a base class's."""
+    """Returns the model's own docstring, never a base class's."""
     return _one_line(model.__doc__) if model.__doc__ else None
 
 

@@ -1,30 +1,27 @@
-"""From a model's annotations to the schema of what people write, before any validator has run."""
+"""Generates the schema of what people write for a model, before any validator has run."""
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from functools import reduce
+from typing import Any, cast, get_args
 
-from pydantic import AliasChoices, BaseModel, SecretStr, Tag
+from pydantic import AliasChoices, TypeAdapter
 from pydantic.fields import FieldInfo
+from pydantic.json_schema import GenerateJsonSchema
 
 from moorings.integrations.aws_resources.arguments import Arguments
 from moorings.inventory import forms
 from moorings.inventory.base import Reference
 from moorings.inventory.values import Matching, Text
 from moorings.schemas import descriptions
-from moorings.schemas.shapes import Schema, any_of, chosen_by, or_null
+from moorings.schemas.shapes import Schema, any_of, chosen_by, or_null, without
 
 _TRUE = "[tT]|[tT][rR][uU][eE]|[yY]|[yY][eE][sS]|[oO][nN]|1"
 _FALSE = "[fF]|[fF][aA][lL][sS][eE]|[nN]|[nN][oO]|[oO][fF][fF]|0"
-_BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
 _SAMPLES = {"number": ("1", "111122223333", "1.5"), "boolean": ("true", "false")}
 
 
 def _whole(pattern: str) -> str:
-    """The space around a value is dropped before it is matched."""
+    """Anchors a pattern. It allows space around the value, which the parser drops."""
     return rf"^\s*(?:{pattern})\s*$"
 
 
@@ -34,29 +31,85 @@ def _or_text(kinds: list[str], pattern: str, remedy: str) -> Schema:
 
 IS_TRUE: Schema = {"anyOf": [{"enum": [True, 1]}, {"type": "string", "pattern": _whole(_TRUE)}]}
 
-_SCALARS: Mapping[type, Schema] = {
-    bool: _or_text(["boolean", "integer"], f"{_TRUE}|{_FALSE}", "Write true or false.")
-    | {"minimum": 0, "maximum": 1},
-    int: _or_text(["integer"], r"[+-]?\d[\d_]*(\.0+)?", "Write digits only."),
-    float: _or_text(["number"], r"[+-]?[\d_.]+([eE][+-]?\d+)?", "Write a number."),
-}
 
+class TOML(GenerateJsonSchema):
+    """Writes draft 7 without `$defs`, and takes the text that pydantic converts to each scalar."""
 
-@dataclass(frozen=True)
-class Dialect:
-    """How a file format's values reach the models."""
+    is_yaml = False
+    """In YAML files every scalar arrives as text, whatever it looks like, and null means absent."""
 
-    is_yaml: bool
-    """Then every scalar arrives as text, whatever it looks like, and null means absent."""
+    @classmethod
+    def model(cls, model: Any) -> Schema:
+        """Returns the schema of a model, or of any other type."""
+        adapter = TypeAdapter(model)
+        adapter.rebuild()
+        return cls(by_alias=False).generate_inner(adapter.core_schema)
 
-    def model(self, model: type[BaseModel]) -> Schema:
+    def generate_inner(self, schema: Any) -> Schema:
+        generated = super().generate_inner(cast(Any, without(schema, "ref")))
+        plain = without(generated, "marks", "format", "writeOnly")
+        return reduce(self._with_mark, generated.get("marks", ()), plain)
+
+    def definitions_schema(self, schema: Any) -> Schema:
+        self._shared = {shared["ref"]: shared for shared in schema["definitions"]}
+        return self.generate_inner(schema["schema"])
+
+    def definition_ref_schema(self, schema: Any) -> Schema:
+        return self.generate_inner(self._shared[schema["schema_ref"]])
+
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Schema:
+        return {}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def str_schema(self, schema: Any) -> Schema:
+        return super().str_schema(schema) | (
+            {"type": ["string", *_SAMPLES]} if self.is_yaml else {}
+        )
+
+    def bool_schema(self, schema: Any) -> Schema:
+        flag = _or_text(["boolean", "integer"], f"{_TRUE}|{_FALSE}", "Write true or false.")
+        return flag | {"minimum": 0, "maximum": 1}
+
+    def int_schema(self, schema: Any) -> Schema:
+        text = _or_text(["integer"], r"[+-]?\d[\d_]*(\.0+)?", "Write digits only.")
+        return super().int_schema(schema) | text
+
+    def float_schema(self, schema: Any) -> Schema:
+        text = _or_text(["number"], r"[+-]?[\d_.]+([eE][+-]?\d+)?", "Write a number.")
+        return super().float_schema(schema) | text
+
+    def literal_schema(self, schema: Any) -> Schema:
+        return {"enum": schema["expected"]}
+
+    def nullable_schema(self, schema: Any) -> Schema:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> Schema:
+        field, default = self.generate_inner(schema["schema"]), schema.get("default")
+        if isinstance(default, str | int | float) and default != "":
+            field["default"] = default
+        return or_null(field) if self.is_yaml else field
+
+    def tagged_union_schema(self, schema: Any) -> Schema:
+        choices = {tag: self.generate_inner(choice) for tag, choice in schema["choices"].items()}
+        if "<inline>" in choices:
+            choices["<inline>"]["not"] = {"type": "object", "required": ["$ref"]}
+        return any_of(choices.values())
+
+    def model_schema(self, schema: Any) -> Schema:
+        """Returns a model's schema, with each spelling of its keys and with its docstrings."""
+        model, by_name = schema["cls"], self.generate_inner(schema["schema"])["properties"]
         properties: dict[str, Schema] = {}
         required, one_of_several = [], []
         for name, info in model.model_fields.items():
             if info.exclude:
                 continue
+            if description := info.description or descriptions.of_field(model, name):
+                by_name[name]["description"] = description
             keys = _keys(name, info)
-            properties |= dict.fromkeys(keys, self._field(model, name, info))
+            properties |= dict.fromkeys(keys, by_name[name])
             if info.is_required() and len(keys) == 1:
                 required += keys
             elif info.is_required():
@@ -74,49 +127,16 @@ class Dialect:
             **({"additionalProperties": False} if is_closed else {}),
         }
 
-    def value(self, annotation: Any) -> Schema:
-        """A type that is not known here accepts anything."""
-        origin, members = get_origin(annotation) or annotation, get_args(annotation)
-        if origin is Annotated:
-            return self._marked(self.value(members[0]), members[1:])
-        if origin in (Union, UnionType):
-            return any_of(self.value(member) for member in members if member is not NoneType)
-        if origin is Literal:
-            return {"enum": list(members)}
-        if origin in (tuple, list, set, frozenset):
-            return {"type": "array", "items": self.value(members[0] if members else Any)}
-        if origin in (dict, Mapping):
-            entries = self.value(members[1] if members else Any)
-            return {"type": "object", "additionalProperties": entries}
-        if origin in (str, Path, SecretStr):
-            return {"type": ["string", *_SAMPLES] if self.is_yaml else "string"}
-        if isinstance(origin, type) and issubclass(origin, BaseModel):
-            return self.model(origin)
-        return dict(_SCALARS.get(origin, {}))
-
-    def _field(self, model: type[BaseModel], name: str, info: FieldInfo) -> Schema:
-        schema = self._marked(self.value(info.annotation), info.metadata)
-        if description := info.description or descriptions.of_field(model, name):
-            schema = schema | {"description": description}
-        if isinstance(info.default, str | int | float) and info.default != "":
-            schema = schema | {"default": info.default}
-        return or_null(schema) if self.is_yaml and not info.is_required() else schema
-
-    def _marked(self, schema: Schema, marks: Iterable[object]) -> Schema:
-        for mark in marks:
-            schema = self._with_mark(schema, mark)
-        return schema
-
-    def _with_mark(self, schema: Schema, mark: object) -> Schema:
+    def _with_mark(self, schema: Schema, mark: forms.Mark) -> Schema:
         match mark:
             case Reference():
                 return _reference(mark.kind)
             case Matching():
                 return schema | self._matching(mark)
             case forms.WrittenAs():
-                return any_of(map(self.value, mark.types))
+                return any_of(map(self.model, mark.types))
             case forms.AlsoAs():
-                return any_of([schema, *map(self.value, mark.types)])
+                return any_of([schema, *map(self.model, mark.types)])
             case forms.AlsoInAList():
                 in_a_list = {"type": "array", "items": schema, "minItems": 1, "maxItems": 1}
                 return any_of([schema, in_a_list])
@@ -125,16 +145,7 @@ class Dialect:
             case forms.ByProvider():
                 cases = {name: self.model(m) if m else {} for name, m in mark.models.items()}
                 return chosen_by("provider", cases)
-            case Tag("<inline>"):
-                return schema | {"not": {"type": "object", "required": ["$ref"]}}
-            case FieldInfo():
-                return self._marked(schema, mark.metadata)
-        limits = {**_BOUNDS, "pattern": "pattern"}
-        return schema | {
-            keyword: limit
-            for name, keyword in limits.items()
-            if (limit := getattr(mark, name, None)) is not None
-        }
+        raise TypeError(f"no schema for {mark}")
 
     def _matching(self, mark: Matching) -> Schema:
         advice = f"Expected {mark.what}. {mark.remedy}"
@@ -148,8 +159,8 @@ class Dialect:
         return schema
 
 
-YAML = Dialect(is_yaml=True)
-TOML = Dialect(is_yaml=False)
+class YAML(TOML):
+    is_yaml = True
 
 
 def _keys(name: str, info: FieldInfo) -> list[str]:

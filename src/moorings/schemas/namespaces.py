@@ -1,43 +1,15 @@
-"""Namespace files and the files below resources/. What reads an entry depends on its `provider`."""
+"""The schemas of namespace files and of the files below resources/."""
 
 from collections.abc import Mapping
 
 from moorings.integrations.aws_resources import namespaces as aws
 from moorings.integrations.aws_resources.arguments import EntryValues
-from moorings.integrations.aws_resources.kinds import (
-    cloudwatch,
-    dynamodb,
-    ecr,
-    elasticache,
-    kms,
-    parameter_group,
-    rds_values,
-    role,
-    s3_values,
-    secrets_manager,
-    service_account,
-    sns,
-    sqs,
-)
+from moorings.integrations.aws_resources.kinds import BY_MODULE, KINDS
 from moorings.integrations.cloudflare import models as cloudflare
 from moorings.inventory.base import Model
 from moorings.schemas.fields import IS_TRUE, YAML
 from moorings.schemas.shapes import Schema, chosen_by, has, merged, or_null, with_fields, without
 
-AWS_KINDS: Mapping[str, type[EntryValues]] = {
-    "rds": rds_values.RdsValues,
-    "s3": s3_values.S3Values,
-    "elasticache": elasticache.ElasticacheValues,
-    "aws-iam-service-account": service_account.ServiceAccountValues,
-    "aws-iam-role": role.RoleValues,
-    "sqs": sqs.SqsValues,
-    "sns": sns.SnsValues,
-    "dynamodb": dynamodb.DynamodbValues,
-    "ecr": ecr.EcrValues,
-    "kms": kms.KmsValues,
-    "cloudwatch": cloudwatch.CloudwatchValues,
-    "secrets-manager": secrets_manager.SecretsManagerValues,
-}
 CLOUDFLARE_KINDS: Mapping[str, type[Model]] = {
     "zone": cloudflare.ZoneEntry,
     "worker_script": cloudflare.Script,
@@ -54,7 +26,7 @@ _DEFAULTS = {
 
 
 def namespace(views: Schema) -> Schema:
-    """`views` has the fields of all models. A namespace needs them only for its own entries."""
+    """Returns `views` with the entries, requiring a provider's fields only where it has some."""
     cloudflare_entry = chosen_by(
         "provider", {kind: YAML.model(model) for kind, model in CLOUDFLARE_KINDS.items()}
     )
@@ -73,15 +45,14 @@ def namespace(views: Schema) -> Schema:
 
 
 def resource_files() -> dict[str, Schema]:
-    """By name: each kind's `defaults` file, and parameter groups."""
+    """Returns the schemas of each kind's `defaults` file and other files, by name."""
     # In these, `a.b` stands for `a: {b: …}`.
     dotted: Schema = {"patternProperties": {r"\.": {}}}
     found = {
-        kind: _layer(model) | dotted for kind, model in AWS_KINDS.items() if "defaults" in model.OWN
+        name: _layer(k.values) | dotted for name, k in KINDS.items() if "defaults" in k.values.OWN
     }
-    found["sqs"] = YAML.model(sqs.QueueDefaults)
-    found["dynamodb"] = YAML.model(dynamodb.TableDefaults)
-    found["parameter-group"] = YAML.model(parameter_group.ParameterGroupFile)
+    for kind in BY_MODULE.values():
+        found |= {name: YAML.model(model) for name, model in kind.files.items()}
     return {name: with_fields(schema, {"$schema": {}}) for name, schema in found.items()}
 
 
@@ -96,8 +67,8 @@ def _block(model: type[Model], entry: Schema) -> Schema:
 
 
 def _aws_entry() -> Schema:
-    """Other kinds are allowed, since the setting `unmanaged_kinds` may list them."""
-    cases = {kind: _aws_kind(model) for kind, model in AWS_KINDS.items()}
+    """Returns an entry's schema. It allows other kinds, which `unmanaged_kinds` may list."""
+    cases = {name: _aws_kind(kind.values) for name, kind in KINDS.items()}
     by_kind = chosen_by("provider", cases, others=True)
     heading = without(YAML.model(aws.Heading), "description")
     unless_handed_over = {
@@ -120,7 +91,7 @@ def _aws_kind(model: type[EntryValues]) -> Schema:
 
 
 def _layer(model: type[EntryValues]) -> Schema:
-    """Any other layer may give what this one lacks. `identifier` and `tags` only get a warning."""
+    """Returns the schema of `defaults` or `overrides`. Either may leave a field to the other."""
     unused = {"doNotSuggest": True, "description": "Has no effect here: set it on the entry."}
     return with_fields(
         without(YAML.model(model), "required"), {"identifier": unused, "tags": unused}

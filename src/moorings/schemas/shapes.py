@@ -26,7 +26,7 @@ def or_null(schema: Schema) -> Schema:
 
 
 def merged(first: Schema, *others: Schema) -> Schema:
-    """Several views of one mapping. Where two have a field, the earlier one's counts."""
+    """Merges several schemas of one mapping. Where two have a field, the earlier one's counts."""
     result = dict(first)
     for other in others:
         result = other | result
@@ -50,7 +50,7 @@ def has(key: str, value: Schema) -> Schema:
 
 
 def chosen_by(key: str, cases: Mapping[str, Schema], *, others: bool = False) -> Schema:
-    """A mapping whose `key` picks its schema. `others`: further values of it are allowed."""
+    """Returns the schema of a mapping whose `key` picks its case. `others` allows more values."""
     # Unlike `oneOf`, this makes editors complete and check only the case that was picked.
     names = {"type": "string", "examples": list(cases)} if others else {"enum": list(cases)}
     branches = [
@@ -62,7 +62,7 @@ def chosen_by(key: str, cases: Mapping[str, Schema], *, others: bool = False) ->
 
 
 def _exactly(name: str) -> Schema:
-    """While completing, yaml-language-server takes any prefix of a `const` for a match."""
+    """Matches only `name`. While completing, yaml-language-server lets a prefix match a `const`."""
     return {"const": name, "minLength": len(name)}
 
 

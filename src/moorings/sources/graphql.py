@@ -10,7 +10,7 @@ from moorings.inventory.parser import Node, paths_in
 from moorings.problems import Failure
 from moorings.sources import queries
 from moorings.sources.qontract import SHA, QontractServer
-from moorings.sources.shapes import Fields, restore_field
+from moorings.sources.shapes import EntryFields, Fields, restore_field
 from moorings.sources.snapshot import Snapshot
 
 NOT_SERVED = "not_served"
@@ -32,9 +32,15 @@ def _unseen(kind: str | None) -> list[Document]:
     return [Document(_UNSEEN, kind, None, _no_cloudflare().problems)]
 
 
+def _has_aws_entries(file: Mapping[str, Any]) -> bool:
+    blocks = file.get("externalResources")
+    return isinstance(blocks, list) and any(block.get("resources") for block in blocks)
+
+
 class ServedInventory(Snapshot):
-    def __init__(self, server: QontractServer, sha: str) -> None:
+    def __init__(self, server: QontractServer, sha: str, entry_fields: EntryFields | None) -> None:
         self._server = server
+        self._entry_fields = entry_fields
         self._sha = sha
         self._texts: dict[str, str] = {}
         self._lock = threading.Lock()
@@ -47,12 +53,23 @@ class ServedInventory(Snapshot):
         }
         if not files:
             raise server.bad_reply("it holds no file, which would read as removing everything")
+        if entry_fields and any(map(_has_aws_entries, files.values())):
+            # A second query, so that an inventory without AWS entries does not load their kinds.
+            root = queries.namespaces(entry_fields())
+            whole = self._by_path(
+                server.query(sha, queries.entries_query(root)), root.name, root.files
+            )
+            if whole.keys() != {
+                p for p, file in files.items() if file["$schema"] == queries.NAMESPACE
+            }:
+                raise server.bad_reply("two queries of one bundle list different namespaces")
+            files |= {path: {"$schema": queries.NAMESPACE, **file} for path, file in whole.items()}
         listed = self._by_path(reply, "resources_v1", queries.RESOURCE_LIST)
         self._digests = {path: self._required(r, "sha256sum") for path, r in listed.items()}
         super().__init__(files, commit)
 
     def of_kind(self, kind: str | None) -> list[Document]:
-        """Cloudflare's come as an unreadable file, which stops the stacks that it may concern."""
+        """Returns the files of a kind. One unreadable file stands for all of Cloudflare's."""
         if kind in queries.OF_CLOUDFLARE_ACCOUNTS:
             return _unseen(kind) if super().of_kind(queries.CLOUDFLARE_ACCOUNT) else []
         if kind == queries.CLOUDFLARE_ACCOUNT:
@@ -70,9 +87,16 @@ class ServedInventory(Snapshot):
         return found
 
     def read(self, node: Node, model: type[M]) -> M:
-        # Else the `resources` that were not asked for would be reported as the file's fault.
+        # Otherwise the `resources` that were not asked for would be reported as the file's fault.
         if node.get("provider") == "cloudflare" and "resources" in model.model_fields:
             raise _no_cloudflare()
+        # Without their kinds' fields, entries would read as having lost all their settings.
+        if (
+            self._entry_fields is None
+            and node.get("resources")
+            and "resources" in model.model_fields
+        ):
+            raise _not_served("AWS entries")
         return super().read(node, model)
 
     def digest(self, path: str) -> str | None:
@@ -82,7 +106,7 @@ class ServedInventory(Snapshot):
         if not SHA.fullmatch(base):
             remedy = "With a server as the inventory, --base takes 64 hex digits from its /sha256."
             raise Failure.of("usage", f"`{base}` is not a bundle's sha", remedy)
-        return ServedInventory(self._server, base)
+        return ServedInventory(self._server, base, self._entry_fields)
 
     def _validate(self, request: tuple[str, type[File]]) -> File:
         identity, model = request
@@ -98,7 +122,7 @@ class ServedInventory(Snapshot):
             return None
         with self._lock:
             if path not in self._texts:
-                # Who needs one of the files that the inventory names will need the others.
+                # A run that needs one of the files that the inventory names needs them all.
                 named = {p for document in self.documents.values() for p in paths_in(document.node)}
                 wanted = sorted(({path, *named} & self._digests.keys()) - self._texts.keys())
                 for start in range(0, len(wanted), _RESOURCES_PER_QUERY):

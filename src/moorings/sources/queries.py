@@ -1,14 +1,17 @@
 """The kinds of file, and the fields of each, that are read from a qontract-server.
 
-A field that a model reads must be listed here, or it would read as removed. `ServedInventory`
-refuses a model with an unlisted field, and the tests hold the nested ones to the server's schema.
+A field that a model reads must be listed here or in an AWS kind's descriptor, or it would read as
+removed. `ServedInventory` refuses a model with an unlisted field, and the tests hold the nested
+ones to the server's schema.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from moorings.inventory import models
-from moorings.sources.shapes import JSON, REF, Fields, Reference, fields
+from moorings.sources.shapes import JSON, REF, SECRET_FIELD, Fields, Reference, fields
 
+NAMESPACE = "/openshift/namespace-1.yml"
 CLOUDFLARE_ACCOUNT = "/cloudflare/account-1.yml"
 
 
@@ -24,9 +27,8 @@ class Root:
         return Fields({**fields("path").common, **self.content.common})
 
 
-_SECRET = fields("path field version format")
 _DISABLED = fields("integrations")
-_TOKEN_ENTRY = fields("active delete", secret=_SECRET)
+_TOKEN_ENTRY = fields("active delete", secret=SECRET_FIELD)
 _PROVISIONER = Reference(
     fields().by_type(AWSAccount_v1=fields("path"), CloudflareAccount_v1=fields("path"))
 )
@@ -34,7 +36,7 @@ _PROVISIONER = Reference(
 _ACCOUNT = fields(
     "name uid resourcesDefaultRegion supportedDeploymentRegions terraformUsername partition "
     "enableDeletion deleteKeys",
-    automationToken=_SECRET,
+    automationToken=SECRET_FIELD,
     deletionApprovals=fields("type name expiration"),
     disable=_DISABLED,
     # No root lists these files, so they are read as if the account held them.
@@ -60,14 +62,15 @@ _CLUSTER = fields(
     disable=_DISABLED,
     peering=fields(connections=_CONNECTION),
     awsInfrastructureManagementAccounts=fields("accessLevel default", account=REF),
-    automationToken=_SECRET,
+    automationToken=SECRET_FIELD,
     automationTokens=_TOKEN_ENTRY,
-    clusterAdminAutomationToken=_SECRET,
+    clusterAdminAutomationToken=SECRET_FIELD,
     clusterAdminAutomationTokens=_TOKEN_ENTRY,
 )
 
 _NOT_BUILT = ("Msk", "MskConnect", "RDSProxy", "VpcEndpoint", "VpcEndpointService")
-_NAMED = fields("key value")
+# Kinds that are not built fail their stack, unless they are another system's.
+_HANDED_OVER = {f"NamespaceTerraformResource{k}_v1": fields("managed_by_erv2") for k in _NOT_BUILT}
 _AWS_RESOURCE = fields(
     "provider identifier output_resource_name",
     output_format=fields("provider").by_type(
@@ -75,80 +78,29 @@ _AWS_RESOURCE = fields(
     ),
     annotations=JSON,
     tags=JSON,
-).by_type(
-    NamespaceTerraformResourceRDS_v1=fields(
-        "region defaults availability_zone parameter_group old_parameter_group replica_source "
-        "output_resource_db_name reset_password enhanced_monitoring managed_by_erv2 delete",
-        overrides=JSON,
-        ca_cert=_SECRET,
-        event_notifications=fields("destination source_type event_categories"),
-        data_classification=fields("loss_impact"),
-        blue_green_deployment=fields(
-            "enabled switchover switchover_timeout delete", target=fields("__typename")
-        ),
-    ),
-    NamespaceTerraformResourceS3_v1=fields(
-        "region defaults sqs_identifier s3_events storage_class managed_by_erv2",
-        overrides=JSON,
-        bucket_policy=JSON,
-        event_notifications=fields(
-            "destination destination_type event_type filter_prefix filter_suffix"
-        ),
-    ),
-    NamespaceTerraformResourceElastiCache_v1=fields(
-        "region defaults parameter_group managed_by_erv2 delete", overrides=JSON
-    ),
-    NamespaceTerraformResourceServiceAccount_v1=fields(
-        "policies",
-        variables=JSON,
-        user_policy=JSON,
-        aws_infrastructure_access=fields("access_level assume_role", cluster=REF),
-    ),
-    NamespaceTerraformResourceRole_v1=fields(
-        "assume_action policies max_session_duration managed_by_erv2",
-        assume_role=fields("AWS Service Federated"),
-        assume_condition=JSON,
-        inline_policy=JSON,
-        role_policy=JSON,
-        lifecycle=fields("create_before_destroy prevent_destroy ignore_changes"),
-    ),
-    NamespaceTerraformResourceSQS_v1=fields("region", specs=fields("defaults", queues=_NAMED)),
-    NamespaceTerraformResourceSNSTopic_v1=fields(
-        "region defaults fifo_topic", inline_policy=JSON, subscriptions=fields("protocol endpoint")
-    ),
-    NamespaceTerraformResourceDynamoDB_v1=fields("region", specs=fields("defaults", tables=_NAMED)),
-    NamespaceTerraformResourceECR_v1=fields("region public"),
-    NamespaceTerraformResourceKMS_v1=fields(
-        "region defaults managed_by_erv2 delete", overrides=JSON
-    ),
-    NamespaceTerraformResourceCloudWatch_v1=fields(
-        "region defaults es_identifier filter_pattern managed_by_erv2 delete"
-    ),
-    NamespaceTerraformResourceSecretsManager_v1=fields(
-        "region", secret=_SECRET, secret_format=JSON
-    ),
-    # Kinds that are not built fail their stack, unless they are another system's.
-    **dict.fromkeys(
-        (f"NamespaceTerraformResource{kind}_v1" for kind in _NOT_BUILT),
-        fields("managed_by_erv2"),
-    ),
 )
 
-_NAMESPACE = fields(
-    "name delete managedExternalResources clusterAdmin",
-    cluster=REF,
-    app=REF,
-    environment=REF,
-    externalResources=fields("provider", provisioner=_PROVISIONER).by_type(
-        NamespaceTerraformProviderResourceAWS_v1=fields(resources=_AWS_RESOURCE)
-    ),
-)
+
+def namespaces(entry_fields: Mapping[str, Fields]) -> Root:
+    """Returns the root of namespaces, with these further fields of AWS entries by GraphQL type."""
+    block = fields(resources=_AWS_RESOURCE.by_type(**{**_HANDED_OVER, **entry_fields}))
+    content = fields(
+        "name delete managedExternalResources clusterAdmin",
+        cluster=REF,
+        app=REF,
+        environment=REF,
+        externalResources=fields("provider", provisioner=_PROVISIONER).by_type(
+            NamespaceTerraformProviderResourceAWS_v1=block
+        ),
+    )
+    return Root("namespaces_v1", content)
+
 
 _SETTINGS = fields(
     "vault repoUrl",
     customMessages=fields("id content"),
     state=fields("provider").by_type(
-        AppInterfaceStateConfigurationS3_v1=fields("bucket region", credentials=_SECRET)
+        AppInterfaceStateConfigurationS3_v1=fields("bucket region", credentials=SECRET_FIELD)
     ),
     terraformResourcesProviderExclusions=fields(
         "provider excludeAllProvisioners", excludeProvisioners=_PROVISIONER
@@ -160,7 +112,7 @@ _TERRAFORM_REPO = fields(
     "name repository ref projectPath tfVersion delete requireFips forceRerunTimestamp",
     account=REF,
     app=REF,
-    variables=fields(inputs=_SECRET, outputs=_SECRET),
+    variables=fields(inputs=SECRET_FIELD, outputs=SECRET_FIELD),
 )
 
 ROOTS = {
@@ -169,21 +121,23 @@ ROOTS = {
     models.CLUSTER: Root("clusters_v1", _CLUSTER),
     models.OCM: Root(
         "ocm_instances_v1",
-        fields(f"{_OCM_LOGIN} orgId", accessTokenClientSecret=_SECRET, environment=REF),
+        fields(f"{_OCM_LOGIN} orgId", accessTokenClientSecret=SECRET_FIELD, environment=REF),
         frozenset({"url", "offlineToken"}),
     ),
     models.OCM_ENVIRONMENT: Root(
         "ocm_environments_v1",
-        fields(f"{_OCM_LOGIN} url", accessTokenClientSecret=_SECRET),
+        fields(f"{_OCM_LOGIN} url", accessTokenClientSecret=SECRET_FIELD),
         frozenset({"offlineToken"}),
     ),
     models.SETTINGS: Root("app_interface_settings_v1", _SETTINGS),
     models.RESOURCE_SETTINGS: Root("external_resources_settings_v1", fields(default_tags=JSON)),
-    "/openshift/namespace-1.yml": Root("namespaces_v1", _NAMESPACE),
+    NAMESPACE: namespaces({}),
     "/app-sre/app-1.yml": Root("apps_v1", fields("name appCode costCenter")),
     "/app-sre/environment-1.yml": Root("environments_v1", fields("name costCenter servicePhase")),
     models.TERRAFORM_REPO: Root("terraform_repo_v1", _TERRAFORM_REPO),
-    "/dependencies/gitlab-instance-1.yml": Root("gitlabinstance_v1", fields("url", token=_SECRET)),
+    "/dependencies/gitlab-instance-1.yml": Root(
+        "gitlabinstance_v1", fields("url", token=SECRET_FIELD)
+    ),
     # Only to know them by name: the schema has lost the types that their integrations need.
     CLOUDFLARE_ACCOUNT: Root("cloudflare_accounts_v1", fields("name")),
 }
@@ -207,8 +161,12 @@ def inventory_query() -> str:
     return f"query MooringsInventory{everything.selection()}"
 
 
+def entries_query(root: Root) -> str:
+    return f"query MooringsEntries{Fields({root.name: root.files}).selection()}"
+
+
 def resources_query(count: int) -> str:
-    """The variable `$r0` is a path, and the field `r0` a list of the file that has it."""
+    """Returns a query for files below resources/. `$r0` is a path, and `r0` lists its file."""
     names = [f"r{number}" for number in range(count)]
     variables = ", ".join(f"${name}: String" for name in names)
     wanted = " ".join(f"{n}: resources_v1(path: ${n}){RESOURCE.selection()}" for n in names)

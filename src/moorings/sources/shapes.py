@@ -1,6 +1,6 @@
 """What a GraphQL query selects. One value both writes the query and reads its reply."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -9,10 +9,10 @@ from moorings.sources.snapshot import load_json
 
 class Shape(Protocol):
     def selection(self) -> str:
-        """What follows the field's name in a query."""
+        """Returns what follows the field's name in a query."""
 
     def restore(self, value: Any) -> Any:
-        """The value as its file has it. Raises ValueError if the reply does not fit the query."""
+        """Returns the value as its file has it. Raises ValueError if it does not fit the query."""
 
 
 class _Scalar:
@@ -57,6 +57,10 @@ class Fields:
         return Fields(self.common, variants)
 
 
+EntryFields = Callable[[], Mapping[str, Fields]]
+"""Returns the fields of the AWS kinds by GraphQL type. A layer above passes it down."""
+
+
 @dataclass(frozen=True)
 class Reference:
     """The server puts the other file in place of a `$ref`. Only its path is asked for."""
@@ -75,7 +79,7 @@ def fields(scalars: str = "", /, **others: Shape) -> Fields:
 
 
 def restore_field(parent: Mapping[str, Any], name: str, shape: Shape) -> Any:
-    """A server sends null for what a file leaves out, so a missing key means a damaged reply."""
+    """Restores one field. A missing key is an error: a server sends null for an unset field."""
     if name not in parent:
         raise ValueError(f"`{name}` is missing")
     value = parent[name]
@@ -90,3 +94,4 @@ def restore_field(parent: Mapping[str, Any], name: str, shape: Shape) -> Any:
 SCALAR: Shape = _Scalar()
 JSON: Shape = _Json()
 REF = Reference(fields("path"))
+SECRET_FIELD = fields("path field version format")

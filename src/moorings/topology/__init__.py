@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from moorings.context import Context
 from moorings.engine.automation.workspace import open_run
+from moorings.integrations import registry
 from moorings.settings import Settings
 from moorings.topology.chart import chart
 from moorings.topology.model import Topology
@@ -18,7 +18,7 @@ def read_topology(settings: Settings, clusters: Collection[str] = ()) -> Topolog
     A lookup that fails leaves its links `unknown`, with an error in `problems`.
     """
     # `only` chooses the integrations that run. Here it would just hide every link.
-    context = Context(settings.model_copy(update={"only": ()}))
+    context = registry.context(settings.model_copy(update={"only": ()}))
     with open_run(context) as run:
         holdings = read_holdings(run)
     return chart(context, holdings, clusters)

@@ -4,7 +4,7 @@ NAME = "aws-resources"
 OLD_NAME = "terraform-resources"
 
 OWNER = "terraform_resources"
-"""In tags and annotations, which existing resources and Secrets carry already."""
+"""The owner that tags and annotations name. Existing resources and Secrets carry it already."""
 OWNER_VERSION = "0.5.5"
 
 NOT_SUPPORTED = "not_supported"

@@ -2,26 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 
 from moorings.context import Context
 from moorings.contract.adoption import Match, Matches
-from moorings.contract.keys import Address, ResourceKey
 from moorings.contract.names import unit_in
 from moorings.contract.old_state import OldResource, OldState, secret_among
 from moorings.contract.state import StackState
-from moorings.integrations.aws_resources import types
+from moorings.integrations.aws_resources import iam
 from moorings.integrations.aws_resources.declare import Declared
 from moorings.integrations.aws_resources.desire import cloud_of, desire, keys_to_retire
-from moorings.integrations.aws_resources.imports import IMPORTS, WITHOUT_REGION
 from moorings.integrations.aws_resources.item import AwsItem
-from moorings.integrations.aws_resources.kinds.elasticache import CacheSpec
-from moorings.integrations.aws_resources.kinds.rds import DatabaseSpec
-from moorings.integrations.aws_resources.kinds.sns import TopicSpec
+from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.spec import Home, Part
-from moorings.problems import Origin, Problem, errors_in
+from moorings.problems import Failure, Origin, Problem, errors_in
 from moorings.support.concurrency import Once
 
 _GONE = "it is gone from the cloud"
@@ -49,12 +46,15 @@ class Matcher:
             return result
         items = [item for item in desired.items if isinstance(item, AwsItem)]
         for item in (item for item in items if item.key not in desired.frozen):
-            result.found += filter(None, (self._match(item, part) for part in item.spec.parts()))
+            try:
+                result.found += filter(None, map(partial(self._match, item), item.spec.parts()))
+            except Failure as failure:
+                raise failure.about(item.name) from failure
         desired.items = [self._as_terraform_left_it(item) for item in items]
         return result
 
     def _other_account(self) -> Iterator[Problem]:
-        """Stage and production often have the same identifiers, and never the same passwords."""
+        """Refuses another account's state, which may have the same identifiers."""
         account = self._context.inventory.account(self._account)
         owners = {_arn_of(old)[4] for old in self._old.resources} - {"", "aws"}
         if account and (others := owners - {account.uid}):
@@ -66,17 +66,18 @@ class Matcher:
             )
 
     def _match(self, item: AwsItem, part: Part) -> Match | None:
-        if not (sources := self._sources(item, part)):
+        addressed = list(filter(None, map(self._old.at, item.addresses_of(part.key))))
+        if not (sources := item.spec.old_resources(part, addressed, self._old)):
             return None
-        old, how = sources[0], IMPORTS[part.type]
+        old, how = sources[0], TYPES[part.type].importing
         is_held = part.key in self._state.cloud
-        if part.type == types.ACCESS_KEY and not (is_held or old.id in self._keys(old)):
+        if part.type == iam.ACCESS_KEY and not (is_held or old.id in self._keys(old)):
             self._result.reasons[old] = _GONE
             return None
         secret = how.secret and self._secret(item, part, old)
         if not is_held:
-            self._result.desired.problems += self._obstacles(item, part, old, bool(secret))
-            self._result.desired.problems += self._never_read(part, old)
+            found = (*self._obstacles(item, part, old, bool(secret)), *self._never_read(part, old))
+            self._result.desired.problems += (problem.about(item.name) for problem in found)
         return Match(
             part.key,
             _import_id(part, item.spec.home, old),
@@ -85,33 +86,11 @@ class Matcher:
             {to_camel(how.secret): secret} if secret else {},
             ("region", *map(to_camel, how.as_declared)),
             is_login=bool(how.secret),
-            holds_data=part.type in types.STORES,
+            holds_data=TYPES[part.type].is_store,
         )
 
-    def _sources(self, item: AwsItem, part: Part) -> list[OldResource]:
-        terraform_type = types.TYPES[part.type].terraform
-        if part.type == types.SUBSCRIPTION and isinstance(item.spec, TopicSpec):
-            # Their addresses follow the order of a list, which may have changed since.
-            [wanted] = (s for s in item.spec.subscriptions if item.spec.name_of(s) == part.name)
-            return [
-                old
-                for old in self._old.of_type(terraform_type)
-                if (old.text("protocol"), old.text("endpoint"))
-                == (wanted.protocol, wanted.endpoint)
-                and old.text("topic_arn").endswith(f":{item.spec.name}")
-            ]
-        addresses = [Address(terraform_type, name) for name in part.old_names or (part.name,)]
-        if part.type in types.INLINE_IN_BUCKET:
-            addresses.append(Address(types.TYPES[types.BUCKET].terraform, part.name))
-        found = filter(None, map(self._old.at, addresses))
-        # Two buckets that notify one queue shared an address, and only the last was made.
-        is_setting = part.type in types.BUCKET_SETTINGS
-        return [
-            old for old in found if not is_setting or old.text("bucket") == item.spec.identifier
-        ]
-
     def _keys(self, key: OldResource) -> dict[str, bool]:
-        """Whether each key of this one's user is active."""
+        """Returns whether each access key of this key's user is active."""
         return self._keys_of(key.text("user"))
 
     def _never_read(self, part: Part, old: OldResource) -> Iterator[Problem]:
@@ -128,20 +107,20 @@ class Matcher:
                 )
 
     def _output(self, item: AwsItem, key: str) -> str:
-        return self._old.output(f"{item.spec.identifier}-{item.kind}__{key}")
+        return self._old.output(f"{item.name}__{key}")
 
     def _secret(self, item: AwsItem, part: Part, old: OldResource) -> str:
-        how = IMPORTS[part.type]
+        how = TYPES[part.type].importing
         own, published = old.text(how.secret), self._output(item, how.output)
-        if part.type == types.ACCESS_KEY:
+        if part.type == iam.ACCESS_KEY:
             held = self._state.cloud.get(part.key)
-            # Unlike a password, a key of our own can be seen to work.
+            # The stack holds a newer key that is active, so the old secret is not needed.
             if held and held.id != old.id and self._keys(old).get(held.id):
                 return ""
             is_its = self._output(item, "aws_access_key_id") == old.id
             return secret_among(own, published if is_its else "")
         # A replica publishes its source's password, and has none of its own.
-        if isinstance(item.spec, DatabaseSpec) and item.spec.login_of != item.spec.identifier:
+        if item.spec.login and item.spec.login.owner != item.spec.identifier:
             return ""
         secret = secret_among(published, own)
         # An apply that fails half-way stores the new output, and may never reach the resource.
@@ -149,7 +128,7 @@ class Matcher:
             message = f"{old.address} has another {how.secret} than the state's output"
             remedy = "Only one of them works. Let the old tool finish a run without errors."
             self._result.desired.problems.append(
-                Problem("secrets_differ", message, remedy, self._origin(item))
+                Problem("secrets_differ", message, remedy, self._origin(item)).about(item.name)
             )
         return secret
 
@@ -158,8 +137,7 @@ class Matcher:
     ) -> Iterator[Problem]:
         what, origin = f"{item.NOUNS[part.type]} {part.name}", self._origin(item)
         region = _arn_of(old)[3] or old.text("region")
-        # A bucket's settings are where the bucket is, whichever provider wrote them.
-        is_placed = part.type not in WITHOUT_REGION | types.BUCKET_SETTINGS
+        is_placed = TYPES[part.type].is_regional and TYPES[part.type].importing.checks_region
         if is_placed and region not in ("", item.spec.home.region):
             yield Problem(
                 "wrong_region",
@@ -167,7 +145,7 @@ class Matcher:
                 f"qontract-reconcile ignored `region` in some cases. Set `region: {region}`.",
                 origin,
             )
-        if part.type == types.ACCESS_KEY and not (self._keys(old)[old.id] or self._is_retired(old)):
+        if part.type == iam.ACCESS_KEY and not (self._keys(old)[old.id] or self._is_retired(old)):
             yield Problem(
                 "key_inactive",
                 f"{what} ({old.id}) is inactive, and the first apply would publish it",
@@ -178,35 +156,23 @@ class Matcher:
         if not has_secret and (way_on := self._way_on_without_secret(item, part, old)):
             yield Problem(
                 "secret_unknown",
-                f"the old state has {what}, but not its {IMPORTS[part.type].secret}",
+                f"the old state has {what}, but not its {TYPES[part.type].importing.secret}",
                 f"Take a version of the state that has it. {way_on}",
                 origin,
             )
 
     def _way_on_without_secret(self, item: AwsItem, part: Part, old: OldResource) -> str:
-        """Empty if none is needed. A database is left to the rehearsal's `password_unknown`."""
-        spec = item.spec
-        if isinstance(spec, CacheSpec) and spec.arguments.transit_encryption_enabled:
-            # Turning encryption on is a change like any other, and brings a new token.
-            is_on = old.attributes.get("transit_encryption_enabled")
-            return "Moorings would otherwise lock its clients out with a new one." if is_on else ""
-        if part.type == types.ACCESS_KEY and not self._is_retired(old):
+        """Returns more of the remedy for a missing secret, or nothing if that is no obstacle."""
+        if part.type == iam.ACCESS_KEY and not self._is_retired(old):
             return f"Or list {old.id} in the account's `deleteKeys`, to have a new key made."
-        return ""
+        return item.spec.why_secret_is_needed(old)
 
     def _is_retired(self, key: OldResource) -> bool:
         inventory = self._context.inventory
         return key.id in keys_to_retire(inventory, inventory.account(self._account))
 
     def _as_terraform_left_it(self, item: AwsItem) -> AwsItem:
-        """A `reset_password` that Terraform has carried out is done, and any other is still due."""
-        if not isinstance(spec := item.spec, DatabaseSpec):
-            return item
-        key = ResourceKey(types.DATABASE, spec.identifier)
-        if key in self._state.cloud:
-            return item
-        done = self._output(item, "reset_password") or None
-        return item.with_spec(spec.but(reset_password=done))
+        return item.with_spec(item.spec.as_adopted(self._state, partial(self._output, item)))
 
     def _origin(self, item: AwsItem) -> Origin:
         return self._declared.origins.get(item.key, Origin(item.file))
@@ -215,12 +181,12 @@ class Matcher:
 def _import_id(part: Part, home: Home, old: OldResource) -> str:
     domain = "amazonaws.com.cn" if home.partition == "aws-cn" else "amazonaws.com"
     place = {"region": home.region, "account_id": home.account_id, "domain": domain}
-    bare = IMPORTS[part.type].id.format_map(defaultdict(str, old.attributes, **place))
-    return bare if part.type in WITHOUT_REGION else f"{bare}@{home.region}"
+    bare = TYPES[part.type].importing.id.format_map(defaultdict(str, old.attributes, **place))
+    return f"{bare}@{home.region}" if TYPES[part.type].is_regional else bare
 
 
 def _arn_of(old: OldResource) -> list[str]:
-    """Its parts, which are empty if it has none."""
+    """Returns the parts of its ARN, which are empty if it has none."""
     return [*old.text("arn").split(":"), *[""] * 5]
 
 

@@ -28,12 +28,12 @@ class Arguments(Value):
 
     @classmethod
     def among(cls, values: "Arguments", **changes: Any) -> Self:
-        """This class's part of a subclass's values."""
+        """Returns this class's fields of a subclass's values."""
         kept = {name: getattr(values, name) for name in cls.model_fields}
         return cast(Self, cls.model_construct(**kept | changes))
 
     def inputs(self) -> dict[str, Any]:
-        """As keyword arguments of the pulumi_aws class."""
+        """Returns the keyword arguments for the pulumi_aws class."""
         return self.model_dump(mode="json")
 
     @model_validator(mode="before")
@@ -70,7 +70,7 @@ class Arguments(Value):
 
 
 def spelled(*keys: str, default: Any = None) -> Any:
-    """For a field with several names: its own, then Terraform's."""
+    """Returns a field with several names: its own, then Terraform's."""
     return Field(default, validation_alias=AliasChoices(*keys))
 
 

@@ -3,35 +3,30 @@
 from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.item import AwsItem
+from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.problems import Origin, Problem
 
 
 def collisions(items: Sequence[tuple[AwsItem, Origin]]) -> Iterator[Problem]:
-    """Of one account."""
-    claims: dict[tuple[str, ...], Origin] = {}
+    """Yields the collisions among the items of one account."""
+    claims: dict[tuple[str, ...], tuple[AwsItem, Origin]] = {}
     for item, origin in items:
         clashes = []
         for part in item.spec.parts():
             names: list[tuple[str, ...]] = [part.key]
-            if part.cloud_name and part.type in types.GLOBAL:
+            if part.cloud_name and TYPES[part.type].has_global_name:
                 names.append((part.type, "", part.cloud_name.lower()))
             elif part.cloud_name:
                 names.append((part.type, item.spec.home.region, part.cloud_name))
             clashes += [(part, claims[name]) for name in names if name in claims]
-            claims |= {name: origin for name in names if name not in claims}
-        for part, first in clashes[:1]:
+            claims |= {name: (item, origin) for name in names if name not in claims}
+        for part, (other, first) in clashes[:1]:
             where = "twice here" if first == origin else f"by the entry at {first} too"
-            remedy = "Give each its own name; to use one resource twice, share its Secret."
-            if not item.publishes:
-                remedy = "Entries may share a parameter group only if their files say the same."
-            elif part.type == types.DATABASE_EVENTS:
-                remedy = "Give each database a topic of its own, once per `source_type`."
-            noun = types.TYPES[part.type].noun
-            yield Problem(
-                "duplicate_resource", f"{noun} {part.name} is declared {where}", remedy, origin
-            )
+            of = TYPES[part.type]
+            message = f"{of.noun} {part.name} is declared {where}"
+            problem = Problem("duplicate_resource", message, of.collision_remedy, origin)
+            yield problem.about(item.name, other.name)
     yield from _circles(items)
 
 
@@ -46,4 +41,4 @@ def _circles(items: Sequence[tuple[AwsItem, Origin]]) -> Iterator[Problem]:
             f"each of these needs the next to exist first: {', '.join(k.name for k in circle)}",
             "Give a dead-letter queue defaults of its own, without `dl_queue`.",
             next(origin for item, origin in items if circle[0] in item.parts),
-        )
+        ).about(*(item.name for item, _ in items if item.parts.keys() & circle))

@@ -1,4 +1,4 @@
-"""From one account's entries to its items, offline. Every fault is reported, not only the first."""
+"""Turns one account's entries into items, offline. It reports every fault, not only the first."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -48,8 +48,8 @@ def declare(
         try:
             entries.append((listing, _entry(listing, inventory, siblings)))
         except Failure as failure:
-            declared.problems += failure.problems
-            # Or each entry that names it would be reported too.
+            declared.problems += failure.about(listing.item_name).problems
+            # Otherwise each entry that refers to it would be reported too.
             siblings.set_aside.add((listing.kind, listing.heading.identifier))
     siblings.managed += [entry for _, entry in entries]
 
@@ -60,12 +60,12 @@ def declare(
                 (item, entry.common.at("identifier")) for item in _items(entry, listing.secret)
             ]
         except Failure as failure:
-            declared.problems += failure.problems
+            declared.problems += failure.about(listing.item_name).problems
         if listing.secret in declared.spared:
             message = f"Secret {listing.secret} is a `managed_by_erv2` entry's, and stays as it is"
             remedy = "Give this entry its own `output_resource_name`."
             entry.warn(entry.common.at("output_resource_name"), message, remedy, "duplicate_secret")
-        declared.problems += entry.warnings
+        declared.problems += (warning.about(listing.item_name) for warning in entry.warnings)
         declared.two_names += entry.two_names
     found = list(_shared_once(found))
     declared.items = [item for item, _ in found]
@@ -101,7 +101,7 @@ def _entry(listing: Listing, inventory: Inventory, siblings: Siblings) -> Entry:
 
 
 def _items(entry: Entry, place: SecretPlace) -> Iterator[AwsItem]:
-    spec, common = KINDS[entry.kind](entry), entry.common
+    spec, common = KINDS[entry.kind].spec_of(entry), entry.common
     target = SecretTarget(
         cluster=place.cluster,
         namespace=place.namespace,
@@ -116,11 +116,9 @@ def _items(entry: Entry, place: SecretPlace) -> Iterator[AwsItem]:
     if problems := target.check(spec.output_keys(), origin):
         raise Failure(*problems)
     identity, file = Identity(login=Login.of(entry.account)), origin.file
-    name = f"{entry.identifier}-{entry.kind}"
-    yield AwsItem(name=name, file=file, identity=identity, spec=spec, target=target)
-    for group in entry.shared:
-        name = f"{group.key.name}-{entry.kind}-parameters"
-        yield AwsItem(name=name, file=file, identity=identity, spec=group)
+    yield AwsItem(name=spec.item_name, file=file, identity=identity, spec=spec, target=target)
+    for shared in entry.shared:
+        yield AwsItem(name=shared.item_name, file=file, identity=identity, spec=shared)
 
 
 def _shared_once(found: Sequence[tuple[AwsItem, Origin]]) -> Iterator[tuple[AwsItem, Origin]]:
@@ -133,7 +131,7 @@ def _shared_once(found: Sequence[tuple[AwsItem, Origin]]) -> Iterator[tuple[AwsI
 
 
 def _shared_secrets(listings: Sequence[Listing], account: str) -> Iterator[Problem]:
-    """Across accounts. Two entries that we would both leave alone are not ours to judge."""
+    """Yields the Secrets that two entries of any accounts claim, if this stack builds either."""
     by_place: dict[SecretPlace, list[Listing]] = defaultdict(list)
     for listing in listings:
         if not listing.heading.managed_by_erv2:
@@ -146,4 +144,4 @@ def _shared_secrets(listings: Sequence[Listing], account: str) -> Iterator[Probl
                     f"the entry at {first.heading.at()} gives the Secret {place} too",
                     "Give each its own `output_resource_name`.",
                     other.heading.at("output_resource_name"),
-                )
+                ).about(first.item_name, other.item_name)

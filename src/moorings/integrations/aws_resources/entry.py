@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TypeVar, cast
 
 from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import NOT_SUPPORTED, OWNER
@@ -17,7 +17,7 @@ from moorings.integrations.aws_resources.namespaces import (
     Placement,
     Provisioner,
 )
-from moorings.integrations.aws_resources.spec import Home, KeyRef
+from moorings.integrations.aws_resources.spec import Home, Spec
 from moorings.inventory import Inventory
 from moorings.inventory.base import near_miss
 from moorings.inventory.identity import partition_of
@@ -25,9 +25,6 @@ from moorings.inventory.models import Cluster
 from moorings.inventory.parser import Node
 from moorings.problems import Failure, Origin, Problem
 from moorings.support.words import did_you_mean
-
-if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.kinds.parameter_group import ParameterGroupSpec
 
 V = TypeVar("V", bound=EntryValues)
 A = TypeVar("A", bound=Arguments)
@@ -83,14 +80,14 @@ class Entry:
         self.inventory = inventory
         self.siblings = siblings
         self.warnings: list[Problem] = []
-        self.shared: list[ParameterGroupSpec] = []
-        """What it needs, and other entries may need too."""
+        self.shared: list[Spec] = []
+        """The specs that it needs and other entries may need too, such as parameter groups."""
         self.two_names: list[TwoNames] = []
         self._merged: Node = common.place
         self._values: EntryValues | None = None
 
     def at(self, *keys: str) -> Origin:
-        """Where the value that counts was written, under the first of these keys that it has."""
+        """Returns where the merged value was written, for the first of these keys that is set."""
         key = next((key for key in keys if key in self._merged), None)
         return self._merged.origin(key) if key else self.common.at(keys[0])
 
@@ -115,7 +112,7 @@ class Entry:
         return cast(V, self._values)
 
     def file(self, path: str, model: type[A], named_at: Origin) -> A:
-        """A file below resources/ that is taken as it is."""
+        """Reads a file below resources/, with no overrides laid over it."""
         node = self.inventory.resource(path, named_at)
         content = Layered(node.origin())
         content.lay(node, [key for key in node if key != "$schema"])
@@ -153,20 +150,6 @@ class Entry:
         message = f"account {self.account.name} manages no {kind} entry `{identifier}`"
         raise self.fault(named_at, message, remedy, "broken_ref")
 
-    def key_named(self, name: str | None, region: str, named_at: Origin) -> KeyRef | None:
-        """`name` is an ARN, or the identifier of a kms entry."""
-        from moorings.integrations.aws_resources.kinds.kms import KmsValues
-
-        if not name:
-            return None
-        if name.startswith("arn:"):
-            return KeyRef(arn=name)
-        if ("kms", name) in self.siblings.set_aside:
-            return KeyRef(entry=name, is_set_aside=True)
-        key = self.sibling("kms", name, named_at)
-        self.require_region(region, key.home(key.values(KmsValues).region), f"key {name}", named_at)
-        return KeyRef(entry=name)
-
     def require_region(self, region: str, other: Home, what: str, named_at: Origin) -> None:
         if other.region != region:
             message = f"{what} is in {other.region}, and AWS needs it in {region}"
@@ -175,7 +158,7 @@ class Entry:
     def output_keys(
         self, pairs: Iterable[tuple[str, str, Origin]], *reserved: str
     ) -> dict[str, str]:
-        """Outputs whose keys the entry chooses, as applications have always received them."""
+        """Returns the outputs whose keys the entry chooses, spelled as qontract-reconcile does."""
         found: dict[str, str] = {}
         for written, value, origin in pairs:
             key = written.replace("db_", "db.") if written.startswith("db") else written

@@ -1,4 +1,4 @@
-"""Joins the stages for namespaces' AWS resources, behind the engine's protocol.
+"""The integration for the AWS resources that namespaces list.
 
 The kinds are imported when an inventory or a stack has one, which keeps other runs quick.
 """
@@ -21,7 +21,15 @@ from moorings.integrations.aws_resources import NAME, NOT_SUPPORTED, OLD_NAME
 from moorings.integrations.aws_resources.selection import Selection, select
 from moorings.inventory import Inventory
 from moorings.problems import Failure, Problem
+from moorings.sources.shapes import Fields
 from moorings.support.concurrency import attempt_each
+
+
+def entry_fields() -> dict[str, Fields]:
+    """Returns the fields that each kind reads from a qontract-server, by GraphQL type."""
+    from moorings.integrations.aws_resources.kinds import KINDS
+
+    return {kind.graphql_type: kind.graphql_fields for kind in KINDS.values()}
 
 
 class AwsResources(Adoptable):
@@ -47,8 +55,11 @@ class AwsResources(Adoptable):
 
             declared = declare(inventory, selection, account)
             problems += declared.problems
-            for target in (item.target for item in declared.items if item.target):
-                problems += check_access(inventory, target, (NAME, OLD_NAME))
+            for item in declared.items:
+                found = (
+                    check_access(inventory, item.target, (NAME, OLD_NAME)) if item.target else ()
+                )
+                problems += (problem.about(item.name) for problem in found)
         return [p.as_warning() if p.code == NOT_SUPPORTED else p for p in problems]
 
     def accounts(self, inventory: Inventory) -> set[str]:
@@ -121,7 +132,7 @@ class AwsResources(Adoptable):
 
     @property
     def terraform_types(self) -> set[str]:
-        from moorings.integrations.aws_resources.types import TYPES
+        from moorings.integrations.aws_resources.kinds import TYPES
 
         return {found.terraform for found in TYPES.values()}
 

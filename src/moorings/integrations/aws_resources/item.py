@@ -1,52 +1,50 @@
 """One entry of a namespace, as the engine and the stack's state know it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar, Self
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field, GetPydanticSchema
 from pydantic.alias_generators import to_camel
 
 from moorings.contract.item import Item, ProgramOutputs, ProviderFor, ResourceFinder
 from moorings.contract.keys import Address, ResourceKey, Scope
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
-from moorings.integrations.aws_resources import OLD_NAME, cautions, types
-from moorings.integrations.aws_resources.kinds import AnySpec
-from moorings.integrations.aws_resources.kinds.parameter_group import ParameterGroupSpec
-from moorings.integrations.aws_resources.kinds.role import RoleSpec
-from moorings.integrations.aws_resources.spec import Attribute, Part, SpecWithUser
+from moorings.integrations.aws_resources import OLD_NAME
+from moorings.integrations.aws_resources.iam import ACCESS_KEY, SpecWithUser
+from moorings.integrations.aws_resources.kinds import BY_MODULE, TYPES
+from moorings.integrations.aws_resources.spec import Attribute, Part, Spec
 from moorings.inventory.identity import Identity
 from moorings.publish.target import SecretTarget
 
 if TYPE_CHECKING:
     import pulumi
 
+_SPECS = reduce(or_, (kind.spec for kind in BY_MODULE.values()))
+_OF_ANY_KIND = GetPydanticSchema(lambda _, schema_of: schema_of(_SPECS))
+
 
 class AwsItem(Item):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     FORMAT_VERSION = 1
-    NOUNS: ClassVar[Mapping[str, str]] = {token: found.noun for token, found in types.TYPES.items()}
-    IMPLIED = frozenset(
-        {types.VERSIONING, types.ENCRYPTION, types.ALIAS, types.SECRET_VERSION}
-        | {types.POLICY, types.USER_ATTACHMENT, types.ROLE_ATTACHMENT}
-    )
+    NOUNS: ClassVar[Mapping[str, str]] = {token: found.noun for token, found in TYPES.items()}
+    IMPLIED = frozenset(token for token, found in TYPES.items() if found.is_implied)
 
     identity: Identity
-    spec: AnySpec
+    spec: Annotated[Spec, _OF_ANY_KIND, Field(discriminator="kind")]
     target: SecretTarget | None = None
-    """None for a parameter group, which is an item of its own because entries share it."""
+    """None for an item that entries share, such as a parameter group."""
 
     @property
     def kind(self) -> str:
-        """Of the entry, or of the entries that it serves."""
-        return self.spec.service if isinstance(self.spec, ParameterGroupSpec) else self.spec.kind
+        return self.spec.entry_kind
 
     @property
     def key(self) -> str:
-        if isinstance(self.spec, ParameterGroupSpec):
-            return f"{self.kind}-{self.spec.kind}/{self.spec.key.name}"
-        return f"{self.kind}/{self.spec.identifier}"
+        return self.spec.item_key
 
     @property
     def summary(self) -> str:
@@ -71,7 +69,7 @@ class AwsItem(Item):
     def parts(self) -> dict[ResourceKey, Part]:
         return {part.key: part for part in self.spec.parts()}
 
-    def with_spec(self, spec: AnySpec) -> Self:
+    def with_spec(self, spec: Spec) -> Self:
         return self.model_copy(update={"spec": spec})
 
     def scopes(self) -> Sequence[Scope]:
@@ -87,18 +85,14 @@ class AwsItem(Item):
         return self.addresses_of(resource.key)
 
     def addresses_of(self, key: ResourceKey) -> Sequence[Address]:
-        part, terraform = self.parts.get(key), types.TYPES[key.type].terraform
+        part, terraform = self.parts.get(key), TYPES[key.type].terraform
         names = part.old_names if part and part.old_names else (key.name,)
         addresses = [Address(terraform, name) for name in names]
-        if key.type in types.INLINE_IN_BUCKET:
-            addresses.append(Address(types.TYPES[types.BUCKET].terraform, key.name))
-        return addresses
+        outer = TYPES[key.type].inline_in
+        return [*addresses, Address(outer, key.name)] if outer else addresses
 
     def protection(self, resource: Resource) -> str:
-        is_kept = isinstance(self.spec, RoleSpec) and self.spec.lifecycle.prevent_destroy
-        if is_kept and resource.type == types.ROLE:
-            return f"role {resource.name} has lifecycle.prevent_destroy"
-        return cautions.protection_of(resource)
+        return self.spec.protection(resource) or TYPES[resource.type].protection(resource)
 
     def caution(self, op: str, resource: Resource, fields: Sequence[str]) -> str:
         if self.supersedes(resource):
@@ -106,11 +100,11 @@ class AwsItem(Item):
                 f"access key {resource.id} is in deleteKeys: a new one is made, "
                 "and this one is deactivated once every Secret has that"
             )
-        return cautions.caution_for(op, resource, fields)
+        return TYPES[resource.type].caution(op, resource, fields)
 
     def supersedes(self, resource: Resource) -> bool:
         retired = self.spec.user.retired_key if isinstance(self.spec, SpecWithUser) else None
-        return resource.type == types.ACCESS_KEY and resource.id == retired
+        return resource.type == ACCESS_KEY and resource.id == retired
 
     def outputs(self, resources: Mapping[ResourceKey, Resource]) -> Mapping[str, str | None]:
         return {
@@ -123,10 +117,10 @@ class AwsItem(Item):
     ) -> ProgramOutputs:
         import pulumi
 
-        from moorings.integrations.aws_resources.components import COMPONENTS
+        from moorings.integrations.aws_resources.components import component_for
 
         options = pulumi.ResourceOptions(parent=parent, providers=[provider_for(self.identity)])
-        return COMPONENTS[self.spec.kind](self.key, self.spec, options, neighbours).outputs
+        return dict(component_for(self.spec)(self.key, self.spec, options, neighbours).outputs)
 
 
 def items_in(state: StackState) -> list[AwsItem]:

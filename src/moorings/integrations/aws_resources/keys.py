@@ -13,23 +13,23 @@ from moorings.clients.kubernetes_rollouts import moment
 from moorings.contract.credentials import OldCredential
 from moorings.contract.keys import ResourceKey
 from moorings.contract.state import StackState
-from moorings.integrations.aws_resources import types
+from moorings.integrations.aws_resources import iam
 from moorings.integrations.aws_resources.cloud import Cloud
+from moorings.integrations.aws_resources.iam import SpecWithUser
 from moorings.integrations.aws_resources.item import items_in
-from moorings.integrations.aws_resources.last_apply import Past
-from moorings.integrations.aws_resources.spec import SpecWithUser
+from moorings.integrations.aws_resources.spec import Lookups
 from moorings.problems import Failure, Origin
 from moorings.support.concurrency import attempt_each, unwrap
 
 S = TypeVar("S", bound=SpecWithUser)
 
 
-def with_key_retired(spec: S, past: Past, listed: Collection[str]) -> S:
+def with_key_retired(spec: S, lookups: Lookups, listed: Collection[str]) -> S:
     name = spec.identifier
-    key = past.state.cloud.get(ResourceKey(types.ACCESS_KEY, name))
+    key = lookups.state.cloud.get(ResourceKey(iam.ACCESS_KEY, name))
     if key is None or not _is_listed(key.id, listed):
         return spec
-    if others := sorted(past.cloud.access_keys(name).keys() - {key.id}):
+    if others := sorted(lookups.cloud.access_keys(name).keys() - {key.id}):
         raise Failure.of(
             "too_many_keys",
             f"user {name} needs a new access key in place of {key.id}, but has IAM's limit of two",
@@ -42,17 +42,17 @@ def with_key_retired(spec: S, past: Past, listed: Collection[str]) -> S:
 def active_listed_keys(
     cloud: Cloud, listed: Collection[str], origin: Origin, state: StackState
 ) -> list[OldCredential]:
-    """The keys of the stack's users that are in `deleteKeys` and still work."""
+    """Returns the keys of the stack's users that are in `deleteKeys` and still work."""
     owners = {
         part.name: item.key
         for item in items_in(state)
         for part in item.parts
-        if part.type == types.USER and part in state.cloud
+        if part.type == iam.USER and part in state.cloud
     }
 
     def of_user(user: str) -> list[OldCredential]:
         keys = cloud.access_keys(user)
-        held = state.cloud.get(ResourceKey(types.ACCESS_KEY, user))
+        held = state.cloud.get(ResourceKey(iam.ACCESS_KEY, user))
         successor = held if held and keys.get(held.id) and not _is_listed(held.id, listed) else None
         return [
             OldCredential(

@@ -31,7 +31,7 @@ class Layered(Node):
             self.put(key, node[key], node.origin(key))
 
     def lay_defaults(self, node: Node) -> None:
-        """A key `a.b` becomes `a: {b: …}`."""
+        """Lays a defaults file, in which a key `a.b` stands for `a: {b: …}`."""
         self.lay(node, [key for key in node if key != "$schema" and "." not in key])
         for key in (key for key in node if "." in key):
             outer, _, inner = key.partition(".")
@@ -46,7 +46,7 @@ class Layered(Node):
 
 
 def unescaped(node: Node, verbatim: Collection[str] = ()) -> Layered:
-    """A copy with the text that Terraform would have made of each string."""
+    """Returns a copy in which each string is the text that Terraform would have made of it."""
     problems: list[Problem] = []
 
     def copy(value: Value, origin: Origin) -> Value:
@@ -73,7 +73,7 @@ def unescaped(node: Node, verbatim: Collection[str] = ()) -> Layered:
 
 
 def with_variables(text: str, variables: Mapping[str, str], origin: Origin) -> str:
-    """As `unescaped`, for one text in which `${name}` may name a variable."""
+    """Returns one unescaped text, with each `${name}` replaced by that variable."""
     if problems := list(_interpolations(text, origin, variables)):
         raise Failure(*problems)
     return _plain(text, variables)

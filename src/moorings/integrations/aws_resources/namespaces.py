@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
+from moorings.integrations.namespaces import NAMESPACE, Block
 from moorings.inventory import models
 from moorings.inventory.base import File, Model, Ref, to
 from moorings.inventory.values import Exact, Region, Tags, Text, matching
 
-NAMESPACE = "/openshift/namespace-1.yml"
 APP = "/app-sre/app-1.yml"
 ENVIRONMENT = "/app-sre/environment-1.yml"
 
@@ -19,28 +19,9 @@ class Fields(Model):
     model_config = ConfigDict(alias_generator=None)
 
 
-class Block(Model):
-    """One provisioner's entries. They are read one by one, so that a fault stays with its own."""
-
-    provider: Text
-
-
 class AwsBlock(Block):
     provisioner: models.AccountRef
     resources: tuple[Model, ...]
-
-
-class Namespace(File):
-    """Only what says whether it has AWS resources: other namespaces need not be sound."""
-
-    KIND = NAMESPACE
-
-    delete: bool = False
-    """True is the same as removing all of its entries."""
-    managed_external_resources: bool = False
-    """Must be true for `externalResources` to count."""
-    external_resources: tuple[Block, ...] = ()
-    """The namespace's cloud resources, in one block for each account."""
 
 
 class Placement(File):

@@ -17,5 +17,5 @@ def new_password() -> str:
 
 
 def fingerprint(password: str) -> str:
-    """Enough to tell it from its successor, and far too little to recover it."""
+    """Returns a hash that tells it from its successor, and is too short to recover it."""
     return hashlib.sha256(password.encode()).hexdigest()[:8]

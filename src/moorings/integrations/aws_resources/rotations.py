@@ -7,26 +7,26 @@ from moorings.contract.credentials import Carrier, Rotation
 from moorings.contract.desired import Desired
 from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources.collisions import collisions
+from moorings.integrations.aws_resources.iam import SpecWithUser
 from moorings.integrations.aws_resources.item import AwsItem, items_in
-from moorings.integrations.aws_resources.kinds.elasticache import CacheSpec
-from moorings.integrations.aws_resources.kinds.rds import DatabaseSpec
-from moorings.integrations.aws_resources.last_apply import Past
-from moorings.integrations.aws_resources.spec import Attribute, Spec, SpecWithUser
+from moorings.integrations.aws_resources.spec import Attribute, Lookups, PublishedLogin
 from moorings.problems import Origin
 
 
 class Rotations:
-    def __init__(self, past: Past, desired: Desired, origin: Callable[[AwsItem], Origin]) -> None:
-        self._past = past
+    def __init__(
+        self, lookups: Lookups, desired: Desired, origin: Callable[[AwsItem], Origin]
+    ) -> None:
+        self._lookups = lookups
         self._desired = desired
         self._origin = origin
         self._items = {item.key: item for item in desired.items if isinstance(item, AwsItem)}
-        self._recorded = {item.key: item for item in items_in(past.state)}
+        self._recorded = {item.key: item for item in items_in(lookups.state)}
         self._changing = [item for item in self._items.values() if self._changes_login(item)]
         self._groups = self._sharing_a_login(self._changing)
 
     def find(self, claimed: Collection[tuple[str, str, str]]) -> list[Rotation]:
-        """`claimed` are the Secrets that the entries of any account declare."""
+        """Returns the rotations. `claimed` are the Secrets that any account's entries declare."""
         return [*self._new_logins(), *self._successions(claimed)]
 
     def _new_logins(self) -> Iterator[Rotation]:
@@ -34,7 +34,7 @@ class Rotations:
             first = next(item for item in group if item in self._changing)
             is_moving = any(self._changes_address(item) for item in group)
             yield Rotation(
-                f"the new {'login' if is_moving else _secret_noun(first.spec)} of "
+                f"the new {'login' if is_moving else _login(first).noun} of "
                 + ", ".join(item.name for item in group),
                 self._origin(first),
                 [
@@ -46,25 +46,17 @@ class Rotations:
             )
 
     def _changes_login(self, item: AwsItem) -> bool:
-        spec, old, past = item.spec, self._recorded.get(item.key), self._past
-        if not (old and isinstance(spec, DatabaseSpec | CacheSpec)):
+        login = item.spec.login
+        if not (login and item.key in self._recorded and login.key in self._lookups.state.cloud):
             return False
-        if spec.key not in past.state.cloud:
-            return False
-        if isinstance(spec, CacheSpec):
-            is_new = spec.auth_token != past.secret(spec.key, "authToken")
-        else:
-            assert isinstance(old.spec, DatabaseSpec)
-            login = ResourceKey(spec.key.type, old.spec.login_of or "")
-            is_new = spec.password != past.secret(login, "password")
-        return is_new or self._changes_address(item)
+        return item.spec.has_new_secret(self._lookups) or self._changes_address(item)
 
     def _changes_address(self, item: AwsItem) -> bool:
         old = self._recorded.get(item.key)
-        return old is not None and _address(old.spec) != _address(item.spec)
+        return old is not None and _login(old).address != _login(item).address
 
     def _sharing_a_login(self, changing: Iterable[AwsItem]) -> list[list[AwsItem]]:
-        """A database and its replicas change together or not at all. Sources come first."""
+        """Groups each database with its replicas, source first. A group changes as a whole."""
         groups: list[set[str]] = []
         for item in changing:
             replicas = (other for other in self._items.values() if _source_of(other) == item.key)
@@ -83,21 +75,21 @@ class Rotations:
         ]
 
     def _foreseen(self, item: AwsItem, *, is_moving: bool) -> dict[str, str | None]:
-        values = dict(item.outputs(self._past.state.cloud))
+        values = dict(item.outputs(self._lookups.state.cloud))
         for key, output in item.spec.outputs().items():
             if isinstance(output, Attribute) and (output.expected or is_moving):
                 values[key] = output.expected
         return values
 
     def _successions(self, claimed: Collection[tuple[str, str, str]]) -> Iterator[Rotation]:
-        """An entry goes, and another takes over its Secret: as when an identifier is changed."""
+        """Yields a rotation for each removed entry whose Secret another entry takes over."""
         desired = self._desired
         heirs = {item.target.place: item for item in self._items.values() if item.target}
         for key, old in self._recorded.items():
             if key in self._items or key in desired.released or not old.target:
                 continue
             place = old.target.place
-            has_login = isinstance(old.spec, DatabaseSpec | CacheSpec | SpecWithUser)
+            has_login = old.spec.login or isinstance(old.spec, SpecWithUser)
             if has_login and place in claimed and place not in desired.spared_secrets:
                 # Another account's entry is not known here, so the old one stands in for it.
                 heir = heirs.get(place, old)
@@ -109,13 +101,13 @@ class Rotations:
                 )
 
     def _hold_back(self, keys: set[str]) -> None:
-        """A recorded item stays as it was applied, and a new one is not made."""
-        desired, cloud = self._desired, self._past.state.cloud
+        """Takes these items out of the run: recorded ones stay as applied, new ones wait."""
+        desired, cloud = self._desired, self._lookups.state.cloud
         keys = self._with_those_bound_to(keys)
         held = [self._recorded[key] for key in sorted(keys & self._recorded.keys())]
         items = [item for item in desired.items if isinstance(item, AwsItem)]
         items = [item for item in items if item.key not in keys]
-        items += [item.with_spec(item.spec.restored(self._past)) for item in held]
+        items += [item.with_spec(item.spec.restored(self._lookups)) for item in held]
         desired.items = list(items)
         desired.frozen |= {item.key for item in held}
         desired.superseded -= {key for item in held for key in item.parts}
@@ -147,21 +139,12 @@ def _needs(items: Iterable[AwsItem]) -> set[ResourceKey]:
 
 
 def _source_of(item: AwsItem) -> str | None:
-    """For a replica, the key of the item whose login it has."""
-    spec = item.spec
-    if isinstance(spec, DatabaseSpec) and spec.login_of not in (None, spec.identifier):
-        return f"{spec.kind}/{spec.login_of}"
-    return None
+    """Returns the key of the item whose login a replica has, or None for any other item."""
+    login = item.spec.login
+    is_replica = login and login.owner not in (None, item.spec.identifier)
+    return f"{item.kind}/{login.owner}" if login and is_replica else None
 
 
-def _address(spec: Spec) -> tuple[object, ...]:
-    """What a client must have right beside the secret itself."""
-    if isinstance(spec, DatabaseSpec):
-        arguments = spec.arguments
-        return spec.home.region, arguments.port, arguments.username, arguments.db_name
-    assert isinstance(spec, CacheSpec)
-    return spec.home.region, spec.arguments.port, spec.group_id, spec.is_sharded
-
-
-def _secret_noun(spec: Spec) -> str:
-    return "token" if isinstance(spec, CacheSpec) else "password"
+def _login(item: AwsItem) -> PublishedLogin:
+    assert item.spec.login is not None
+    return item.spec.login

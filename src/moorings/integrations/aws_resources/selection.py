@@ -1,17 +1,11 @@
-"""Finds the entries that count, and gives each fault to the accounts that it has to stop."""
+"""Finds the namespaces' AWS entries, and files each fault under the accounts that it stops."""
 
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from moorings.integrations.aws_resources.namespaces import (
-    NAMESPACE,
-    AwsBlock,
-    Block,
-    Heading,
-    Namespace,
-    Placement,
-)
+from moorings.integrations.aws_resources.namespaces import AwsBlock, Heading, Placement
+from moorings.integrations.namespaces import NAMESPACE, Block, Namespace
 from moorings.inventory import Inventory
 from moorings.inventory.base import Ref
 from moorings.inventory.inventory import Document
@@ -21,12 +15,12 @@ from moorings.problems import Failure, Problem
 from moorings.publish.target import SecretPlace
 
 _TRUE = ("true", "yes", "on", "t", "y", "1")
-"""As the models read a flag."""
+"""The spellings that the models read as true."""
 
 
 @dataclass(frozen=True)
 class Listing:
-    """An entry, of which no more than its heading has been read."""
+    """An entry of which only the heading has been read."""
 
     heading: Heading
     account: str
@@ -38,12 +32,16 @@ class Listing:
     def kind(self) -> str:
         return self.heading.provider
 
+    @property
+    def item_name(self) -> str:
+        return f"{self.heading.identifier}-{self.kind}"
+
 
 @dataclass
 class Selection:
     listings: list[Listing] = field(default_factory=list)
     problems: dict[str | None, list[Problem]] = field(default_factory=lambda: defaultdict(list))
-    """By account. None: it cannot be told, so they stop every account."""
+    """By account. Those under None have no known account, and so stop every account."""
     released: dict[str | None, set[tuple[str, str]]] = field(
         default_factory=lambda: defaultdict(set)
     )
@@ -63,7 +61,7 @@ def select(inventory: Inventory) -> Selection:
             selection.blame(_accounts_in(document, inventory), failure)
             continue
         for block in namespace.external_resources:
-            # Also in a namespace that is skipped, or what was handed over would be deleted.
+            # Skipped namespaces count too, or their handed-over entries would be deleted.
             selection.released[_account_named_by(block.place, inventory)] |= _released_in(block)
             if namespace.managed_external_resources and not namespace.delete:
                 _take_block(block, Ref(document.identity), inventory, selection)
@@ -84,7 +82,7 @@ def _take_block(block: Block, file: Ref, inventory: Inventory, selection: Select
     try:
         if block.provider != "aws":
             if account:
-                # Ignored as other providers are, a slip here would read as deleting everything.
+                # If a misspelt provider were ignored, all of its entries would be deleted.
                 message = f"provider `{block.provider}` cannot use the AWS account {account}"
                 remedy = "Write `provider: aws`."
                 raise Failure.of("unknown_provider", message, remedy, block.at("provider"))
@@ -100,7 +98,10 @@ def _take_block(block: Block, file: Ref, inventory: Inventory, selection: Select
         try:
             heading = inventory.read(listed.place, Heading)
         except Failure as failure:
-            selection.blame([account], failure)
+            words = [listed.place.get(key) for key in ("identifier", "provider")]
+            is_named = all(word and isinstance(word, str) for word in words)
+            name = "-".join(map(str, words))
+            selection.blame([account], failure.about(name) if is_named else failure)
             continue
         secret = SecretPlace(cluster, namespace.name, heading.secret_name)
         selection.listings.append(Listing(heading, account, aws.provisioner, namespace, secret))

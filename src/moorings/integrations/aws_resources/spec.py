@@ -1,30 +1,34 @@
-"""What all kinds have in common, once their files have been merged and checked.
+"""The base of each kind's spec, with the hooks that the generic code calls.
 
 A spec is the typed input of a component, and part of an item's record in state. So its fields
 are a stored format, and one that holds a secret is `Unstored`.
 """
 
-import json
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
+from moorings.context import Context
+from moorings.contract.desired import Proposal
 from moorings.contract.keys import ResourceKey
-from moorings.integrations.aws_resources import types
-
-if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.last_apply import Past
+from moorings.contract.old_state import OldResource, OldState
+from moorings.contract.resource import Resource
+from moorings.contract.state import StackState
+from moorings.integrations.aws_resources.cloud import Cloud
+from moorings.integrations.aws_resources.shortenings import Shortening, Values
+from moorings.problems import Problem
 
 T = TypeVar("T")
+S = TypeVar("S", bound="Spec")
 Unstored = Annotated[T, Field(exclude=True, repr=False)]
-"""Reaches the worker, and neither a record nor a report."""
-
+"""Marks a field that reaches the worker, but no record and no report."""
 
 TAG = "tags."
-"""Before a tag's key, it makes the name of an argument."""
+"""The prefix that lets a tag's key be listed among the names of arguments."""
+KMS_KEY = "aws:kms/key:Key"
 
 
 class Value(BaseModel):
@@ -45,16 +49,16 @@ class Home(Value):
     region: str
     partition: str = "aws"
     account_tags: dict[str, str] = Field(default_factory=dict)
-    """For everything that takes tags."""
+    """The tags of every resource that takes any."""
     own_tags: dict[str, str] = Field(default_factory=dict)
-    """On top of those, for the main resources."""
+    """Further tags, for the main resources only."""
 
     @property
     def tags(self) -> dict[str, str]:
         return self.account_tags | self.own_tags
 
     def tags_with(self, own_tags: Mapping[str, str] | None) -> dict[str, str]:
-        """For a resource whose defaults file may have tags in place of the entry's."""
+        """Returns the tags, with those of a defaults file, if any, in place of the entry's."""
         return self.tags if own_tags is None else {**self.account_tags, **own_tags}
 
     def arn(self, service: str, resource: str, region: str | None = None) -> str:
@@ -71,9 +75,9 @@ class Part:
 
     type: str
     name: str
-    """In state. Terraform's name too, unless `old_names` says otherwise."""
+    """Its name in state. It is also Terraform's name, unless `old_names` has any."""
     cloud_name: str | None = None
-    """For the types that AWS knows by a name that we choose."""
+    """Its name in AWS, if its type has a name that we choose."""
     old_names: tuple[str, ...] = ()
     after: tuple[ResourceKey, ...] = ()
     """What must exist first, beyond what its inputs say."""
@@ -91,7 +95,7 @@ class Attribute:
     resource: str
     names: tuple[str, ...]
     expected: str | None = None
-    """If set, any other value is one that is about to change."""
+    """If set, any other value is about to change, and is not published."""
 
     @property
     def key(self) -> ResourceKey:
@@ -99,7 +103,7 @@ class Attribute:
 
 
 Outputs = Mapping[str, str | Attribute | None]
-"""None is a value that has not been read."""
+"""An item's outputs by key. None stands for a value that has not been read."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,43 @@ class Kept:
 
     arguments: tuple[str, ...]
     tags: dict[str, str]
+
+
+class PublishedLogin(NamedTuple):
+    """A password or token that stops working as soon as its successor is applied."""
+
+    key: ResourceKey
+    noun: str
+    owner: str | None
+    """The identifier of the entry whose secret works here: its own, or a replica's source's."""
+    address: tuple[object, ...]
+    """What else a client needs to connect, such as the port."""
+
+
+class Lookups(Protocol):
+    """Answers a spec's questions about its stack's state, Vault and the live cloud."""
+
+    context: Context
+    state: StackState
+    cloud: Cloud
+
+    def spec(self, kind: type[S], identifier: str) -> S | None:
+        """Returns an entry's spec as the last apply recorded it."""
+
+    def recorded(self, key: ResourceKey) -> "Spec | None":
+        """Returns the recorded spec that lists this resource."""
+
+    def has_dropped(self, key: ResourceKey) -> bool:
+        """Returns whether a refresh removed it from the state. False if its create failed."""
+
+    def secret(self, key: ResourceKey, name: str) -> str | None:
+        """Returns the value that a resource was last given for a secret argument."""
+
+    def new_password(self, key: ResourceKey) -> str:
+        """Returns one new password per resource and run, so that a replica gets its source's."""
+
+    def with_live_values(self, spec: S) -> S:
+        """Returns the spec with the live arguments and tags that no file ever declared."""
 
 
 class KeyRef(Value):
@@ -120,20 +161,21 @@ class KeyRef(Value):
 
     @property
     def after(self) -> tuple[ResourceKey, ...]:
-        """Also with a known ARN: the engine needs what it skips in the order that it last had."""
-        return (ResourceKey(types.KEY, self.entry),) if self.entry else ()
+        """Returns the key even if its ARN is known: skipped resources must keep their order."""
+        return (ResourceKey(KMS_KEY, self.entry),) if self.entry else ()
 
-    def found(self, past: "Past", region: str) -> Self:
+    def found(self, lookups: Lookups, region: str) -> Self:
+        """Returns it with its ARN from AWS, if another system makes the key."""
         if self.is_set_aside and self.entry:
-            return self.but(arn=past.cloud.key_arn(self.entry, region))
+            return self.but(arn=lookups.cloud.key_arn(self.entry, region))
         return self
 
-    def pinned(self, past: "Past", region: str) -> Self:
-        """For an item that is left alone, whose key's entry may have gone elsewhere since."""
+    def pinned(self, lookups: Lookups, region: str) -> Self:
+        """Returns it with its ARN, for a frozen item whose key may have left the stack."""
         if self.arn or not self.entry:
             return self
-        key = past.state.cloud.get(ResourceKey(types.KEY, self.entry))
-        return self.but(arn=key.output("arn") if key else past.cloud.key_arn(self.entry, region))
+        key = lookups.state.cloud.get(ResourceKey(KMS_KEY, self.entry))
+        return self.but(arn=key.output("arn") if key else lookups.cloud.key_arn(self.entry, region))
 
 
 class Spec(Value):
@@ -143,96 +185,86 @@ class Spec(Value):
     """Arguments that have left the files and are still to be reset, with their values' digests."""
     kept: Unstored[dict[ResourceKey, Kept]] = Field(default_factory=dict)
 
+    @classmethod
+    def kind_name(cls) -> str:
+        return str(cls.model_fields["kind"].default)
+
+    @property
+    def entry_kind(self) -> str:
+        """Returns the kind of its entry, or of the entries that share it."""
+        return self.kind_name()
+
+    @property
+    def item_key(self) -> str:
+        return f"{self.entry_kind}/{self.identifier}"
+
+    @property
+    def item_name(self) -> str:
+        return f"{self.identifier}-{self.entry_kind}"
+
     @abstractmethod
     def parts(self) -> Iterator[Part]:
-        """Exactly the resources that the kind's component declares."""
+        """Yields exactly the resources that the kind's component declares."""
 
     @abstractmethod
     def outputs(self) -> Outputs: ...
 
     def output_keys(self) -> set[str]:
-        """All that it may publish, now or later."""
+        """Returns every key that it may publish, now or later."""
         return set(self.outputs())
 
     def declared(self, key: ResourceKey) -> set[str]:
-        """The arguments of this part that files give. A default of ours is not one of them."""
+        """Returns the arguments of this part that files give, without our own defaults."""
         return set()
 
     def is_named_by(self, key: ResourceKey, outputs: Mapping[str, Any]) -> bool:
-        """Whether the item had this part when it gave these outputs."""
+        """Returns whether the item had this part when it gave these outputs."""
         return True
 
-    def restored(self, past: "Past") -> Self:
-        """For a spec from a record: with the secrets that the record leaves out."""
+    def restored(self, lookups: Lookups) -> Self:
+        """Returns this recorded spec with the secrets that its record leaves out."""
         return self
 
-    def carried_on(self, past: "Past") -> Self:
-        """For a spec from the inventory: with what only state, Vault and the cloud can tell."""
-        from moorings.integrations.aws_resources.live_values import with_live_values
+    def carried_on(self, lookups: Lookups) -> Self:
+        """Returns this declared spec with what only the state, Vault and the cloud can tell."""
+        return lookups.with_live_values(self)
 
-        return with_live_values(self, past)
+    def protection(self, resource: Resource) -> str:
+        """Returns why the entry forbids destroying this resource, if it does."""
+        return ""
 
+    def removal_problems(self, lookups: Lookups) -> Iterable[Problem]:
+        """Returns what in the live cloud would stop the deletion of this recorded spec."""
+        return ()
 
-class Policy(Value):
-    """A policy of our own, attached under the same name."""
+    def overwritten(self, key: ResourceKey, lookups: Lookups) -> Values | None:
+        """Returns the live values that a create of this part replaces, if data is at stake."""
+        return None
 
-    name: str
-    document: str
-    decrypts: tuple[KeyRef, ...] = ()
-    """Keys for one more statement, since their ARNs may not exist yet."""
+    def shortenings(
+        self, proposal: Proposal, live: Values | None, lookups: Lookups
+    ) -> Iterable[Shortening]:
+        """Returns the losses that `CloudType.shortenings` cannot tell from the values alone."""
+        return ()
 
+    @property
+    def login(self) -> PublishedLogin | None:
+        return None
 
-class User(Value):
-    """An IAM user with one access key, named after the identifier."""
+    def has_new_secret(self, lookups: Lookups) -> bool:
+        """Returns whether the secret of its `login` differs from the one in state."""
+        return False
 
-    policies: tuple[Policy, ...] = ()
-    aws_policies: tuple[str, ...] = ()
-    retired_key: str | None = None
-    """The id of the key that `deleteKeys` last had replaced."""
+    def old_resources(
+        self, part: Part, addressed: list[OldResource], old: OldState
+    ) -> list[OldResource]:
+        """Returns what `adopt` takes for this part. `addressed` are those at its addresses."""
+        return addressed
 
+    def why_secret_is_needed(self, old: OldResource) -> str:
+        """Returns why `adopt` must refuse this resource if the old state lacks its secret."""
+        return ""
 
-class SpecWithUser(Spec):
-    user: User = Field(default_factory=User)
-
-    def user_parts(self) -> Iterator[Part]:
-        name = self.identifier
-        yield Part(types.USER, name, name)
-        yield Part(types.ACCESS_KEY, name)
-        for policy in self.user.policies:
-            after = tuple(key for used in policy.decrypts for key in used.after)
-            yield Part(types.POLICY, policy.name, policy.name, after=after)
-            yield Part(types.USER_ATTACHMENT, policy.name)
-        for aws_policy in self.user.aws_policies:
-            yield Part(types.USER_ATTACHMENT, f"{name}-{aws_policy}")
-
-    def access(self) -> tuple[ResourceKey, ...]:
-        """What comes after these is deleted before them. If it refuses, its Secret still works."""
-        return tuple(part.key for part in self.user_parts())
-
-    def user_outputs(self) -> Outputs:
-        return {
-            "aws_access_key_id": Attribute(types.ACCESS_KEY, self.identifier, ("id",)),
-            "aws_secret_access_key": Attribute(types.ACCESS_KEY, self.identifier, ("secret",)),
-        }
-
-
-def allow(actions: list[str], resources: list[str], sid: str | None = None) -> dict[str, Any]:
-    return ({"Sid": sid} if sid else {}) | {
-        "Effect": "Allow",
-        "Action": actions,
-        "Resource": resources,
-    }
-
-
-def document(*statements: Mapping[str, Any]) -> str:
-    return json.dumps({"Version": "2012-10-17", "Statement": statements}, sort_keys=True)
-
-
-def trusting(service: str) -> str:
-    return document(
-        {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": service}}
-    )
-
-
-def user_with(name: str, *statements: Mapping[str, Any]) -> User:
-    return User(policies=(Policy(name=name, document=document(*statements)),))
+    def as_adopted(self, state: StackState, old_output: Callable[[str], str]) -> Self:
+        """Returns the spec that `adopt` records, given the entry's outputs in the old state."""
+        return self

@@ -1,89 +1,125 @@
-"""Every type of cloud resource that the integration makes. The tokens are in users' state."""
+"""Describes a type of cloud resource. Each kind describes the types that it owns."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pydantic.alias_generators import to_snake
+
+from moorings.contract.resource import Resource
+from moorings.integrations.aws_resources.shortenings import Shortening, Values
+
+
+class FindCall(NamedTuple):
+    """The AWS call that finds a resource by its name."""
+
+    service: str
+    action: str
+    parameter: str
+    absent: str = "NotFound"
+    """A part of the error code that means that there is no such resource."""
+    id_at: tuple[str | int, ...] = ()
+    """The path to the provider's id in the answer, unless the id is the parameter's value."""
+    value: str = "{name}"
+    """The parameter's value. It may also use `partition`, `region` and `account_id`."""
+    taken: str | None = None
+    """The error code that means that another account has the name."""
+
+
+class TagCall(NamedTuple):
+    """The AWS call that lists a resource's tags."""
+
+    service: str
+    action: str = "ListTagsForResource"
+    parameter: str = "ResourceArn"
+    output: str = "arn"
+    """The resource's output that the parameter takes."""
+    listed_at: str = "Tags"
+    prefix: str = ""
+    """What the answer puts before `Key` and `Value`."""
+    busy: tuple[str, ...] = ()
+    """The error codes with which AWS refuses while the resource is changing."""
+    fails_if_untagged: bool = False
+
+
+class Importing(NamedTuple):
+    """How `adopt` imports a resource, and what an import cannot read. Names are Terraform's."""
+
+    id: str = "{id}"
+    """Filled in from the old state's attributes, and `region`, `account_id` and `domain`."""
+    carried: tuple[str, ...] = ()
+    """Arguments taken from the old state. If the inventory differs, the first apply shows it."""
+    as_declared: tuple[str, ...] = ()
+    """Arguments taken from the inventory, because changing one alone does nothing in the cloud."""
+    secret: str = ""
+    """The attribute that holds a secret which only the old state has."""
+    output: str = ""
+    """The output that holds that secret too."""
+    checks_region: bool = True
+    """False if the region in the old state need not be the resource's."""
 
 
 @dataclass(frozen=True)
 class CloudType:
+    """What the generic code knows of one Pulumi resource type."""
+
     terraform: str
-    """As `deletionApprovals` names it."""
+    """Its Terraform type, which `deletionApprovals` uses."""
     noun: str
     loss: str = ""
-    """What goes with it for good."""
+    """What a deletion destroys for good."""
+    is_store: bool = False
+    """It holds data that no file can put back."""
+    is_implied: bool = False
+    """A plan does not list it when a whole item is created or deleted."""
+    is_regional: bool = True
+    has_global_name: bool = False
+    """Its name is unique across regions, whatever its case."""
+    is_created_first: bool = False
+    """Two can exist at once. Other types have fixed names, so a replacement deletes first."""
+    inline_in: str = ""
+    """The Terraform type inside which an old state has it, under the same name."""
+    named_by: str = "name"
+    """The input that holds its name in AWS."""
+    find: FindCall | None = None
+    tags: TagCall | None = None
+    importing: Importing = field(default_factory=Importing)
+    reset: tuple[str, ...] = ()
+    """The arguments that the provider, or a default of ours, resets if a program omits them."""
+    shortenings: Callable[[Values, Values], Iterable[Shortening]] = lambda live, wanted: ()
+    restored_from: tuple[str, ...] = ()
+    """The inputs that name a backup from which a new store is filled."""
+    replicated_from: str = ""
+    """The input that makes a new store a replica."""
+    protected_by: str = ""
+    """The output that turns deletion protection on."""
+    further_losses: Mapping[str, str] = field(default_factory=dict)
+    """Words to follow `loss`, by the output that makes them true."""
+    update_cautions: Mapping[str, str] = field(default_factory=dict)
+    """What an update does, by the input that changes."""
+    recreate_caution: str = ""
+    """What a create lacks, after the resource has vanished."""
+    collision_remedy: str = "Give each its own name; to use one resource twice, share its Secret."
 
+    def protection(self, resource: Resource) -> str:
+        if self.protected_by and resource.output(self.protected_by) is True:
+            flag = to_snake(self.protected_by)
+            return f"{self.noun} {resource.name} has {flag} on, and would lose all its data"
+        return ""
 
-TYPES: dict[str, CloudType] = {}
-"""By Pulumi's token, in the order of showing."""
-
-
-def _type(module: str, name: str, terraform: str, noun: str, loss: str = "") -> str:
-    token = f"aws:{module}/{name[0].lower()}{name[1:]}:{name}"
-    TYPES[token] = CloudType(f"aws_{terraform}", noun, loss)
-    return token
-
-
-def _bucket_setting(name: str, terraform: str, noun: str) -> str:
-    return _type("s3", f"Bucket{name}", f"s3_bucket_{terraform}", noun)
-
-
-DATABASE = _type("rds", "Instance", "db_instance", "database", "all its data")
-DATABASE_PARAMETERS = _type("rds", "ParameterGroup", "db_parameter_group", "parameter group")
-DATABASE_EVENTS = _type("rds", "EventSubscription", "db_event_subscription", "event subscription")
-CACHE = _type(
-    "elasticache", "ReplicationGroup", "elasticache_replication_group", "cache", "all its data"
-)
-CACHE_PARAMETERS = _type(
-    "elasticache", "ParameterGroup", "elasticache_parameter_group", "cache parameter group"
-)
-BUCKET = _type("s3", "Bucket", "s3_bucket", "bucket", "its name, and any data in it")
-VERSIONING = _bucket_setting("Versioning", "versioning", "versioning setting")
-ENCRYPTION = _bucket_setting(
-    "ServerSideEncryptionConfiguration",
-    "server_side_encryption_configuration",
-    "encryption setting",
-)
-LIFECYCLE = _bucket_setting("LifecycleConfiguration", "lifecycle_configuration", "lifecycle")
-CORS = _bucket_setting("CorsConfiguration", "cors_configuration", "CORS setting")
-WEBSITE = _bucket_setting("WebsiteConfiguration", "website_configuration", "website")
-PAYER = _bucket_setting(
-    "RequestPaymentConfiguration", "request_payment_configuration", "payer setting"
-)
-REPLICATION = _bucket_setting("ReplicationConfig", "replication_configuration", "replication")
-LOGGING = _bucket_setting("Logging", "logging", "logging setting")
-NOTIFICATION = _bucket_setting("Notification", "notification", "notification")
-BUCKET_POLICY = _bucket_setting("Policy", "policy", "bucket policy")
-QUEUE = _type("sqs", "Queue", "sqs_queue", "queue", "its data: every waiting message")
-TOPIC = _type("sns", "Topic", "sns_topic", "topic", "all its subscriptions")
-SUBSCRIPTION = _type("sns", "TopicSubscription", "sns_topic_subscription", "subscription")
-TABLE = _type("dynamodb", "Table", "dynamodb_table", "table", "all its data")
-REPOSITORY = _type("ecr", "Repository", "ecr_repository", "repository", "its data: every image")
-PUBLIC_REPOSITORY = _type(
-    "ecrpublic", "Repository", "ecrpublic_repository", "public repository", "its data: every image"
-)
-KEY = _type("kms", "Key", "kms_key", "KMS key", "all data that is encrypted with it")
-ALIAS = _type("kms", "Alias", "kms_alias", "key alias")
-LOG_GROUP = _type("cloudwatch", "LogGroup", "cloudwatch_log_group", "log group", "all its data")
-SECRET = _type("secretsmanager", "Secret", "secretsmanager_secret", "secret", "all its data")
-SECRET_VERSION = _type(
-    "secretsmanager", "SecretVersion", "secretsmanager_secret_version", "secret version"
-)
-USER = _type("iam", "User", "iam_user", "user")
-ACCESS_KEY = _type("iam", "AccessKey", "iam_access_key", "access key")
-ROLE = _type("iam", "Role", "iam_role", "role")
-POLICY = _type("iam", "Policy", "iam_policy", "policy document")
-USER_ATTACHMENT = _type(
-    "iam", "UserPolicyAttachment", "iam_user_policy_attachment", "user attachment"
-)
-ROLE_ATTACHMENT = _type(
-    "iam", "RolePolicyAttachment", "iam_role_policy_attachment", "role attachment"
-)
-
-INLINE_IN_BUCKET = frozenset({VERSIONING, ENCRYPTION, LIFECYCLE, CORS, WEBSITE, PAYER, REPLICATION})
-"""Terraform state has these inside `aws_s3_bucket`, under the same name."""
-BUCKET_SETTINGS = INLINE_IN_BUCKET | {LOGGING, NOTIFICATION, BUCKET_POLICY}
-STORES = frozenset(
-    {DATABASE, CACHE, BUCKET, QUEUE, TABLE, REPOSITORY, PUBLIC_REPOSITORY, KEY, LOG_GROUP}
-)
-"""No file can fill these again. A secret comes from Vault, and a topic keeps no data."""
-GLOBAL = frozenset({USER, ROLE, POLICY, BUCKET})
-"""Their names are unique across regions, whatever their case."""
+    def caution(self, op: str, resource: Resource, fields: Sequence[str]) -> str:
+        """Returns what a change does. `Losses` finds the creates and updates that lose data."""
+        subject = f"{self.noun} {resource.name}"
+        effects = [effect for name, effect in self.update_cautions.items() if name in fields]
+        if op == "update" and effects:
+            return f"updating {subject} {'; '.join(effects)}"
+        if op == "create" and self.recreate_caution:
+            return f"{subject} is gone from the cloud, and {self.recreate_caution}"
+        if not self.loss:
+            return ""
+        further = (words for name, words in self.further_losses.items() if resource.output(name))
+        loss = ", ".join((self.loss, *further))
+        if op == "delete":
+            return f"deleting {subject} loses {loss}"
+        changing = f" (changing: {', '.join(map(to_snake, sorted(fields)))})" if fields else ""
+        return f"replacing {subject} loses {loss}{changing}" if op == "replace" else ""

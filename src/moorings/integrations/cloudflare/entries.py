@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from moorings.integrations.aws_resources.namespaces import Namespace
 from moorings.integrations.cloudflare import NAMESPACE, RESOURCES, models, old_name, specs
 from moorings.integrations.cloudflare.declared import (
     Declaration,
@@ -19,6 +18,7 @@ from moorings.integrations.cloudflare.zones import (
     zone_claims,
     zone_spec,
 )
+from moorings.integrations.namespaces import Namespace
 from moorings.inventory import Inventory
 from moorings.inventory.base import Ref
 from moorings.inventory.models import Cluster

@@ -1,35 +1,23 @@
 """One Pulumi component per kind, for any Pulumi program. See docs/components.md."""
 
-from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
-from moorings.integrations.aws_resources.components.base import Component
-from moorings.integrations.aws_resources.components.cloudwatch import LogGroup
-from moorings.integrations.aws_resources.components.dynamodb import Tables
-from moorings.integrations.aws_resources.components.ecr import Repository
-from moorings.integrations.aws_resources.components.elasticache import Cache
-from moorings.integrations.aws_resources.components.kms import Key
-from moorings.integrations.aws_resources.components.parameter_group import ParameterGroup
-from moorings.integrations.aws_resources.components.rds import Database
-from moorings.integrations.aws_resources.components.role import Role
-from moorings.integrations.aws_resources.components.s3 import Bucket
-from moorings.integrations.aws_resources.components.secrets_manager import Secret
-from moorings.integrations.aws_resources.components.service_account import ServiceAccount
-from moorings.integrations.aws_resources.components.sns import Topic
-from moorings.integrations.aws_resources.components.sqs import Queues
+from moorings.integrations.aws_resources.kinds import BY_MODULE
+from moorings.integrations.aws_resources.spec import Spec
 
-COMPONENTS: Mapping[str, type[Component[Any]]] = {
-    "rds": Database,
-    "s3": Bucket,
-    "elasticache": Cache,
-    "aws-iam-service-account": ServiceAccount,
-    "aws-iam-role": Role,
-    "sqs": Queues,
-    "sns": Topic,
-    "dynamodb": Tables,
-    "ecr": Repository,
-    "kms": Key,
-    "cloudwatch": LogGroup,
-    "secrets-manager": Secret,
-    "parameter-group": ParameterGroup,
-}
+_MODULES = {kind.component: module for module, kind in BY_MODULE.items()}
+_NAMES = {kind.spec: kind.component for kind in BY_MODULE.values()}
+
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    """Returns the component that a kind's descriptor names, such as `Database`."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def component_for(spec: Spec) -> Any:
+    return __getattr__(_NAMES[type(spec)])

@@ -12,32 +12,20 @@ from pydantic.alias_generators import to_camel
 from moorings.contract.item import ResourceFinder
 from moorings.contract.keys import ResourceKey
 from moorings.engine.neighbours import Neighbours
-from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import Timeouts
-from moorings.integrations.aws_resources.spec import (
-    Attribute,
-    KeyRef,
-    Outputs,
-    Policy,
-    Spec,
-    SpecWithUser,
-    allow,
-    trusting,
-)
+from moorings.integrations.aws_resources.iam import Policy, SpecWithUser, allow, trusting
+from moorings.integrations.aws_resources.kinds import TYPES
+from moorings.integrations.aws_resources.spec import KMS_KEY, Attribute, KeyRef, Outputs, S
 
-S = TypeVar("S", bound=Spec)
 U = TypeVar("U", bound=SpecWithUser)
-
-# Two of these can exist at once. Everything else has a fixed name, so the old one must go first.
-_CREATED_FIRST = (types.KEY, types.ACCESS_KEY, types.SECRET_VERSION)
 
 
 class Component(pulumi.ComponentResource, ABC, Generic[S]):
     TYPE: ClassVar[str]
-    """In users' state, as a part of every child's URN."""
+    """Its type token. It is a part of every child's URN in users' state."""
 
     outputs: dict[str, pulumi.Input[str]]
-    """By the keys that applications read."""
+    """The values of its Secret, by key."""
 
     def __init__(
         self,
@@ -46,7 +34,7 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
         opts: pulumi.ResourceOptions | None = None,
         neighbours: ResourceFinder | None = None,
     ) -> None:
-        """Those that refer to each other, such as a database and its key, share `neighbours`."""
+        """Declares the resources. Components that refer to each other share `neighbours`."""
         self.spec = spec
         self._neighbours = neighbours or Neighbours()
         self._parts = {part.key: part for part in spec.parts()}
@@ -72,7 +60,7 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
         return pulumi.ResourceOptions(parent=self, custom_timeouts=limits, **options)
 
     def key_arn(self, key: KeyRef) -> pulumi.Input[str]:
-        return key.arn or self._neighbours.attribute(ResourceKey(types.KEY, key.entry or ""), "arn")
+        return key.arn or self._neighbours.attribute(ResourceKey(KMS_KEY, key.entry or ""), "arn")
 
     def declare_role(self, name: str, cloud_name: str, service: str) -> aws.iam.Role:
         return aws.iam.Role(
@@ -92,7 +80,7 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
         self._neighbours.add(part.key, args.resource)
         options = copy(args.opts)
         if options.delete_before_replace is None:
-            options.delete_before_replace = part.type not in _CREATED_FIRST
+            options.delete_before_replace = not TYPES[part.type].is_created_first
         if part.after:
             options.depends_on = self._neighbours.among(part.after)
         inputs: Any = args.props

@@ -13,7 +13,7 @@ class Cache(Component[CacheSpec]):
     def declare(self) -> None:
         spec, ignored = self.spec, []
         inputs = spec.arguments.inputs()
-        # Only a create can choose, and a member of a global group has its primary's.
+        # Encryption can only be chosen at creation. A global group's member has its primary's.
         if not inputs.keys() & {"at_rest_encryption_enabled", "global_replication_group_id"}:
             inputs["at_rest_encryption_enabled"] = True
             ignored.append("atRestEncryptionEnabled")

@@ -19,7 +19,7 @@ class Database(Component[DatabaseSpec]):
         inputs = spec.arguments.inputs()
         ignored = list(map(to_camel, spec.pending))
         if spec.arguments.storage_encrypted is None:
-            # Only a create can choose, so one that exists stays as it is.
+            # Encryption can only be chosen at creation, so an existing database keeps its own.
             inputs["storage_encrypted"] = None if spec.inherits_encryption else True
             ignored.append("storageEncrypted")
         if spec.is_monitored:
@@ -49,11 +49,11 @@ class Database(Component[DatabaseSpec]):
             )
 
     def shown_outputs(self) -> Outputs:
-        """Without the certificate: it comes from Vault, and nothing here keeps it secret."""
+        """Leaves out the certificate, which comes from Vault and would be stored in clear."""
         return self.spec.but(ca_cert=None).outputs()
 
     def _declare_monitoring(self) -> pulumi.Output[str]:
-        """The provider retries a create for as long as IAM takes to make the role known."""
+        """Declares the role and returns its ARN. The provider waits for IAM to publish it."""
         name = self.spec.monitoring_role
         role = self.declare_role(name, name, "monitoring.rds.amazonaws.com")
         arn = self.spec.home.aws_policy(_MONITORING_POLICY)

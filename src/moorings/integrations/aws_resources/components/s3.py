@@ -5,6 +5,7 @@ from typing import Any
 import pulumi_aws as aws
 
 from moorings.integrations.aws_resources.components.base import ComponentWithUser
+from moorings.integrations.aws_resources.iam import allow, document
 from moorings.integrations.aws_resources.kinds.s3 import BucketSpec, Replication, Target, bucket_arn
 from moorings.integrations.aws_resources.kinds.s3_values import (
     Expiration,
@@ -12,7 +13,6 @@ from moorings.integrations.aws_resources.kinds.s3_values import (
     Transition,
     Website,
 )
-from moorings.integrations.aws_resources.spec import allow, document
 
 _DEFAULT_ENCRYPTION = {"apply_server_side_encryption_by_default": {"sse_algorithm": "AES256"}}
 
@@ -71,7 +71,7 @@ class Bucket(ComponentWithUser[BucketSpec]):
         self.declare_user()
 
     def _setting(self) -> dict[str, Any]:
-        """Settings go with the bucket, so one that refuses deletion is not first stripped bare."""
+        """Returns a setting's common arguments. A bucket that cannot be deleted keeps them."""
         options = self.child(deleted_with=self.bucket)
         return {"region": self.spec.home.region, "bucket": self.bucket.id, "opts": options}
 
@@ -108,9 +108,9 @@ class Bucket(ComponentWithUser[BucketSpec]):
 
 
 def _filtered(priority: int) -> dict[str, Any]:
-    """Only rules with a filter can have several destinations.
+    """Returns an empty filter, which S3 requires of rules with several destinations.
 
-    Rules without one replicate delete markers, so these are told to.
+    Rules without a filter replicate delete markers, so these are told to do so too.
     """
     return {"priority": priority, "filter": {}, "delete_marker_replication": {"status": "Enabled"}}
 
@@ -144,7 +144,7 @@ def _lifecycle_filter(rule: LifecycleRule, is_joined: bool) -> dict[str, Any]:
 
 
 def _expiration(expiration: Expiration) -> dict[str, Any]:
-    """S3 takes one of the three. Inline rules could hold more, of which the first counted."""
+    """Returns the first field that is set. S3 takes only one, as Terraform's bucket did."""
     return dict([(key, value) for key, value in _dated(expiration).items() if value][:1])
 
 

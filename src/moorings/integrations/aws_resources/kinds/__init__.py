@@ -1,55 +1,29 @@
-"""One module per kind: the values that files may give it, its spec, and the way between them."""
+"""Lists the kinds. A new one is a module here, a module in `components`, and a line below."""
 
-from collections.abc import Callable, Mapping
-from typing import Annotated
+from importlib import import_module
 
-from pydantic import Field
+from moorings.integrations.aws_resources import iam
+from moorings.integrations.aws_resources.kind import Buildable, Kind
 
-from moorings.integrations.aws_resources.entry import Entry
-from moorings.integrations.aws_resources.kinds import (
-    cloudwatch,
-    dynamodb,
-    ecr,
-    elasticache,
-    kms,
-    parameter_group,
-    rds,
-    role,
-    s3,
-    secrets_manager,
-    service_account,
-    sns,
-    sqs,
+# Plans show the changes of an item in this order of their types, and IAM's last.
+_MODULES = (
+    "rds",
+    "elasticache",
+    "s3",
+    "sqs",
+    "sns",
+    "dynamodb",
+    "ecr",
+    "kms",
+    "cloudwatch",
+    "secrets_manager",
+    "service_account",
+    "role",
+    "parameter_group",
 )
 
-AnySpec = Annotated[
-    rds.DatabaseSpec
-    | s3.BucketSpec
-    | elasticache.CacheSpec
-    | service_account.ServiceAccountSpec
-    | role.RoleSpec
-    | sqs.QueuesSpec
-    | sns.TopicSpec
-    | dynamodb.TablesSpec
-    | ecr.RepositorySpec
-    | kms.KeySpec
-    | cloudwatch.LogGroupSpec
-    | secrets_manager.SecretSpec
-    | parameter_group.ParameterGroupSpec,
-    Field(discriminator="kind"),
-]
-
-KINDS: Mapping[str, Callable[[Entry], AnySpec]] = {
-    "rds": rds.spec_of,
-    "s3": s3.spec_of,
-    "elasticache": elasticache.spec_of,
-    "aws-iam-service-account": service_account.spec_of,
-    "aws-iam-role": role.spec_of,
-    "sqs": sqs.spec_of,
-    "sns": sns.spec_of,
-    "dynamodb": dynamodb.spec_of,
-    "ecr": ecr.spec_of,
-    "kms": kms.spec_of,
-    "cloudwatch": cloudwatch.spec_of,
-    "secrets-manager": secrets_manager.spec_of,
-}
+BY_MODULE: dict[str, Buildable] = {m: import_module(f"{__name__}.{m}").KIND for m in _MODULES}
+KINDS = {kind.spec.kind_name(): kind for kind in BY_MODULE.values() if isinstance(kind, Kind)}
+"""The kinds that namespaces may list, by their `provider`."""
+TYPES = {token: t for kind in BY_MODULE.values() for token, t in kind.types.items()} | iam.TYPES
+"""Every resource type, by Pulumi's token. The tokens are in users' state."""

@@ -6,18 +6,17 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator
 
 from moorings.contract.keys import ResourceKey
-from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import EntryValues
 from moorings.integrations.aws_resources.entry import Entry
-from moorings.integrations.aws_resources.spec import (
-    Outputs,
-    Part,
-    SpecWithUser,
-    Unstored,
-    allow,
-    user_with,
-)
+from moorings.integrations.aws_resources.iam import SpecWithUser, allow, user_with
+from moorings.integrations.aws_resources.kind import Kind
+from moorings.integrations.aws_resources.shortenings import Shortening, Values, cut, days_in_words
+from moorings.integrations.aws_resources.spec import Outputs, Part, Unstored
+from moorings.integrations.aws_resources.types import CloudType, FindCall, TagCall
 from moorings.inventory.base import Fault
+from moorings.sources.shapes import fields
+
+LOG_GROUP = "aws:cloudwatch/logGroup:LogGroup"
 
 _DAYS = 14
 _RETENTIONS = (1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1827, 3653)
@@ -50,14 +49,14 @@ class LogGroupSpec(SpecWithUser):
     kind: Literal["cloudwatch"] = "cloudwatch"
     retention_in_days: int = _DAYS
     is_retention_given: Unstored[bool] = False
-    """Tells a file's 14 days from the default."""
+    """True if a file gives the retention, even if that equals the default."""
 
     def declared(self, key: ResourceKey) -> set[str]:
         is_given = self.is_retention_given or self.retention_in_days != _DAYS
         return {"retention_in_days"} if is_given else set()
 
     def parts(self) -> Iterator[Part]:
-        yield Part(types.LOG_GROUP, self.identifier, self.identifier)
+        yield Part(LOG_GROUP, self.identifier, self.identifier)
         yield from self.user_parts()
 
     def outputs(self) -> Outputs:
@@ -80,3 +79,34 @@ def spec_of(entry: Entry) -> LogGroupSpec:
         retention_in_days=values.retention_in_days or _DAYS,
         is_retention_given=values.retention_in_days is not None,
     )
+
+
+def _shortenings(live: Values, wanted: Values) -> Iterator[Shortening]:
+    # Without a retention, CloudWatch keeps logs for ever.
+    old, new = live.get("retentionInDays"), wanted.get("retentionInDays")
+    if new and not old:
+        effect = f"keeps its logs for {days_in_words(new)} (at present they never expire)"
+        yield Shortening("retention_in_days", effect)
+    yield from cut("retention_in_days", "logs", old, new or None)
+
+
+_LOG_GROUP = CloudType(
+    "aws_cloudwatch_log_group",
+    "log group",
+    "all its data",
+    is_store=True,
+    find=FindCall("logs", "DescribeLogStreams", "logGroupName"),
+    tags=TagCall("logs", parameter="resourceArn", listed_at="tags"),
+    reset=("kms_key_id", "retention_in_days"),
+    shortenings=_shortenings,
+)
+
+KIND = Kind(
+    spec=LogGroupSpec,
+    component="LogGroup",
+    values=CloudwatchValues,
+    spec_of=spec_of,
+    graphql_type="NamespaceTerraformResourceCloudWatch_v1",
+    graphql_fields=fields("region defaults es_identifier filter_pattern managed_by_erv2 delete"),
+    types={LOG_GROUP: _LOG_GROUP},
+)

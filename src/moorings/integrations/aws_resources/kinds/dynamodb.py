@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from moorings.contract.desired import Proposal
 from moorings.contract.keys import ResourceKey
-from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import (
     SET_BY_MOORINGS,
     Arguments,
@@ -17,17 +17,18 @@ from moorings.integrations.aws_resources.arguments import (
     spelled,
 )
 from moorings.integrations.aws_resources.entry import Entry
+from moorings.integrations.aws_resources.iam import SpecWithUser, allow, user_with
+from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.namespaces import Fields
-from moorings.integrations.aws_resources.spec import (
-    TAG,
-    Outputs,
-    Part,
-    SpecWithUser,
-    Value,
-    allow,
-    user_with,
-)
+from moorings.integrations.aws_resources.shortenings import Shortening, Values, cut, undeclared
+from moorings.integrations.aws_resources.spec import TAG, Lookups, Outputs, Part, Value
+from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.inventory.values import Tags, Text, matching
+from moorings.sources.shapes import fields
+
+TABLE = "aws:dynamodb/table:Table"
+
+_RECOVERY_DAYS = 35
 
 
 class TableAttribute(Arguments):
@@ -153,7 +154,7 @@ class Table(Value):
     name: str
     arguments: TableArguments
     own_tags: dict[str, str] | None = None
-    """In place of the entry's."""
+    """The tags of its defaults file, which replace the entry's."""
     timeouts: Timeouts | None = None
 
 
@@ -163,12 +164,12 @@ class TablesSpec(SpecWithUser):
     names_by_key: dict[str, str] = Field(default_factory=dict)
 
     def parts(self) -> Iterator[Part]:
-        yield from (Part(types.TABLE, table.name, table.name) for table in self.tables)
+        yield from (Part(TABLE, table.name, table.name) for table in self.tables)
         yield from self.user_parts()
 
     def declared(self, key: ResourceKey) -> set[str]:
         names: set[str] = set()
-        for table in (table for table in self.tables if key == (types.TABLE, table.name)):
+        for table in (table for table in self.tables if key == (TABLE, table.name)):
             names |= {*table.arguments.inputs(), *(TAG + tag for tag in table.own_tags or ())}
         return names | ({"stream_view_type"} if "stream_enabled" in names else set())
 
@@ -179,6 +180,16 @@ class TablesSpec(SpecWithUser):
         region = self.home.region
         own = {"aws_region": region, "endpoint": f"https://dynamodb.{region}.amazonaws.com"}
         return {**self.names_by_key, **own, **self.user_outputs()}
+
+    def shortenings(
+        self, proposal: Proposal, live: Values | None, lookups: Lookups
+    ) -> Iterator[Shortening]:
+        key, field = proposal.key, "globalSecondaryIndexes"
+        if live and key.type == TABLE and isinstance(old := lookups.recorded(key), TablesSpec):
+            tables = (table.arguments for table in old.tables if table.name == key.name)
+            ours = {i.name for table in tables for i in table.global_secondary_indexes or ()}
+            wanted = {index.get("name") for index in proposal.wanted.get(field) or ()}
+            yield from undeclared("index", "name", live.get(field) or (), wanted | ours)
 
 
 def spec_of(entry: Entry) -> TablesSpec:
@@ -209,3 +220,69 @@ def spec_of(entry: Entry) -> TablesSpec:
         tables=tuple(tables),
         names_by_key=entry.output_keys(keys, "aws_region", "endpoint"),
     )
+
+
+def _shortenings(live: Values, wanted: Values) -> Iterator[Shortening]:
+    staying = {replica["regionName"]: replica for replica in wanted.get("replicas") or ()}
+    for replica in live.get("replicas") or ():
+        region = replica["regionName"]
+        if region not in staying:
+            yield Shortening(f"replica-{region}", f"deletes its replica in {region}")
+        elif replica.get("pointInTimeRecovery") and not staying[region].get("pointInTimeRecovery"):
+            yield Shortening(f"recovery-{region}", f"deletes the recovery points in {region}")
+    old, new = (_expiring_by(side) for side in (live, wanted))
+    if new and new != old:
+        present = f"`{old}` decides" if old else "none expires"
+        yield Shortening(
+            "ttl", f"deletes the items whose `{new}` has passed (at present {present})"
+        )
+    recovery = (_recovery_days(side) for side in (live, wanted))
+    yield from cut("point_in_time_recovery", "recovery points", next(recovery), next(recovery))
+    if live.get("streamEnabled"):
+        old = live.get("streamViewType")
+        new = wanted.get("streamViewType") or old if wanted.get("streamEnabled") else None
+        if new != old:
+            successor = f"one of {new} starts empty" if new else "none follows"
+            yield Shortening("stream", f"closes its stream of {old}, and {successor}")
+
+
+def _expiring_by(table: Values) -> str | None:
+    ttl = table.get("ttl") or {}
+    return ttl.get("attributeName") if ttl.get("enabled") else None
+
+
+def _recovery_days(table: Values) -> float | None:
+    if (recovery := table.get("pointInTimeRecovery")) is None:
+        return None
+    return recovery.get("recoveryPeriodInDays") or _RECOVERY_DAYS if recovery.get("enabled") else 0
+
+
+_TABLE = CloudType(
+    "aws_dynamodb_table",
+    "table",
+    "all its data",
+    is_store=True,
+    find=FindCall("dynamodb", "DescribeTable", "TableName"),
+    tags=TagCall("dynamodb", "ListTagsOfResource"),
+    importing=Importing(
+        carried=("restore_date_time", "restore_source_name", "restore_to_latest_time")
+    ),
+    reset=(
+        *("deletion_protection_enabled", "on_demand_throughput", "replicas", "stream_enabled"),
+        *("stream_view_type", "table_class"),
+    ),
+    shortenings=_shortenings,
+    restored_from=("restoreSourceName", "restoreSourceTableArn"),
+    protected_by="deletionProtectionEnabled",
+)
+
+KIND = Kind(
+    spec=TablesSpec,
+    component="Tables",
+    values=DynamodbValues,
+    spec_of=spec_of,
+    graphql_type="NamespaceTerraformResourceDynamoDB_v1",
+    graphql_fields=fields("region", specs=fields("defaults", tables=fields("key value"))),
+    files={"dynamodb": TableDefaults},
+    types={TABLE: _TABLE},
+)

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import EntryValues
 from moorings.integrations.aws_resources.entry import Entry
-from moorings.integrations.aws_resources.spec import (
-    Attribute,
-    Outputs,
-    Part,
-    SpecWithUser,
-    allow,
-    user_with,
-)
+from moorings.integrations.aws_resources.iam import SpecWithUser, allow, user_with
+from moorings.integrations.aws_resources.kind import Kind
+from moorings.integrations.aws_resources.spec import Attribute, Outputs, Part
+from moorings.integrations.aws_resources.types import CloudType, FindCall, TagCall
+from moorings.sources.shapes import fields
+
+REPOSITORY = "aws:ecr/repository:Repository"
+PUBLIC_REPOSITORY = "aws:ecrpublic/repository:Repository"
 
 _PUBLIC_REGION = "us-east-1"
 _MANAGING = (
@@ -35,7 +34,7 @@ class RepositorySpec(SpecWithUser):
 
     @property
     def _type(self) -> str:
-        return types.PUBLIC_REPOSITORY if self.is_public else types.REPOSITORY
+        return PUBLIC_REPOSITORY if self.is_public else REPOSITORY
 
     def parts(self) -> Iterator[Part]:
         yield Part(self._type, self.identifier, self.identifier, after=self.access())
@@ -62,3 +61,37 @@ def spec_of(entry: Entry) -> RepositorySpec:
         allow([f"ecr:{action}" for action in _MANAGING], [arn], "ManageRepositoryContents"),
     )
     return RepositorySpec(identifier=name, home=home, user=user, is_public=values.public)
+
+
+_REPOSITORY = CloudType(
+    "aws_ecr_repository",
+    "repository",
+    "its data: every image",
+    is_store=True,
+    find=FindCall("ecr", "DescribeRepositories", "repositoryNames"),
+    tags=TagCall("ecr", parameter="resourceArn", listed_at="tags"),
+    reset=(
+        *("encryption_configurations", "image_scanning_configuration", "image_tag_mutability"),
+        "image_tag_mutability_exclusion_filters",
+    ),
+)
+_PUBLIC_REPOSITORY = CloudType(
+    "aws_ecrpublic_repository",
+    "public repository",
+    "its data: every image",
+    is_store=True,
+    named_by="repositoryName",
+    find=FindCall("ecr-public", "DescribeRepositories", "repositoryNames"),
+    tags=TagCall("ecr-public", parameter="resourceArn", listed_at="tags"),
+    reset=("catalog_data",),
+)
+
+KIND = Kind(
+    spec=RepositorySpec,
+    component="Repository",
+    values=EcrValues,
+    spec_of=spec_of,
+    graphql_type="NamespaceTerraformResourceECR_v1",
+    graphql_fields=fields("region public"),
+    types={REPOSITORY: _REPOSITORY, PUBLIC_REPOSITORY: _PUBLIC_REPOSITORY},
+)

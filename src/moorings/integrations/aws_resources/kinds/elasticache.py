@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator
 
 from moorings.contract.keys import ResourceKey
-from moorings.integrations.aws_resources import types
+from moorings.contract.old_state import OldResource
 from moorings.integrations.aws_resources.arguments import (
     SET_BY_MOORINGS,
     Arguments,
@@ -18,16 +18,24 @@ from moorings.integrations.aws_resources.arguments import (
     spelled,
 )
 from moorings.integrations.aws_resources.entry import Entry
-from moorings.integrations.aws_resources.kinds.parameter_group import (
-    parameter_group,
-    require_successor,
+from moorings.integrations.aws_resources.kind import Kind
+from moorings.integrations.aws_resources.kinds import parameter_group as groups
+from moorings.integrations.aws_resources.shortenings import Shortening, Values, cut
+from moorings.integrations.aws_resources.spec import (
+    Attribute,
+    Lookups,
+    Outputs,
+    Part,
+    PublishedLogin,
+    Spec,
+    Unstored,
 )
-from moorings.integrations.aws_resources.spec import Attribute, Outputs, Part, Spec, Unstored
+from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.inventory.forms import AlsoAs
 from moorings.inventory.values import Text, matching
+from moorings.sources.shapes import JSON, fields
 
-if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.last_apply import Past
+CACHE = "aws:elasticache/replicationGroup:ReplicationGroup"
 
 _GROUP_ID = re.compile(r"(?!.*--)[a-z]([a-z0-9-]{0,38}[a-z0-9])?")
 _SERVICE_UPDATES = ("enabled", "types", "severities", "cooldown_days")
@@ -144,7 +152,7 @@ class CacheSpec(Spec):
 
     @property
     def key(self) -> ResourceKey:
-        return ResourceKey(types.CACHE, self.identifier)
+        return ResourceKey(CACHE, self.identifier)
 
     def parts(self) -> Iterator[Part]:
         yield Part(*self.key, self.group_id, after=self.after)
@@ -164,23 +172,39 @@ class CacheSpec(Spec):
         is_filled_in = self.arguments.description == self.identifier
         return set(self.arguments.inputs()) - ({"description"} if is_filled_in else set())
 
-    def restored(self, past: "Past") -> Self:
-        return self.but(auth_token=past.secret(self.key, "authToken"))
+    def restored(self, lookups: Lookups) -> Self:
+        return self.but(auth_token=lookups.secret(self.key, "authToken"))
 
-    def carried_on(self, past: "Past") -> Self:
-        if existing := past.state.cloud.get(self.key):
-            require_successor(past, existing, self.arguments.parameter_group_name)
-        spec = super().carried_on(past)
+    def carried_on(self, lookups: Lookups) -> Self:
+        if existing := lookups.state.cloud.get(self.key):
+            groups.require_successor(lookups, existing, self.arguments.parameter_group_name)
+        spec = super().carried_on(lookups)
         if not self.arguments.transit_encryption_enabled:
             return spec
-        return spec.but(auth_token=self.restored(past).auth_token or past.new_password(self.key))
+        return spec.but(
+            auth_token=self.restored(lookups).auth_token or lookups.new_password(self.key)
+        )
+
+    @property
+    def login(self) -> PublishedLogin:
+        address = self.home.region, self.arguments.port, self.group_id, self.is_sharded
+        return PublishedLogin(self.key, "token", self.identifier, address)
+
+    def has_new_secret(self, lookups: Lookups) -> bool:
+        return self.auth_token != lookups.secret(self.key, "authToken")
+
+    def why_secret_is_needed(self, old: OldResource) -> str:
+        # Turning encryption on is a change like any other, and brings a new token.
+        was_on = old.attributes.get("transit_encryption_enabled")
+        stays_on = was_on and self.arguments.transit_encryption_enabled
+        return "Moorings would otherwise lock its clients out with a new one." if stays_on else ""
 
 
 def spec_of(entry: Entry) -> CacheSpec:
     values = entry.values(ElasticacheValues)
     home = entry.home(values.region)
-    entry.note_two_names(types.CACHE, "number_cache_clusters", "num_cache_clusters")
-    entry.note_two_names(types.CACHE, "replication_group_description", "description")
+    entry.note_two_names(CACHE, "number_cache_clusters", "num_cache_clusters")
+    entry.note_two_names(CACHE, "replication_group_description", "description")
     group_id = (values.replication_group_id or entry.identifier).lower()
     if not _GROUP_ID.fullmatch(group_id):
         raise entry.fault(
@@ -199,7 +223,7 @@ def spec_of(entry: Entry) -> CacheSpec:
         arguments = arguments.but(preferred_cache_cluster_azs=None)
     group = None
     if values.parameter_group:
-        group = parameter_group(
+        group = groups.parameter_group(
             entry, "elasticache", "parameter_group", values.parameter_group, home
         )
         arguments = arguments.but(parameter_group_name=group.identifier)
@@ -213,3 +237,58 @@ def spec_of(entry: Entry) -> CacheSpec:
         after=(group.key,) if group else (),
         timeouts=values.timeouts,
     )
+
+
+def _shortenings(live: Values, wanted: Values) -> Iterator[Shortening]:
+    field = "snapshotRetentionLimit"
+    yield from cut("snapshot_retention_limit", "snapshots", live.get(field), wanted.get(field, 0))
+
+
+_TAGS = TagCall(
+    "elasticache",
+    parameter="ResourceName",
+    listed_at="TagList",
+    busy=("InvalidReplicationGroupState",),
+)
+_CACHE = CloudType(
+    "aws_elasticache_replication_group",
+    "cache",
+    "all its data",
+    is_store=True,
+    named_by="replicationGroupId",
+    find=FindCall("elasticache", "DescribeReplicationGroups", "ReplicationGroupId"),
+    tags=_TAGS,
+    importing=Importing(
+        carried=("engine_version", "snapshot_arns", "snapshot_name"),
+        as_declared=(
+            *("apply_immediately", "auth_token_update_strategy", "final_snapshot_identifier"),
+            "preferred_cache_cluster_azs",
+        ),
+        secret="auth_token",
+        output="db_auth_token",
+    ),
+    reset=(
+        *("automatic_failover_enabled", "description", "kms_key_id", "multi_az_enabled"),
+        *("log_delivery_configurations", "notification_topic_arn", "snapshot_retention_limit"),
+        "user_group_ids",
+    ),
+    shortenings=_shortenings,
+    restored_from=("snapshotName", "snapshotArns"),
+)
+_PARAMETERS = CloudType(
+    "aws_elasticache_parameter_group",
+    "cache parameter group",
+    find=FindCall("elasticache", "DescribeCacheParameterGroups", "CacheParameterGroupName"),
+    tags=_TAGS,
+    collision_remedy=groups.COLLISION_REMEDY,
+)
+
+KIND = Kind(
+    spec=CacheSpec,
+    component="Cache",
+    values=ElasticacheValues,
+    spec_of=spec_of,
+    graphql_type="NamespaceTerraformResourceElastiCache_v1",
+    graphql_fields=fields("region defaults parameter_group managed_by_erv2 delete", overrides=JSON),
+    types={CACHE: _CACHE, groups.GROUP_TYPES["elasticache"]: _PARAMETERS},
+)

@@ -6,7 +6,6 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import AfterValidator, Field
 
 from moorings.contract.keys import ResourceKey
-from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import (
     Arguments,
     Document,
@@ -15,8 +14,15 @@ from moorings.integrations.aws_resources.arguments import (
     Timeouts,
 )
 from moorings.integrations.aws_resources.entry import Entry
-from moorings.integrations.aws_resources.spec import Attribute, Outputs, Part, Spec
+from moorings.integrations.aws_resources.kind import Kind
+from moorings.integrations.aws_resources.shortenings import Shortening, Values
+from moorings.integrations.aws_resources.spec import KMS_KEY, Attribute, KeyRef, Outputs, Part, Spec
+from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.inventory.values import matching
+from moorings.problems import Origin
+from moorings.sources.shapes import JSON, fields
+
+ALIAS = "aws:kms/alias:Alias"
 
 _DESCRIPTION = "app-interface created KMS key"
 
@@ -58,15 +64,15 @@ class KeySpec(Spec):
         return f"alias/{self.identifier}"
 
     def parts(self) -> Iterator[Part]:
-        yield Part(types.KEY, self.identifier)
-        yield Part(types.ALIAS, self.identifier, self.alias)
+        yield Part(KMS_KEY, self.identifier)
+        yield Part(ALIAS, self.identifier, self.alias)
 
     def declared(self, key: ResourceKey) -> set[str]:
         is_filled_in = self.arguments.description == _DESCRIPTION
         return set(self.arguments.inputs()) - ({"description"} if is_filled_in else set())
 
     def outputs(self) -> Outputs:
-        return {"key_id": Attribute(types.KEY, self.identifier, ("key_id",))}
+        return {"key_id": Attribute(KMS_KEY, self.identifier, ("key_id",))}
 
 
 def spec_of(entry: Entry) -> KeySpec:
@@ -77,3 +83,50 @@ def spec_of(entry: Entry) -> KeySpec:
         arguments=KeyArguments.among(values),
         timeouts=values.timeouts,
     )
+
+
+def key_named(entry: Entry, name: str | None, region: str, named_at: Origin) -> KeyRef | None:
+    """Returns the key that an entry names by its ARN, or by the identifier of a kms entry."""
+    if not name:
+        return None
+    if name.startswith("arn:"):
+        return KeyRef(arn=name)
+    if ("kms", name) in entry.siblings.set_aside:
+        return KeyRef(entry=name, is_set_aside=True)
+    key = entry.sibling("kms", name, named_at)
+    entry.require_region(region, key.home(key.values(KmsValues).region), f"key {name}", named_at)
+    return KeyRef(entry=name)
+
+
+def _shortenings(live: Values, wanted: Values) -> Iterator[Shortening]:
+    if live.get("isEnabled") is not False and wanted.get("isEnabled") is False:
+        yield Shortening("is_enabled", "disables it, so that nothing encrypted with it can be read")
+
+
+_KEY = CloudType(
+    "aws_kms_key",
+    "KMS key",
+    "all data that is encrypted with it",
+    is_store=True,
+    is_created_first=True,
+    tags=TagCall("kms", "ListResourceTags", "KeyId", "keyId", prefix="Tag"),
+    importing=Importing(
+        carried=("bypass_policy_lockout_safety_check",),
+        as_declared=("bypass_policy_lockout_safety_check", "deletion_window_in_days"),
+    ),
+    reset=("description", "enable_key_rotation", "is_enabled"),
+    shortenings=_shortenings,
+)
+_ALIAS = CloudType(
+    "aws_kms_alias", "key alias", is_implied=True, find=FindCall("kms", "DescribeKey", "KeyId")
+)
+
+KIND = Kind(
+    spec=KeySpec,
+    component="Key",
+    values=KmsValues,
+    spec_of=spec_of,
+    graphql_type="NamespaceTerraformResourceKMS_v1",
+    graphql_fields=fields("region defaults managed_by_erv2 delete", overrides=JSON),
+    types={KMS_KEY: _KEY, ALIAS: _ALIAS},
+)

@@ -1,24 +1,24 @@
 """A parameter group of databases or of caches. Several entries may share one."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from moorings.contract.keys import ResourceKey
 from moorings.contract.resource import Resource
-from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import Arguments, Many, spelled
 from moorings.integrations.aws_resources.entry import Entry
-from moorings.integrations.aws_resources.spec import Home, Outputs, Part, Spec
+from moorings.integrations.aws_resources.kind import Buildable
+from moorings.integrations.aws_resources.spec import Home, Lookups, Outputs, Part, Spec
 from moorings.inventory.values import Text, matching
 from moorings.problems import Failure
 
-if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.last_apply import Past
-
 LOGICAL_REPLICATION = "rds.logical_replication"
 
-_TYPES = {"rds": types.DATABASE_PARAMETERS, "elasticache": types.CACHE_PARAMETERS}
-_GROUP_OF = {types.DATABASE: types.DATABASE_PARAMETERS, types.CACHE: types.CACHE_PARAMETERS}
+GROUP_TYPES = {
+    "rds": "aws:rds/parameterGroup:ParameterGroup",
+    "elasticache": "aws:elasticache/parameterGroup:ParameterGroup",
+}
+COLLISION_REMEDY = "Entries may share a parameter group only if their files say the same."
 
 
 class Parameter(Arguments):
@@ -52,7 +52,19 @@ class ParameterGroupSpec(Spec):
 
     @property
     def key(self) -> ResourceKey:
-        return ResourceKey(_TYPES[self.service], f"{self.identifier}@{self.home.region}")
+        return ResourceKey(GROUP_TYPES[self.service], f"{self.identifier}@{self.home.region}")
+
+    @property
+    def entry_kind(self) -> str:
+        return self.service
+
+    @property
+    def item_key(self) -> str:
+        return f"{self.service}-{self.kind}/{self.key.name}"
+
+    @property
+    def item_name(self) -> str:
+        return f"{self.key.name}-{self.service}-parameters"
 
     def value_of(self, name: str) -> str | None:
         return next((found.value for found in self.parameters if found.name == name), None)
@@ -63,24 +75,24 @@ class ParameterGroupSpec(Spec):
     def outputs(self) -> Outputs:
         return {}
 
-    def carried_on(self, past: "Past") -> Self:
-        existing = past.state.cloud.get(self.key)
+    def carried_on(self, lookups: Lookups) -> Self:
+        existing = lookups.state.cloud.get(self.key)
         fixed = {"family": self.family, "description": self.description}
         changed = [key for key, value in fixed.items() if existing and existing.input(key) != value]
-        if changed and self.key in map(_attached_to, past.state.cloud.values()):
+        if changed and self.key in map(_attached_to, lookups.state.cloud.values()):
             raise Failure.of(
                 "group_in_use",
                 f"a new `{changed[0]}` replaces parameter group {self.identifier}, which is in use",
                 "Give the changed group a new `name`. For a major upgrade of a database, keep "
                 "the old file as `old_parameter_group` until it is done.",
             )
-        return super().carried_on(past)
+        return super().carried_on(lookups)
 
 
-def require_successor(past: "Past", user: Resource, wanted: str | None) -> None:
-    """Naming no group leaves the old one attached, and AWS then refuses to delete that."""
+def require_successor(lookups: Lookups, user: Resource, wanted: str | None) -> None:
+    """Refuses to name no group: the old one would stay attached, and could not be deleted."""
     key = _attached_to(user)
-    if wanted is None and key and (group := past.state.cloud.get(key)):
+    if wanted is None and key and (group := lookups.state.cloud.get(key)):
         raise Failure.of(
             "group_in_use",
             f"{user.name} would stay attached to parameter group {group.input('name')}",
@@ -89,14 +101,15 @@ def require_successor(past: "Past", user: Resource, wanted: str | None) -> None:
 
 
 def _attached_to(resource: Resource) -> ResourceKey | None:
-    group_type, name = _GROUP_OF.get(resource.type), resource.input("parameterGroupName")
+    service = resource.type.removeprefix("aws:").partition("/")[0]
+    group_type, name = GROUP_TYPES.get(service), resource.input("parameterGroupName")
     return ResourceKey(group_type, f"{name}@{resource.input('region')}") if group_type else None
 
 
 def parameter_group(
     entry: Entry, service: Literal["rds", "elasticache"], field: str, path: str, home: Home
 ) -> ParameterGroupSpec:
-    """The group in the file that the entry's `field` names. The entry then shares it."""
+    """Returns the group in the file that `field` names, and adds it to `entry.shared`."""
     file = entry.file(path, ParameterGroupFile, entry.at(field))
     node = entry.inventory.resource(path, entry.at(field))
     parameters = sorted(file.parameters, key=lambda parameter: parameter.name)
@@ -130,3 +143,10 @@ def parameter_group(
     )
     entry.shared.append(group)
     return group
+
+
+KIND = Buildable(
+    spec=ParameterGroupSpec,
+    component="ParameterGroup",
+    files={"parameter-group": ParameterGroupFile},
+)

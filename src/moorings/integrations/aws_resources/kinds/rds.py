@@ -1,43 +1,49 @@
 """rds: a database or a replica, with its monitoring role and event subscriptions."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal, Self
+from collections.abc import Callable, Iterator
+from typing import Literal, Self
 
 from pydantic.alias_generators import to_snake
 
 from moorings.contract.keys import ResourceKey
 from moorings.contract.resource import Resource
-from moorings.integrations.aws_resources import types
+from moorings.contract.state import StackState
+from moorings.integrations.aws_resources import iam
 from moorings.integrations.aws_resources.arguments import Timeouts
 from moorings.integrations.aws_resources.entry import Entry
+from moorings.integrations.aws_resources.kind import Kind
+from moorings.integrations.aws_resources.kinds.kms import key_named
 from moorings.integrations.aws_resources.kinds.parameter_group import (
     LOGICAL_REPLICATION,
     ParameterGroupSpec,
     parameter_group,
     require_successor,
 )
+from moorings.integrations.aws_resources.kinds.rds_live import live_database
+from moorings.integrations.aws_resources.kinds.rds_types import DATABASE, DATABASE_EVENTS, TYPES
+from moorings.integrations.aws_resources.kinds.rds_upgrades import Update, check_update
 from moorings.integrations.aws_resources.kinds.rds_values import (
     EventNotification,
     InstanceArguments,
     RdsValues,
 )
-from moorings.integrations.aws_resources.kinds.sns import SnsValues
+from moorings.integrations.aws_resources.kinds.sns import TOPIC, SnsValues
 from moorings.integrations.aws_resources.passwords import fingerprint
 from moorings.integrations.aws_resources.spec import (
     Attribute,
     Home,
     KeyRef,
+    Lookups,
     Outputs,
     Part,
+    PublishedLogin,
     Spec,
     Unstored,
     Value,
 )
 from moorings.inventory.access import SecretRef
-from moorings.problems import Failure
-
-if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.last_apply import Past
+from moorings.problems import Failure, Problem
+from moorings.sources.shapes import JSON, SECRET_FIELD, fields
 
 _MONITORING_SECONDS = 60
 _MAX_ROLE_NAME = 64
@@ -50,16 +56,16 @@ _MUST_BE_FALSE = {
 
 class Events(Value):
     name: str
-    """In state, as Terraform has it."""
+    """Its name in state, which is Terraform's."""
     cloud_name: str
     topic: str
     topic_arn: str
     source_type: str
     categories: tuple[str, ...] = ()
 
-    def carried_on(self, past: "Past") -> Self:
-        """An adopted one keeps the name that Terraform made up, since another would replace it."""
-        held = past.state.cloud.get(ResourceKey(types.DATABASE_EVENTS, self.name))
+    def carried_on(self, lookups: Lookups) -> Self:
+        """Keeps the name that Terraform made up for an adopted one, to avoid a replacement."""
+        held = lookups.state.cloud.get(ResourceKey(DATABASE_EVENTS, self.name))
         name = str(held and held.input("name"))
         return self.but(cloud_name=name) if name.startswith("terraform-") else self
 
@@ -93,7 +99,7 @@ class DatabaseSpec(Spec):
 
     @property
     def key(self) -> ResourceKey:
-        return ResourceKey(types.DATABASE, self.identifier)
+        return ResourceKey(DATABASE, self.identifier)
 
     @property
     def monitoring_role(self) -> str:
@@ -101,7 +107,7 @@ class DatabaseSpec(Spec):
 
     @property
     def inherits_encryption(self) -> bool:
-        """AWS encrypts a replica or a restored database as its source is, whatever it is told."""
+        """Returns True for a replica or a restore, which AWS encrypts as its source is."""
         given = self.arguments
         sources = (given.replicate_source_db, given.snapshot_identifier)
         return bool(any(sources) or given.restore_to_point_in_time)
@@ -117,14 +123,14 @@ class DatabaseSpec(Spec):
     def parts(self) -> Iterator[Part]:
         after = self.after + (self.kms_key.after if self.kms_key else ())
         if self.is_monitored:
-            after += (ResourceKey(types.ROLE_ATTACHMENT, self.monitoring_role),)
+            after += (ResourceKey(iam.ROLE_ATTACHMENT, self.monitoring_role),)
         yield Part(*self.key, self.identifier, after=after)
         if self.is_monitored:
-            yield Part(types.ROLE, self.monitoring_role, self.monitoring_role)
-            yield Part(types.ROLE_ATTACHMENT, self.monitoring_role)
+            yield Part(iam.ROLE, self.monitoring_role, self.monitoring_role)
+            yield Part(iam.ROLE_ATTACHMENT, self.monitoring_role)
         for events in self.events:
-            topic = ResourceKey(types.TOPIC, events.topic)
-            yield Part(types.DATABASE_EVENTS, events.name, events.cloud_name, after=(topic,))
+            topic = ResourceKey(TOPIC, events.topic)
+            yield Part(DATABASE_EVENTS, events.name, events.cloud_name, after=(topic,))
 
     def outputs(self) -> Outputs:
         outputs: dict[str, str | Attribute | None] = {
@@ -133,43 +139,71 @@ class DatabaseSpec(Spec):
             "db.name": self.published_name,
         }
         if login := self.login_of:
-            outputs["db.user"] = Attribute(types.DATABASE, login, ("username",))
-            outputs["db.password"] = Attribute(types.DATABASE, login, ("password",), self.password)
+            outputs["db.user"] = Attribute(DATABASE, login, ("username",))
+            outputs["db.password"] = Attribute(DATABASE, login, ("password",), self.password)
         if self.ca_cert_source:
             outputs["db.ca_cert"] = self.ca_cert
         if self.reset_password:
             outputs["reset_password"] = self.reset_password
         return outputs
 
-    def restored(self, past: "Past") -> Self:
-        key = self.kms_key and self.kms_key.pinned(past, self.home.region)
-        return self._with_secrets(past).but(kms_key=key)
+    def restored(self, lookups: Lookups) -> Self:
+        key = self.kms_key and self.kms_key.pinned(lookups, self.home.region)
+        return self._with_secrets(lookups).but(kms_key=key)
 
-    def _with_secrets(self, past: "Past") -> Self:
-        login = ResourceKey(types.DATABASE, self.login_of or "")
-        ca_cert = self.ca_cert_source and past.context.secrets.exact(self.ca_cert_source)
-        return self.but(password=past.secret(login, "password"), ca_cert=ca_cert)
+    def _with_secrets(self, lookups: Lookups) -> Self:
+        login = ResourceKey(DATABASE, self.login_of or "")
+        ca_cert = self.ca_cert_source and lookups.context.secrets.exact(self.ca_cert_source)
+        return self.but(password=lookups.secret(login, "password"), ca_cert=ca_cert)
 
-    def carried_on(self, past: "Past") -> Self:
-        from moorings.integrations.aws_resources.upgrades import check_update
-
-        spec = super().carried_on(past)._with_secrets(past)._with_password(past)
+    def carried_on(self, lookups: Lookups) -> Self:
+        spec = super().carried_on(lookups)._with_secrets(lookups)._with_password(lookups)
         spec = spec.but(
-            kms_key=self.kms_key and self.kms_key.found(past, self.home.region),
-            events=tuple(events.carried_on(past) for events in self.events),
+            kms_key=self.kms_key and self.kms_key.found(lookups, self.home.region),
+            events=tuple(events.carried_on(lookups) for events in self.events),
         )
-        if (existing := past.state.cloud.get(self.key)) is None:
-            self._check_new_replica(past)
+        if (existing := lookups.state.cloud.get(self.key)) is None:
+            self._check_new_replica(lookups)
             return spec
-        require_successor(past, existing, self.arguments.parameter_group_name)
+        require_successor(lookups, existing, self.arguments.parameter_group_name)
         self._check_promotion(existing)
-        return spec.but(pending=check_update(self, past.cloud))
+        region, replicates = self.home.region, self.has_logical_replication
+        update = Update(self.identifier, region, self.arguments, replicates)
+        return spec.but(pending=check_update(update, lookups.cloud))
 
-    def _check_new_replica(self, past: "Past") -> None:
-        """If its source's file is silent, only the state can tell whether that is encrypted."""
+    def removal_problems(self, lookups: Lookups) -> Iterator[Problem]:
+        """Yields an error if deletion protection was turned on since the state last saw it."""
+        held = lookups.state.cloud.get(self.key)
+        live = held and live_database(lookups.cloud, self.identifier, self.home.region)
+        if held and live and live.is_protected and not TYPES[DATABASE].protection(held):
+            yield Problem(
+                "deletion_protected",
+                f"database {self.identifier} would be deleted, but has deletion protection on",
+                "Restore its entry with `deletion_protection: false` and apply that first.",
+            )
+
+    @property
+    def login(self) -> PublishedLogin:
+        given = self.arguments
+        address = self.home.region, given.port, given.username, given.db_name
+        return PublishedLogin(self.key, "password", self.login_of, address)
+
+    def has_new_secret(self, lookups: Lookups) -> bool:
+        old = lookups.spec(DatabaseSpec, self.identifier) or self
+        return self.password != lookups.secret(
+            ResourceKey(DATABASE, old.login_of or ""), "password"
+        )
+
+    def as_adopted(self, state: StackState, old_output: Callable[[str], str]) -> Self:
+        """Records the `reset_password` that Terraform carried out, so that another stays due."""
+        is_held = self.key in state.cloud
+        return self if is_held else self.but(reset_password=old_output("reset_password") or None)
+
+    def _check_new_replica(self, lookups: Lookups) -> None:
+        """Checks its encryption against its source's in state, if no file gives that."""
         if (source := self.source_by_default) is None:
             return
-        held = past.state.cloud.get(ResourceKey(types.DATABASE, source))
+        held = lookups.state.cloud.get(ResourceKey(DATABASE, source))
         is_encrypted = held is None or bool(held.output("storageEncrypted"))
         if self.arguments.storage_encrypted and not is_encrypted:
             message = f"replica {self.identifier} cannot be encrypted while {source} is not"
@@ -182,7 +216,7 @@ class DatabaseSpec(Spec):
             )
 
     def _check_promotion(self, existing: Resource) -> None:
-        """A replica is promoted when its source is lost, so it may be the last copy."""
+        """Refuses a promotion that would replace the replica, which may be the last copy."""
         if self.arguments.replicate_source_db or not existing.input("replicateSourceDb"):
             return
         wanted = {"dbName": self.arguments.db_name, "username": self.arguments.username}
@@ -194,30 +228,31 @@ class DatabaseSpec(Spec):
                     f"Set `{to_snake(field)}: {inherited}` in `overrides`, as its source had.",
                 )
 
-    def _with_password(self, past: "Past") -> Self:
-        """The record is stored before the database changes, so it cannot say that a reset is done.
+    def _with_password(self, lookups: Lookups) -> Self:
+        """Returns the spec with a new password, if it has none or a reset is due.
 
-        It says which password has to go. A run that is cut short then leaves the reset due.
+        The record is stored before the database changes, so it cannot say that a reset is done.
+        It names the password that has to go, so an interrupted run leaves the reset due.
         """
         if self.login_of is None:
             return self
-        login = ResourceKey(types.DATABASE, self.login_of)
-        old = past.spec(DatabaseSpec, self.login_of)
+        login = ResourceKey(DATABASE, self.login_of)
+        old = lookups.spec(DatabaseSpec, self.login_of)
         is_reset = old is not None and old.reset_password != self.login_reset
         if not self.password:
-            existing = past.state.cloud.get(login)
+            existing = lookups.state.cloud.get(login)
             if existing and not (is_reset or existing.input("replicateSourceDb")):
                 message = f"the state has database {self.login_of}, but not its password"
                 remedy = "Change its `reset_password` to have a new one made."
                 raise Failure.of("password_unknown", message, remedy)
-            return self.but(password=past.new_password(login))
+            return self.but(password=lookups.new_password(login))
         if old is None:
             return self
         current = fingerprint(self.password)
         # After a failed update, a plugin may store the new password though AWS never took it.
-        is_in_doubt = old.retired_password and past.state.cloud[login].is_unfinished
+        is_in_doubt = old.retired_password and lookups.state.cloud[login].is_unfinished
         if is_reset or old.retired_password == current or is_in_doubt:
-            return self.but(password=past.new_password(login), retired_password=current)
+            return self.but(password=lookups.new_password(login), retired_password=current)
         return self
 
 
@@ -225,7 +260,7 @@ def spec_of(entry: Entry) -> DatabaseSpec:
     values = entry.values(RdsValues)
     home = _home_of(entry)
     _check_backups(entry, values)
-    entry.note_two_names(types.DATABASE, "name", "db_name")
+    entry.note_two_names(DATABASE, "name", "db_name")
     groups = _parameter_groups(entry, values, home)
     interval = values.monitoring_interval
     if values.enhanced_monitoring and interval is None:
@@ -243,7 +278,7 @@ def spec_of(entry: Entry) -> DatabaseSpec:
             monitoring_interval=interval if values.enhanced_monitoring else None,
             parameter_group_name=groups[0].identifier if groups else values.parameter_group_name,
         ),
-        kms_key=entry.key_named(values.kms_key_id, home.region, entry.at("kms_key_id")),
+        kms_key=key_named(entry, values.kms_key_id, home.region, entry.at("kms_key_id")),
         is_monitored=values.enhanced_monitoring,
         events=tuple(_events(entry, listed, home) for listed in values.event_notifications),
         after=tuple(group.key for group in groups),
@@ -302,7 +337,7 @@ def _check_backups(entry: Entry, values: RdsValues) -> None:
 
 
 def _parameter_groups(entry: Entry, values: RdsValues, home: Home) -> list[ParameterGroupSpec]:
-    """The attached one first."""
+    """Returns the entry's parameter groups, the attached one first."""
     if values.old_parameter_group and not values.parameter_group:
         message = "`old_parameter_group` needs a `parameter_group`"
         raise entry.fault("old_parameter_group", message, "Name the new group's file too.")
@@ -337,7 +372,7 @@ def _events(entry: Entry, listed: EventNotification, home: Home) -> Events:
 
 
 def _as_replica(spec: DatabaseSpec, **changes: object) -> DatabaseSpec:
-    """It inherits its engine and login, and AWS takes no final snapshot of it."""
+    """Drops the engine and login, which a replica inherits, and the final snapshot."""
     unset = dict.fromkeys(("engine", "username", "db_name", "final_snapshot_identifier"))
     return spec.but(arguments=spec.arguments.but(**unset, skip_final_snapshot=True, **changes))
 
@@ -378,9 +413,30 @@ def _replica_of(entry: Entry, spec: DatabaseSpec, name: str) -> DatabaseSpec:
         storage_encrypted=is_encrypted,
     )
     return replica.but(
-        after=(*spec.after, ResourceKey(types.DATABASE, name)),
+        after=(*spec.after, ResourceKey(DATABASE, name)),
         published_name=values.output_resource_db_name or theirs.db_name or "",
         login_of=None if theirs.replicate_source_db else name,
         login_reset=theirs.reset_password or None,
         source_by_default=name if is_default and not is_copy else None,
     )
+
+
+KIND = Kind(
+    spec=DatabaseSpec,
+    component="Database",
+    values=RdsValues,
+    spec_of=spec_of,
+    graphql_type="NamespaceTerraformResourceRDS_v1",
+    graphql_fields=fields(
+        "region defaults availability_zone parameter_group old_parameter_group replica_source "
+        "output_resource_db_name reset_password enhanced_monitoring managed_by_erv2 delete",
+        overrides=JSON,
+        ca_cert=SECRET_FIELD,
+        event_notifications=fields("destination source_type event_categories"),
+        data_classification=fields("loss_impact"),
+        blue_green_deployment=fields(
+            "enabled switchover switchover_timeout delete", target=fields("__typename")
+        ),
+    ),
+    types=TYPES,
+)

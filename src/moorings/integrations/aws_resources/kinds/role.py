@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
 from moorings.contract.keys import ResourceKey
-from moorings.integrations.aws_resources import types
+from moorings.contract.resource import Resource
+from moorings.integrations.aws_resources import iam
 from moorings.integrations.aws_resources.arguments import (
     Arguments,
     AwsPolicyName,
@@ -16,11 +17,17 @@ from moorings.integrations.aws_resources.arguments import (
     Many,
 )
 from moorings.integrations.aws_resources.entry import Entry
-from moorings.integrations.aws_resources.spec import Attribute, Outputs, Part, Spec, document
+from moorings.integrations.aws_resources.iam import document
+from moorings.integrations.aws_resources.kind import Kind
+from moorings.integrations.aws_resources.spec import (
+    Attribute,
+    Lookups,
+    Outputs,
+    Part,
+    Spec,
+)
 from moorings.inventory.values import matching
-
-if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.last_apply import Past
+from moorings.sources.shapes import JSON, fields
 
 
 class Principal(Arguments):
@@ -61,7 +68,7 @@ class RoleSpec(Spec):
     trust: str
     inline_policy: str | None = None
     had_inline_policy: bool = False
-    """To the provider, naming none means "leave them". It has to be told to remove ours."""
+    """If so, the provider is told to remove it. Naming none would leave it in place."""
     policy: str | None = None
     aws_policies: tuple[str, ...] = ()
     max_session_duration: int | None = None
@@ -69,23 +76,27 @@ class RoleSpec(Spec):
 
     def parts(self) -> Iterator[Part]:
         name = self.identifier
-        yield Part(types.ROLE, name, name)
+        yield Part(iam.ROLE, name, name)
         if self.policy:
-            yield Part(types.POLICY, name, name)
-            yield Part(types.ROLE_ATTACHMENT, name)
+            yield Part(iam.POLICY, name, name)
+            yield Part(iam.ROLE_ATTACHMENT, name)
         for aws_policy in self.aws_policies:
-            yield Part(types.ROLE_ATTACHMENT, f"{name}-{aws_policy}")
+            yield Part(iam.ROLE_ATTACHMENT, f"{name}-{aws_policy}")
 
     def declared(self, key: ResourceKey) -> set[str]:
         return {"max_session_duration"} if self.max_session_duration else set()
 
     def outputs(self) -> Outputs:
-        return {"role_arn": Attribute(types.ROLE, self.identifier, ("arn",))}
+        return {"role_arn": Attribute(iam.ROLE, self.identifier, ("arn",))}
 
-    def carried_on(self, past: "Past") -> Self:
-        old = past.spec(RoleSpec, self.identifier)
+    def protection(self, resource: Resource) -> str:
+        is_kept = self.lifecycle.prevent_destroy and resource.type == iam.ROLE
+        return f"role {resource.name} has lifecycle.prevent_destroy" if is_kept else ""
+
+    def carried_on(self, lookups: Lookups) -> Self:
+        old = lookups.spec(RoleSpec, self.identifier)
         had_one = bool(old and (old.inline_policy or old.had_inline_policy))
-        return super().carried_on(past).but(had_inline_policy=had_one and not self.inline_policy)
+        return super().carried_on(lookups).but(had_inline_policy=had_one and not self.inline_policy)
 
 
 def spec_of(entry: Entry) -> RoleSpec:
@@ -107,3 +118,20 @@ def spec_of(entry: Entry) -> RoleSpec:
         max_session_duration=values.max_session_duration,
         lifecycle=values.lifecycle,
     )
+
+
+KIND = Kind(
+    spec=RoleSpec,
+    component="Role",
+    values=RoleValues,
+    spec_of=spec_of,
+    graphql_type="NamespaceTerraformResourceRole_v1",
+    graphql_fields=fields(
+        "assume_action policies max_session_duration managed_by_erv2",
+        assume_role=fields("AWS Service Federated"),
+        assume_condition=JSON,
+        inline_policy=JSON,
+        role_policy=JSON,
+        lifecycle=fields("create_before_destroy prevent_destroy ignore_changes"),
+    ),
+)

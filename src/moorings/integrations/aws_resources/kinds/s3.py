@@ -3,31 +3,36 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
+from moorings.contract.desired import Proposal
 from moorings.contract.keys import ResourceKey
-from moorings.integrations.aws_resources import types
+from moorings.contract.old_state import OldResource, OldState
+from moorings.integrations.aws_resources import iam
 from moorings.integrations.aws_resources.entry import Entry
+from moorings.integrations.aws_resources.iam import SpecWithUser, User, allow, user_with
+from moorings.integrations.aws_resources.kind import Kind
+from moorings.integrations.aws_resources.kinds import s3_live
+from moorings.integrations.aws_resources.kinds import s3_types as types
 from moorings.integrations.aws_resources.kinds import s3_values as files
 from moorings.integrations.aws_resources.kinds.s3_values import S3Values
-from moorings.integrations.aws_resources.kinds.sns import SnsValues
+from moorings.integrations.aws_resources.kinds.sns import TOPIC, SnsValues
 from moorings.integrations.aws_resources.kinds.sqs import managed_queue
-from moorings.integrations.aws_resources.live_values import with_live_values
+from moorings.integrations.aws_resources.shortenings import (
+    Shortening,
+    Values,
+    undeclared,
+)
 from moorings.integrations.aws_resources.spec import (
     Home,
+    Lookups,
     Outputs,
     Part,
-    SpecWithUser,
     Unstored,
-    User,
     Value,
-    allow,
-    user_with,
 )
 from moorings.problems import Failure, Origin
-
-if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.last_apply import Past
+from moorings.sources.shapes import JSON, fields
 
 _BUCKET_KINDS = ("s3", "s3-cloudfront", "s3-sqs")
 _TRANSITION_CLASSES = (
@@ -59,7 +64,7 @@ class Replication(Value):
     named_after: str
     rules: tuple[files.ReplicationRule, ...]
     is_unfiltered: bool | None = None
-    """Adopted in S3's first form, which serves as long as there is one rule."""
+    """It was adopted without a filter, which S3 allows as long as there is one rule."""
 
 
 class Singular(Value):
@@ -73,7 +78,7 @@ class BucketSpec(SpecWithUser):
     kind: Literal["s3"] = "s3"
     is_versioned: bool = True
     was_never_versioned: bool | None = None
-    """Adopted so. To suspend its versioning would be a change that cannot be undone."""
+    """It was adopted unversioned. Suspending its versioning could not be undone."""
     encryption: files.EncryptionRule | None = None
     acl: str | None = None
     lifecycle: tuple[files.LifecycleRule, ...] = ()
@@ -128,9 +133,9 @@ class BucketSpec(SpecWithUser):
 
     def _replication_parts(self, replication: Replication, own: ResourceKey) -> Iterator[Part]:
         rule = replication.named_after
-        attachment = Part(types.ROLE_ATTACHMENT, f"{self.identifier}_{rule}")
-        yield Part(types.ROLE, attachment.name, f"{rule}_iam_role")
-        yield Part(types.POLICY, attachment.name, f"{rule}_iam_policy")
+        attachment = Part(iam.ROLE_ATTACHMENT, f"{self.identifier}_{rule}")
+        yield Part(iam.ROLE, attachment.name, f"{rule}_iam_role")
+        yield Part(iam.POLICY, attachment.name, f"{rule}_iam_policy")
         yield attachment
         theirs = (
             ResourceKey(types.VERSIONING, found.destination_bucket_identifier)
@@ -143,46 +148,84 @@ class BucketSpec(SpecWithUser):
         own = {"aws_region": region, "endpoint": f"s3.{region}.amazonaws.com"}
         return {"bucket": self.identifier, **own, **self.user_outputs()}
 
-    def carried_on(self, past: "Past") -> Self:
-        existing = past.state.cloud.get(ResourceKey(types.BUCKET, self.identifier))
+    def carried_on(self, lookups: Lookups) -> Self:
+        existing = lookups.state.cloud.get(ResourceKey(types.BUCKET, self.identifier))
         # The engine would strip it of its settings, and only then find that it is not empty.
         if existing and (region := existing.input("region")) != self.home.region:
             message = f"bucket {self.identifier} is in {region}, and cannot move"
             remedy = f"Set `region: {region}`, or declare a new bucket under another identifier."
             raise Failure.of("invalid_value", message, remedy)
-        versioning = self._held(past, types.VERSIONING, "versioningConfiguration") or {}
+        versioning = self._held(lookups, types.VERSIONING, "versioningConfiguration") or {}
         is_untouched = versioning.get("status") == "Disabled" and not self.is_versioned
-        spec, held = self._with_singular(past), self._held(past, types.LIFECYCLE, "rules") or []
+        spec, held = (
+            self._with_singular(lookups),
+            self._held(lookups, types.LIFECYCLE, "rules") or [],
+        )
         spec = spec.but(
             was_never_versioned=is_untouched or None,
-            lifecycle=spec._carried_lifecycle(past),
+            lifecycle=spec._carried_lifecycle(lookups),
             joined_filters=tuple(r["id"] for r in held if (r.get("filter") or {}).get("and")),
-            replication=self.replication and self._carried_replication(past, self.replication),
+            replication=self.replication and self._carried_replication(lookups, self.replication),
         )
-        return with_live_values(spec, past)
+        return lookups.with_live_values(spec)
 
-    def _with_singular(self, past: "Past") -> Self:
-        """Rules under a singular key count only on a bucket that an apply has given them to."""
-        spec, old = self, past.spec(BucketSpec, self.identifier)
+    def overwritten(self, key: ResourceKey, lookups: Lookups) -> Values | None:
+        bucket, cloud = ResourceKey(types.BUCKET, key.name), lookups.cloud
+        is_old = bucket in lookups.state.cloud or lookups.has_dropped(bucket)
+        if not (is_old and key.type in s3_live.READABLE):
+            return None
+        live = s3_live.bucket_setting(cloud, key, self.home)
+        # A first apply that was cut short between the bucket and its rules may go on.
+        old = lookups.spec(BucketSpec, key.name)
+        is_resumed = key.type == types.LIFECYCLE and old and old.lifecycle == self.lifecycle
+        is_new = live == {} and is_resumed and s3_live.is_empty(cloud, key.name, self.home.region)
+        return None if is_new else live
+
+    def shortenings(
+        self, proposal: Proposal, live: Values | None, lookups: Lookups
+    ) -> Iterator[Shortening]:
+        old = lookups.recorded(proposal.key)
+        recorded = [old] if isinstance(old, BucketSpec) else []
+        if live and proposal.key.type == types.NOTIFICATION:
+            ours = {target.arn for spec in (self, *recorded) for target in spec.targets}
+            for arn in sorted(s3_live.notified(live) - ours):
+                yield Shortening("undeclared", f"stops the events to {arn}, which no file declares")
+        if live and proposal.key.type == types.LIFECYCLE:
+            ids = {rule.id for spec in recorded for rule in spec.lifecycle}
+            ids |= {rule.get("id") for rule in proposal.wanted.get("rules") or ()}
+            yield from undeclared("rule", "id", live.get("rules") or (), ids)
+
+    def old_resources(
+        self, part: Part, addressed: list[OldResource], old: OldState
+    ) -> list[OldResource]:
+        # Two buckets that notify one queue shared an address, and only the last was made.
+        is_setting = part.type in types.SETTINGS
+        return [one for one in addressed if not is_setting or one.text("bucket") == self.identifier]
+
+    def _with_singular(self, lookups: Lookups) -> Self:
+        """Takes `lifecycle_rule` and `cors_rule` only if an apply has set those rules before."""
+        spec, old = self, lookups.spec(BucketSpec, self.identifier)
         if self.singular is None or old is None:
             return spec
         if (rules := self.singular.lifecycle) is not None:
-            held = {rule.get("id") for rule in self._held(past, types.LIFECYCLE, "rules") or []}
+            held = {rule.get("id") for rule in self._held(lookups, types.LIFECYCLE, "rules") or []}
             applied = _written(tuple(rule for rule in old.lifecycle if rule.id in held))
             if applied == _written(rules) or (applied and not _written(self.lifecycle)):
                 spec = spec.but(lifecycle=rules)
         if (cors := self.singular.cors) is not None:
-            given = old.cors if ResourceKey(types.CORS, self.identifier) in past.state.cloud else ()
+            given = (
+                old.cors if ResourceKey(types.CORS, self.identifier) in lookups.state.cloud else ()
+            )
             if given == cors or (given and not self.cors):
                 spec = spec.but(cors=cors)
         return spec
 
-    def _carried_lifecycle(self, past: "Past") -> tuple[files.LifecycleRule, ...]:
-        """Adopted rules keep the ids that Terraform or S3 made up, until one comes or goes."""
-        held = [rule.get("id") for rule in self._held(past, types.LIFECYCLE, "rules") or []]
-        old = past.spec(BucketSpec, self.identifier)
+    def _carried_lifecycle(self, lookups: Lookups) -> tuple[files.LifecycleRule, ...]:
+        """Returns the rules. Adopted ones keep their made-up ids until a rule comes or goes."""
+        held = [rule.get("id") for rule in self._held(lookups, types.LIFECYCLE, "rules") or []]
+        old = lookups.spec(BucketSpec, self.identifier)
         recorded = {rule.id for rule in old.lifecycle} if old else set()
-        # Only `adopt` records ids that the bucket lacks. Otherwise a strange rule is a colleague's.
+        # Only `adopt` records ids that the bucket lacks. Otherwise an unknown rule is hand-made.
         if recorded <= {*held}:
             held = [rule_id for rule_id in held if rule_id in recorded]
         named = {rule.id for rule in self.lifecycle}
@@ -191,16 +234,16 @@ class BucketSpec(SpecWithUser):
         ids = dict(zip(ours, theirs, strict=True)) if len(ours) == len(theirs) else {}
         return tuple(rule.but(id=ids.get(rule.id, rule.id)) for rule in self.lifecycle)
 
-    def _carried_replication(self, past: "Past", replication: Replication) -> Replication:
-        old = past.spec(BucketSpec, self.identifier)
+    def _carried_replication(self, lookups: Lookups, replication: Replication) -> Replication:
+        old = lookups.spec(BucketSpec, self.identifier)
         # The role keeps its name when rules come and go.
         named_after = ((old and old.replication) or replication).named_after
-        rules = self._held(past, types.REPLICATION, "rules") or []
+        rules = self._held(lookups, types.REPLICATION, "rules") or []
         is_unfiltered = len(rules) == len(replication.rules) == 1 and not rules[0].get("priority")
         return replication.but(named_after=named_after, is_unfiltered=is_unfiltered or None)
 
-    def _held(self, past: "Past", setting: str, output: str) -> Any:
-        resource = past.state.cloud.get(ResourceKey(setting, self.identifier))
+    def _held(self, lookups: Lookups, setting: str, output: str) -> Any:
+        resource = lookups.state.cloud.get(ResourceKey(setting, self.identifier))
         return resource and resource.output(output)
 
 
@@ -253,7 +296,7 @@ def _user(values: S3Values, home: Home) -> User:
 
 
 def _other_bucket(entry: Entry, name: str, named_at: Origin) -> Entry | None:
-    """None for a bucket that is declared, and left to another system."""
+    """Returns a bucket's entry, or None if that is left to another system."""
     if any((kind, name) in entry.siblings.set_aside for kind in _BUCKET_KINDS):
         return None
     return entry.sibling("s3", name, named_at)
@@ -270,7 +313,7 @@ def _singular(entry: Entry, values: S3Values) -> Singular | None:
 
 
 def _written(rules: tuple[files.LifecycleRule, ...]) -> list[files.LifecycleRule]:
-    """Without the rules that we add, and without ids, which adopted rules have of their own."""
+    """Returns the rules that files wrote, without ids, since adopted rules have their own."""
     added = {f"{name}_storage_class" for name in _TRANSITION_CLASSES}
     return [r.but(id=None) for r in rules if r.id not in added and r != _old_versions_rule()]
 
@@ -365,5 +408,23 @@ def _target(
         elif topic := entry.siblings.find("sns", name):
             their_home = topic.home(topic.values(SnsValues).region)
             entry.require_region(home.region, their_home, f"topic {name}", named_at)
-            after = (ResourceKey(types.TOPIC, name),)
+            after = (ResourceKey(TOPIC, name),)
     return Target(service=service, id=name, arn=arn, events=(), after=after)
+
+
+KIND = Kind(
+    spec=BucketSpec,
+    component="Bucket",
+    values=S3Values,
+    spec_of=spec_of,
+    graphql_type="NamespaceTerraformResourceS3_v1",
+    graphql_fields=fields(
+        "region defaults sqs_identifier s3_events storage_class managed_by_erv2",
+        overrides=JSON,
+        bucket_policy=JSON,
+        event_notifications=fields(
+            "destination destination_type event_type filter_prefix filter_suffix"
+        ),
+    ),
+    types=types.TYPES,
+)

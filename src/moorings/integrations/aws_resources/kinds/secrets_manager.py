@@ -2,22 +2,34 @@
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
+from moorings.contract.desired import Proposal
 from moorings.contract.keys import ResourceKey
-from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import EntryValues
+from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.entry import Entry
-from moorings.integrations.aws_resources.spec import Attribute, Outputs, Part, Spec, Unstored
+from moorings.integrations.aws_resources.kind import Kind
+from moorings.integrations.aws_resources.shortenings import Shortening, Values
+from moorings.integrations.aws_resources.spec import (
+    Attribute,
+    Lookups,
+    Outputs,
+    Part,
+    Spec,
+    Unstored,
+)
+from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.inventory.access import SecretRef
 from moorings.inventory.models import SecretField
 from moorings.inventory.values import Exact
 from moorings.problems import Failure
 from moorings.publish import templates
+from moorings.sources.shapes import JSON, SECRET_FIELD, fields
 from moorings.support.redaction import conceal
 
-if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.last_apply import Past
+SECRET = "aws:secretsmanager/secret:Secret"
+SECRET_VERSION = "aws:secretsmanager/secretVersion:SecretVersion"
 
 
 class SecretsManagerValues(EntryValues):
@@ -35,24 +47,24 @@ class SecretSpec(Spec):
     content: Unstored[str | None] = None
 
     def parts(self) -> Iterator[Part]:
-        yield Part(types.SECRET, self.identifier, self.identifier)
-        yield Part(types.SECRET_VERSION, self.identifier)
+        yield Part(SECRET, self.identifier, self.identifier)
+        yield Part(SECRET_VERSION, self.identifier)
 
     def outputs(self) -> Outputs:
         return {
-            "arn": Attribute(types.SECRET, self.identifier, ("arn",)),
-            "version_id": Attribute(types.SECRET_VERSION, self.identifier, ("version_id",)),
+            "arn": Attribute(SECRET, self.identifier, ("arn",)),
+            "version_id": Attribute(SECRET_VERSION, self.identifier, ("version_id",)),
         }
 
-    def restored(self, past: "Past") -> Self:
-        version = ResourceKey(types.SECRET_VERSION, self.identifier)
-        return self.but(content=past.secret(version, "secretString"))
+    def restored(self, lookups: Lookups) -> Self:
+        version = ResourceKey(SECRET_VERSION, self.identifier)
+        return self.but(content=lookups.secret(version, "secretString"))
 
-    def carried_on(self, past: "Past") -> Self:
+    def carried_on(self, lookups: Lookups) -> Self:
         assert self.source is not None
-        secrets = past.context.secrets
+        secrets = lookups.context.secrets
         data = secrets.whole(self.source.path, self.source.version)
-        if self.template and past.context.distrusts_templates and self._is_unapplied(past):
+        if self.template and lookups.context.distrusts_templates and self._is_unapplied(lookups):
             # Whether a merge request's template fails could give a value away bit by bit.
             data = {"unknown until applied": ""}
         elif self.template:
@@ -62,13 +74,29 @@ class SecretSpec(Spec):
         content = json.dumps(data, sort_keys=True, default=str)
         conceal(content)
         # Another tool may have spaced it otherwise, and any new text is a new version.
-        stored = self.restored(past).content
-        spec = super().carried_on(past)
+        stored = self.restored(lookups).content
+        spec = super().carried_on(lookups)
         return spec.but(content=stored if _says_the_same(stored, content) else content)
 
-    def _is_unapplied(self, past: "Past") -> bool:
-        old = past.spec(SecretSpec, self.identifier)
+    def shortenings(
+        self, proposal: Proposal, live: Values | None, lookups: Lookups
+    ) -> Iterator[Shortening]:
+        # AWS forgets our version once others have put newer ones, and the engine then recreates it.
+        is_lost = (
+            proposal.op == "create" and proposal.key.type == SECRET_VERSION and proposal.stored
+        )
+        if is_lost and lookups.cloud.once(_has_value, (self.identifier, self.home.region)):
+            yield Shortening("overwritten", "replaces a value that someone else has put there")
+
+    def _is_unapplied(self, lookups: Lookups) -> bool:
+        old = lookups.spec(SecretSpec, self.identifier)
         return old is None or (old.source, old.template) != (self.source, self.template)
+
+
+def _has_value(cloud: Cloud, place: tuple[str, str]) -> bool:
+    name, region = place
+    found = cloud.call("secretsmanager", "DescribeSecret", region, GONE, {"SecretId": name})
+    return bool(found and not found.get("DeletedDate") and found.get("VersionIdsToStages"))
 
 
 def _says_the_same(stored: str | None, content: str) -> bool:
@@ -88,3 +116,27 @@ def spec_of(entry: Entry) -> SecretSpec:
         source=SecretRef.of(values.secret),
         template=values.secret_format,
     )
+
+
+_SECRET = CloudType(
+    "aws_secretsmanager_secret",
+    "secret",
+    "all its data",
+    find=FindCall("secretsmanager", "DescribeSecret", "SecretId", id_at=("ARN",)),
+    tags=TagCall("secretsmanager", "DescribeSecret", "SecretId"),
+    importing=Importing(carried=("force_overwrite_replica_secret", "recovery_window_in_days")),
+    reset=("description", "kms_key_id"),
+)
+_VERSION = CloudType(
+    "aws_secretsmanager_secret_version", "secret version", is_implied=True, is_created_first=True
+)
+
+KIND = Kind(
+    spec=SecretSpec,
+    component="Secret",
+    values=SecretsManagerValues,
+    spec_of=spec_of,
+    graphql_type="NamespaceTerraformResourceSecretsManager_v1",
+    graphql_fields=fields("region", secret=SECRET_FIELD, secret_format=JSON),
+    types={SECRET: _SECRET, SECRET_VERSION: _VERSION},
+)

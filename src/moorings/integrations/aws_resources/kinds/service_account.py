@@ -3,29 +3,22 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
 from moorings.integrations.aws_resources.arguments import AwsPolicyName, Document, EntryValues, Many
 from moorings.integrations.aws_resources.entry import Entry
+from moorings.integrations.aws_resources.iam import Policy, SpecWithUser, User
+from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.layers import with_variables
 from moorings.integrations.aws_resources.namespaces import Fields
-from moorings.integrations.aws_resources.spec import (
-    Outputs,
-    Part,
-    Policy,
-    SpecWithUser,
-    Unstored,
-    User,
-)
+from moorings.integrations.aws_resources.spec import Lookups, Outputs, Part, Unstored
 from moorings.inventory.access import Organization
 from moorings.inventory.base import Ref, to
 from moorings.inventory.models import CLUSTER, Cluster, OcmOrganization
 from moorings.inventory.values import Text
-
-if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.last_apply import Past
+from moorings.sources.shapes import JSON, REF, fields
 
 
 class InfrastructureAccess(Fields):
@@ -69,11 +62,11 @@ class ServiceAccountSpec(SpecWithUser):
     def output_keys(self) -> set[str]:
         return {*self.outputs(), *(["role_arn"] if self.grant else [])}
 
-    def carried_on(self, past: "Past") -> Self:
+    def carried_on(self, lookups: Lookups) -> Self:
         if (grant := self.grant) is None:
             return self
         user = self.home.arn("iam", f"user/{self.identifier}", region="")
-        ocm = past.context.ocm
+        ocm = lookups.context.ocm
         return self.but(
             role_arn=ocm.granted_role(grant.organization, grant.cluster, user, grant.access_level)
         )
@@ -114,3 +107,18 @@ def _grant(entry: Entry, access: InfrastructureAccess) -> Grant:
         raise entry.fault(access.at("cluster"), message, "Add it there, or use `assume_role`.")
     organization = Organization.of(inventory.get(cluster.ocm, OcmOrganization), inventory)
     return Grant(organization, cluster.name, access.access_level)
+
+
+KIND = Kind(
+    spec=ServiceAccountSpec,
+    component="ServiceAccount",
+    values=ServiceAccountValues,
+    spec_of=spec_of,
+    graphql_type="NamespaceTerraformResourceServiceAccount_v1",
+    graphql_fields=fields(
+        "policies",
+        variables=JSON,
+        user_policy=JSON,
+        aws_infrastructure_access=fields("access_level assume_role", cluster=REF),
+    ),
+)

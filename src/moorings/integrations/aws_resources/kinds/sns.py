@@ -4,11 +4,17 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from moorings.integrations.aws_resources import types
+from moorings.contract.old_state import OldResource, OldState
 from moorings.integrations.aws_resources.arguments import Document, EntryValues, Many
 from moorings.integrations.aws_resources.entry import Entry
+from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.namespaces import Fields
 from moorings.integrations.aws_resources.spec import Outputs, Part, Spec, Value
+from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
+from moorings.sources.shapes import JSON, fields
+
+TOPIC = "aws:sns/topic:Topic"
+SUBSCRIPTION = "aws:sns/topicSubscription:TopicSubscription"
 
 _ENDPOINTS = {
     "email": (r"[\w.%+'=&/-]+@([A-Za-z0-9-]+\.)+[A-Za-z]{2,}", "an email address"),
@@ -37,7 +43,7 @@ class Subscription(Value):
     protocol: str
     endpoint: str
     old_name: str | None = None
-    """Terraform's, which follows the position in the list."""
+    """Its name in Terraform, which follows its position in the list."""
 
 
 class TopicSpec(Spec):
@@ -50,14 +56,29 @@ class TopicSpec(Spec):
         return f"{self.identifier}_{subscription.protocol}_{subscription.endpoint}"
 
     def parts(self) -> Iterator[Part]:
-        yield Part(types.TOPIC, self.identifier, self.name)
+        yield Part(TOPIC, self.identifier, self.name)
         for subscription in self.subscriptions:
             old_names = (subscription.old_name,) if subscription.old_name else ()
-            yield Part(types.SUBSCRIPTION, self.name_of(subscription), old_names=old_names)
+            yield Part(SUBSCRIPTION, self.name_of(subscription), old_names=old_names)
 
     def outputs(self) -> Outputs:
         region = self.home.region
         return {"aws_region": region, "endpoint": f"https://sns.{region}.amazonaws.com"}
+
+    def old_resources(
+        self, part: Part, addressed: list[OldResource], old: OldState
+    ) -> list[OldResource]:
+        if part.type != SUBSCRIPTION:
+            return addressed
+        # Their addresses follow the order of a list, which may have changed since.
+        [wanted] = (s for s in self.subscriptions if self.name_of(s) == part.name)
+        return [
+            found
+            for found in old.of_type(_SUBSCRIPTION.terraform)
+            if (found.text("protocol"), found.text("endpoint"))
+            == (wanted.protocol, wanted.endpoint)
+            and found.text("topic_arn").endswith(f":{self.name}")
+        ]
 
 
 def spec_of(entry: Entry) -> TopicSpec:
@@ -80,3 +101,44 @@ def spec_of(entry: Entry) -> TopicSpec:
         policy=values.inline_policy,
         subscriptions=tuple(subscriptions),
     )
+
+
+_FEEDBACK = tuple(
+    f"{protocol}_{setting}"
+    for protocol in ("application", "firehose", "http", "lambda", "sqs")
+    for setting in (
+        *("failure_feedback_role_arn", "success_feedback_role_arn"),
+        "success_feedback_sample_rate",
+    )
+)
+_TOPIC_ARN = "arn:{partition}:sns:{region}:{account_id}:{name}"
+_TOPIC = CloudType(
+    "aws_sns_topic",
+    "topic",
+    "all its subscriptions",
+    find=FindCall("sns", "GetTopicAttributes", "TopicArn", value=_TOPIC_ARN),
+    tags=TagCall("sns"),
+    reset=(
+        *("archive_policy", "content_based_deduplication", "delivery_policy", "display_name"),
+        *("kms_master_key_id", *_FEEDBACK),
+    ),
+    recreate_caution="gets back only the declared subscriptions",
+)
+_SUBSCRIPTION = CloudType(
+    "aws_sns_topic_subscription",
+    "subscription",
+    importing=Importing(carried=("confirmation_timeout_in_minutes", "endpoint_auto_confirms")),
+    reset=("delivery_policy", "filter_policy", "redrive_policy"),
+)
+
+KIND = Kind(
+    spec=TopicSpec,
+    component="Topic",
+    values=SnsValues,
+    spec_of=spec_of,
+    graphql_type="NamespaceTerraformResourceSNSTopic_v1",
+    graphql_fields=fields(
+        "region defaults fifo_topic", inline_policy=JSON, subscriptions=fields("protocol endpoint")
+    ),
+    types={TOPIC: _TOPIC, SUBSCRIPTION: _SUBSCRIPTION},
+)

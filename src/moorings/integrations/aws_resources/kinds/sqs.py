@@ -3,12 +3,11 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from itertools import count
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field
 
 from moorings.contract.keys import ResourceKey
-from moorings.integrations.aws_resources import types
 from moorings.integrations.aws_resources.arguments import (
     SET_BY_MOORINGS,
     Arguments,
@@ -19,25 +18,29 @@ from moorings.integrations.aws_resources.arguments import (
     spelled,
 )
 from moorings.integrations.aws_resources.entry import Entry
+from moorings.integrations.aws_resources.iam import Policy, SpecWithUser, User, allow, document
+from moorings.integrations.aws_resources.kind import Kind
+from moorings.integrations.aws_resources.kinds.kms import key_named
 from moorings.integrations.aws_resources.namespaces import Fields
+from moorings.integrations.aws_resources.shortenings import Shortening, Values, cut
 from moorings.integrations.aws_resources.spec import (
     TAG,
     Home,
     KeyRef,
+    Lookups,
     Outputs,
     Part,
-    Policy,
-    SpecWithUser,
-    User,
     Value,
-    allow,
-    document,
 )
+from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.inventory.values import Tags, Text, matching
 from moorings.problems import Origin
+from moorings.sources.shapes import fields
 
-if TYPE_CHECKING:
-    from moorings.integrations.aws_resources.last_apply import Past
+QUEUE = "aws:sqs/queue:Queue"
+
+_MESSAGE_SECONDS = 345_600
+"""The retention of a queue that names none."""
 
 QueueName = Annotated[
     str,
@@ -50,7 +53,7 @@ QueueName = Annotated[
 
 
 def _with_number(redrive_policy: str) -> str:
-    """Files are read as text and SQS answers with a number, which would differ for ever."""
+    """Makes `maxReceiveCount` a number, as SQS has it. As text, it would differ in every plan."""
     content = json.loads(redrive_policy)
     if str(content.get("maxReceiveCount")).isdecimal():
         content["maxReceiveCount"] = int(content["maxReceiveCount"])
@@ -115,7 +118,7 @@ class Queue(Value):
     arguments: QueueArguments = Field(default_factory=QueueArguments)
     key: KeyRef | None = None
     own_tags: dict[str, str] | None = None
-    """In place of the entry's."""
+    """The tags of its defaults file, which replace the entry's."""
     after: tuple[ResourceKey, ...] = ()
     timeouts: Timeouts | None = None
 
@@ -130,7 +133,7 @@ class QueuesSpec(SpecWithUser):
     def parts(self) -> Iterator[Part]:
         for queue in self.queues:
             after = queue.after + (queue.key.after if queue.key else ())
-            yield Part(types.QUEUE, queue.name, queue.full_name, after=after)
+            yield Part(QUEUE, queue.name, queue.full_name, after=after)
         yield from self.user_parts()
 
     def outputs(self) -> Outputs:
@@ -140,7 +143,7 @@ class QueuesSpec(SpecWithUser):
 
     def declared(self, key: ResourceKey) -> set[str]:
         names: set[str] = set()
-        for queue in (queue for queue in self.queues if key == (types.QUEUE, queue.name)):
+        for queue in (queue for queue in self.queues if key == (QUEUE, queue.name)):
             names |= {*queue.arguments.inputs(), *(TAG + tag for tag in queue.own_tags or ())}
             # The two kinds of encryption exclude each other.
             if queue.key or queue.arguments.sqs_managed_sse_enabled is not None:
@@ -151,15 +154,15 @@ class QueuesSpec(SpecWithUser):
         names = {str(url).rpartition("/")[2].removesuffix(".fifo") for url in outputs.values()}
         return key.name in names
 
-    def restored(self, past: "Past") -> Self:
-        return self._with_keys(lambda key: key.pinned(past, self.home.region))
+    def restored(self, lookups: Lookups) -> Self:
+        return self._with_keys(lambda key: key.pinned(lookups, self.home.region))
 
-    def carried_on(self, past: "Past") -> Self:
-        names = self._policy_names(past.spec(QueuesSpec, self.identifier))
+    def carried_on(self, lookups: Lookups) -> Self:
+        names = self._policy_names(lookups.spec(QueuesSpec, self.identifier))
         named = zip(self.user.policies, names, strict=True)
         user = self.user.but(policies=tuple(policy.but(name=name) for policy, name in named))
-        spec = super().carried_on(past)
-        return spec.but(user=user)._with_keys(lambda key: key.found(past, self.home.region))
+        spec = super().carried_on(lookups)
+        return spec.but(user=user)._with_keys(lambda key: key.found(lookups, self.home.region))
 
     def _with_keys(self, resolve: Callable[[KeyRef], KeyRef]) -> Self:
         policies = (p.but(decrypts=tuple(map(resolve, p.decrypts))) for p in self.user.policies)
@@ -169,7 +172,7 @@ class QueuesSpec(SpecWithUser):
         )
 
     def _policy_names(self, old: "QueuesSpec | None") -> list[str]:
-        """A policy is first named by its position, and then keeps that name with its queues."""
+        """Returns the policies' names. Each is named by position once, and follows its queues."""
         free = (
             dict(zip((p.name for p in old.user.policies), old.covered, strict=True)) if old else {}
         )
@@ -193,7 +196,7 @@ class QueuesSpec(SpecWithUser):
 def managed_queue(
     entry: Entry, full_name: str, region: str, named_at: Origin
 ) -> tuple[ResourceKey, ...]:
-    """The queue of this name, if the account declares it. Any other has to exist already."""
+    """Returns the queue of this name if the account declares it. Others must exist already."""
     for sibling in entry.siblings.of_kind("sqs"):
         values = sibling.values(SqsValues)
         for group in values.specs:
@@ -201,7 +204,7 @@ def managed_queue(
             is_listed = any(queue.value == name for queue in group.queues)
             if is_listed and group.read_defaults(sibling).full_name(name) == full_name:
                 entry.require_region(region, sibling.home(values.region), f"queue {name}", named_at)
-                return (ResourceKey(types.QUEUE, name),)
+                return (ResourceKey(QUEUE, name),)
     return ()
 
 
@@ -251,7 +254,9 @@ def _queues_of(entry: Entry, group: QueueGroup, home: Home) -> list[Queue]:
         }
         arguments = arguments.but(redrive_policy=json.dumps(redrive, sort_keys=True))
         after = managed_queue(entry, target, home.region, file.origin("dl_queue"))
-    key = entry.key_named(defaults.kms_master_key_id, home.region, file.origin("kms_master_key_id"))
+    key = key_named(
+        entry, defaults.kms_master_key_id, home.region, file.origin("kms_master_key_id")
+    )
     return [
         Queue(
             name=listed.value,
@@ -264,3 +269,36 @@ def _queues_of(entry: Entry, group: QueueGroup, home: Home) -> list[Queue]:
         )
         for listed in group.queues
     ]
+
+
+def _shortenings(live: Values, wanted: Values) -> Iterator[Shortening]:
+    old, new = (side.get("messageRetentionSeconds", _MESSAGE_SECONDS) for side in (live, wanted))
+    yield from cut("message_retention_seconds", "messages", old, new, "seconds")
+
+
+_QUEUE = CloudType(
+    "aws_sqs_queue",
+    "queue",
+    "its data: every waiting message",
+    is_store=True,
+    find=FindCall("sqs", "GetQueueUrl", "QueueName", "Exist", ("QueueUrl",)),
+    tags=TagCall("sqs", "ListQueueTags", "QueueUrl", "url"),
+    # An old state may have a legacy URL, which the provider no longer imports.
+    importing=Importing("https://sqs.{region}.{domain}/{account_id}/{name}"),
+    reset=(
+        *("content_based_deduplication", "delay_seconds", "kms_master_key_id", "max_message_size"),
+        *("message_retention_seconds", "receive_wait_time_seconds", "visibility_timeout_seconds"),
+    ),
+    shortenings=_shortenings,
+)
+
+KIND = Kind(
+    spec=QueuesSpec,
+    component="Queues",
+    values=SqsValues,
+    spec_of=spec_of,
+    graphql_type="NamespaceTerraformResourceSQS_v1",
+    graphql_fields=fields("region", specs=fields("defaults", queues=fields("key value"))),
+    files={"sqs": QueueDefaults},
+    types={QUEUE: _QUEUE},
+)

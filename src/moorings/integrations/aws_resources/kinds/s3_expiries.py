@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-Rule = Mapping[str, Any]
-"""With pulumi_aws's keys."""
+from moorings.integrations.aws_resources.shortenings import Values, days_in_words
 
 
 @dataclass(frozen=True)
@@ -17,7 +15,7 @@ class Expiry:
     days: int = 0
     date: str = ""
     spares_some: bool = False
-    """By size or by number of versions, which only a hand-made rule can do."""
+    """It spares objects by size or by number of versions. Only a hand-made rule can."""
 
     def selects_all_of(self, other: "Expiry") -> bool:
         is_wider = other.prefix.startswith(self.prefix) and self.tags <= other.tags
@@ -38,12 +36,8 @@ class Expiry:
         return f"{self.subject}{below}{tagged} {self.when}"
 
 
-def days_in_words(days: float) -> str:
-    return "1 day" if days == 1 else f"{days:g} days"
-
-
-def earlier_expiries(live: Sequence[Rule], wanted: Sequence[Rule]) -> Iterator[str]:
-    """In words, each deletion that no live rule makes as soon already."""
+def earlier_expiries(live: Sequence[Values], wanted: Sequence[Values]) -> Iterator[str]:
+    """Yields, in words, each wanted expiry that comes sooner than any live rule's."""
     before = [expiry for rule in live for expiry in _expiries(rule)]
     for new in (expiry for rule in wanted for expiry in _expiries(rule)):
         wider = [old for old in before if old.selects_all_of(new)]
@@ -59,7 +53,7 @@ def earlier_expiries(live: Sequence[Rule], wanted: Sequence[Rule]) -> Iterator[s
         yield f"deletes {new} by rule {new.rule} (at present {present})"
 
 
-def _expiries(rule: Rule) -> Iterator[Expiry]:
+def _expiries(rule: Values) -> Iterator[Expiry]:
     if rule.get("status") != "Enabled":
         return
     outer = rule.get("filter") or {}
@@ -82,8 +76,8 @@ def _expiries(rule: Rule) -> Iterator[Expiry]:
         )
 
 
-def _tags(selection: Rule) -> Iterator[tuple[str, str]]:
-    """The provider has several as a mapping, and S3 as a list."""
+def _tags(selection: Values) -> Iterator[tuple[str, str]]:
+    """Yields a filter's tags, which the provider has as a mapping and S3 as a list."""
     several = (selection.get("and") or {}).get("tags") or {}
     if isinstance(several, Mapping):
         yield from several.items()

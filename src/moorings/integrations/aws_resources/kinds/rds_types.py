@@ -1,0 +1,95 @@
+"""The resource types of an rds entry."""
+
+from collections.abc import Iterator
+
+from moorings.integrations.aws_resources.kinds.parameter_group import COLLISION_REMEDY, GROUP_TYPES
+from moorings.integrations.aws_resources.shortenings import Shortening, Values, cut
+from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
+
+DATABASE = "aws:rds/instance:Instance"
+DATABASE_EVENTS = "aws:rds/eventSubscription:EventSubscription"
+
+_DATABASE_LOGS = "rds.log_retention_period"
+_DATABASE_LOG_MINUTES = 4320
+"""What AWS takes if that parameter is not set."""
+_TAGS = TagCall("rds", parameter="ResourceName", listed_at="TagList")
+
+
+def _database(live: Values, wanted: Values) -> Iterator[Shortening]:
+    field = "backupRetentionPeriod"
+    yield from cut(
+        "backup_retention_period", "automated backups", live.get(field), wanted.get(field)
+    )
+    if live.get("performanceInsightsEnabled"):
+        field = "performanceInsightsRetentionPeriod"
+        days = wanted.get(field) if wanted.get("performanceInsightsEnabled") else 0
+        yield from cut("performance_insights", "Performance Insights data", live.get(field), days)
+
+
+def _database_parameters(live: Values, wanted: Values) -> Iterator[Shortening]:
+    def minutes(group: Values) -> int:
+        given = (p["value"] for p in group.get("parameters") or () if p["name"] == _DATABASE_LOGS)
+        return next((int(text) for text in given if text.isdecimal()), _DATABASE_LOG_MINUTES)
+
+    yield from cut(_DATABASE_LOGS, "databases' logs", minutes(live), minutes(wanted), "minutes")
+
+
+TYPES = {
+    DATABASE: CloudType(
+        "aws_db_instance",
+        "database",
+        "all its data",
+        is_store=True,
+        named_by="identifier",
+        find=FindCall(
+            "rds",
+            "DescribeDBInstances",
+            "DBInstanceIdentifier",
+            id_at=("DBInstances", 0, "DbiResourceId"),
+        ),
+        tags=_TAGS,
+        importing=Importing(
+            "{identifier}",
+            ("engine_version", "replicate_source_db", "skip_final_snapshot", "snapshot_identifier"),
+            (
+                *("allow_major_version_upgrade", "apply_immediately", "delete_automated_backups"),
+                *("final_snapshot_identifier", "skip_final_snapshot", "upgrade_storage_config"),
+                *("blue_green_update", "restore_to_point_in_time", "s3_import"),
+            ),
+            "password",
+            "db_password",
+        ),
+        reset=(
+            *("auto_minor_version_upgrade", "backup_retention_period", "copy_tags_to_snapshot"),
+            *("customer_owned_ip_enabled", "dedicated_log_volume", "deletion_protection", "domain"),
+            *("domain_auth_secret_arn", "domain_dns_ips", "domain_iam_role_name", "domain_ou"),
+            *("enabled_cloudwatch_logs_exports", "iam_database_authentication_enabled"),
+            *("max_allocated_storage", "monitoring_interval", "performance_insights_enabled"),
+            "publicly_accessible",
+        ),
+        shortenings=_database,
+        restored_from=("snapshotIdentifier", "restoreToPointInTime", "s3Import"),
+        replicated_from="replicateSourceDb",
+        protected_by="deletionProtection",
+        further_losses={"skipFinalSnapshot": "with no final snapshot"},
+        update_cautions={"password": "changes its password, and the old one stops working"},
+    ),
+    GROUP_TYPES["rds"]: CloudType(
+        "aws_db_parameter_group",
+        "parameter group",
+        find=FindCall("rds", "DescribeDBParameters", "DBParameterGroupName"),
+        tags=_TAGS,
+        # The next refresh reads the values. An import misses those that equal the family's default.
+        importing=Importing("{name}", as_declared=("parameters",)),
+        shortenings=_database_parameters,
+        collision_remedy=COLLISION_REMEDY,
+    ),
+    DATABASE_EVENTS: CloudType(
+        "aws_db_event_subscription",
+        "event subscription",
+        find=FindCall("rds", "DescribeEventSubscriptions", "SubscriptionName"),
+        tags=_TAGS,
+        reset=("enabled",),
+        collision_remedy="Give each database a topic of its own, once per `source_type`.",
+    ),
+}
