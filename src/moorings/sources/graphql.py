@@ -54,16 +54,7 @@ class ServedInventory(Snapshot):
         if not files:
             raise server.bad_reply("it holds no file, which would read as removing everything")
         if entry_fields and any(map(_has_aws_entries, files.values())):
-            # A second query, so that an inventory without AWS entries does not load their kinds.
-            root = queries.namespaces(entry_fields())
-            whole = self._by_path(
-                server.query(sha, queries.entries_query(root)), root.name, root.files
-            )
-            if whole.keys() != {
-                p for p, file in files.items() if file["$schema"] == queries.NAMESPACE
-            }:
-                raise server.bad_reply("two queries of one bundle list different namespaces")
-            files |= {path: {"$schema": queries.NAMESPACE, **file} for path, file in whole.items()}
+            files |= self._with_entries(files, queries.namespaces(entry_fields()))
         listed = self._by_path(reply, "resources_v1", queries.RESOURCE_LIST)
         self._digests = {path: self._required(r, "sha256sum") for path, r in listed.items()}
         super().__init__(files, commit)
@@ -116,6 +107,14 @@ class ServedInventory(Snapshot):
         if unknown := sorted(model.keys_read() - root.content.common.keys() - root.retired):
             raise _not_served(f"`{unknown[0]}` of {model.KIND} files")
         return super()._validate(request)
+
+    def _with_entries(self, files: Mapping[str, Any], root: queries.Root) -> dict[str, Any]:
+        """Reads the namespaces again, whole. Only an inventory with entries loads their kinds."""
+        reply = self._server.query(self._sha, queries.entries_query(root))
+        whole = self._by_path(reply, root.name, root.files)
+        if whole.keys() != {path for path in files if files[path]["$schema"] == queries.NAMESPACE}:
+            raise self._server.bad_reply("two queries of one bundle list different namespaces")
+        return {path: {"$schema": queries.NAMESPACE, **file} for path, file in whole.items()}
 
     def _text(self, path: str) -> str | None:
         if path not in self._digests:

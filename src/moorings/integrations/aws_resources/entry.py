@@ -150,9 +150,12 @@ class Entry:
         message = f"account {self.account.name} manages no {kind} entry `{identifier}`"
         raise self.fault(named_at, message, remedy, "broken_ref")
 
-    def require_region(self, region: str, other: Home, what: str, named_at: Origin) -> None:
-        if other.region != region:
-            message = f"{what} is in {other.region}, and AWS needs it in {region}"
+    def require_region(
+        self, region: str, other: "Entry", model: type[EntryValues], what: str, named_at: Origin
+    ) -> None:
+        """Fails unless `other`, whose values `model` reads, is in this region."""
+        if (theirs := other.home(other.values(model).region).region) != region:
+            message = f"{what} is in {theirs}, and AWS needs it in {region}"
             raise self.fault(named_at, message, "Put both in one region.")
 
     def output_keys(

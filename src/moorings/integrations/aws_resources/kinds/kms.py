@@ -94,7 +94,7 @@ def key_named(entry: Entry, name: str | None, region: str, named_at: Origin) -> 
     if ("kms", name) in entry.siblings.set_aside:
         return KeyRef(entry=name, is_set_aside=True)
     key = entry.sibling("kms", name, named_at)
-    entry.require_region(region, key.home(key.values(KmsValues).region), f"key {name}", named_at)
+    entry.require_region(region, key, KmsValues, f"key {name}", named_at)
     return KeyRef(entry=name)
 
 

@@ -358,7 +358,7 @@ def _events(entry: Entry, listed: EventNotification, home: Home) -> Events:
         raise entry.fault(origin, "`destination` takes no ARN", "Name an sns entry's `identifier`.")
     sibling = entry.sibling("sns", topic, origin)
     values = sibling.values(SnsValues)
-    entry.require_region(home.region, sibling.home(values.region), f"topic {topic}", origin)
+    entry.require_region(home.region, sibling, SnsValues, f"topic {topic}", origin)
     # AWS takes no source id without a source type.
     source_type = listed.source_type or "db-instance"
     return Events(

@@ -18,19 +18,8 @@ from moorings.integrations.aws_resources.kinds import s3_values as files
 from moorings.integrations.aws_resources.kinds.s3_values import S3Values
 from moorings.integrations.aws_resources.kinds.sns import TOPIC, SnsValues
 from moorings.integrations.aws_resources.kinds.sqs import managed_queue
-from moorings.integrations.aws_resources.shortenings import (
-    Shortening,
-    Values,
-    undeclared,
-)
-from moorings.integrations.aws_resources.spec import (
-    Home,
-    Lookups,
-    Outputs,
-    Part,
-    Unstored,
-    Value,
-)
+from moorings.integrations.aws_resources.shortenings import Shortening, Values, undeclared
+from moorings.integrations.aws_resources.spec import Home, Lookups, Outputs, Part, Unstored, Value
 from moorings.problems import Failure, Origin
 from moorings.sources.shapes import JSON, fields
 
@@ -257,8 +246,7 @@ def spec_of(entry: Entry) -> BucketSpec:
     if logging := values.s3_bucket_logging:
         name, origin = logging.target_bucket_name, entry.at("s3_bucket_logging")
         if target := _other_bucket(entry, name, origin):
-            their_home = target.home(target.values(S3Values).region)
-            entry.require_region(home.region, their_home, f"bucket {name}", origin)
+            entry.require_region(home.region, target, S3Values, f"bucket {name}", origin)
     encryption = values.server_side_encryption_configuration
     return BucketSpec(
         identifier=entry.identifier,
@@ -406,8 +394,7 @@ def _target(
         if service == "sqs":
             after = managed_queue(entry, name, home.region, named_at)
         elif topic := entry.siblings.find("sns", name):
-            their_home = topic.home(topic.values(SnsValues).region)
-            entry.require_region(home.region, their_home, f"topic {name}", named_at)
+            entry.require_region(home.region, topic, SnsValues, f"topic {name}", named_at)
             after = (ResourceKey(TOPIC, name),)
     return Target(service=service, id=name, arn=arn, events=(), after=after)
 

@@ -198,12 +198,11 @@ def managed_queue(
 ) -> tuple[ResourceKey, ...]:
     """Returns the queue of this name if the account declares it. Others must exist already."""
     for sibling in entry.siblings.of_kind("sqs"):
-        values = sibling.values(SqsValues)
-        for group in values.specs:
+        for group in sibling.values(SqsValues).specs:
             name = full_name.removesuffix(".fifo")
             is_listed = any(queue.value == name for queue in group.queues)
             if is_listed and group.read_defaults(sibling).full_name(name) == full_name:
-                entry.require_region(region, sibling.home(values.region), f"queue {name}", named_at)
+                entry.require_region(region, sibling, SqsValues, f"queue {name}", named_at)
                 return (ResourceKey(QUEUE, name),)
     return ()
 
