@@ -90,7 +90,7 @@ def desired_from(source, world, integration):
         return f"arn:aws:iam::{uid}:role/{organization.client_id}-{organization.org_id}"
 
     context.ocm.network_role = granted
-    state = desired_state(context, [integration])
+    state = desired_state(context, registry.selected([integration.name]))
     problems = {
         (p.code, re.sub(r"\.yml:\d+", ".yml", p.message), p.origin and p.origin.file)
         for p in state.problems

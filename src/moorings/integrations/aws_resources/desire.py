@@ -234,7 +234,7 @@ def _takes_a_name(part: Part, item: AwsItem, held: Resource | None) -> bool:
         return part.cloud_name is not None
     of = TYPES[part.type]
     has_moved = not of.has_global_name and held.input("region") != item.spec.home.region
-    return has_moved or held.input(of.named_by) != part.cloud_name
+    return has_moved or str(held.input(of.named_by)) != part.cloud_name
 
 
 def _unmanaged_notes(declared: Declared) -> Iterator[Problem]:

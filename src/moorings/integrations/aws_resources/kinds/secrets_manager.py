@@ -82,9 +82,8 @@ class SecretSpec(Spec):
         self, proposal: Proposal, live: Values | None, lookups: Lookups
     ) -> Iterator[Shortening]:
         # AWS forgets our version once others have put newer ones, and the engine then recreates it.
-        is_lost = (
-            proposal.op == "create" and proposal.key.type == SECRET_VERSION and proposal.stored
-        )
+        is_created = proposal.op == "create" and proposal.key.type == SECRET_VERSION
+        is_lost = is_created and proposal.stored is not None
         if is_lost and lookups.cloud.once(_has_value, (self.identifier, self.home.region)):
             yield Shortening("overwritten", "replaces a value that someone else has put there")
 
