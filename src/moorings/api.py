@@ -6,22 +6,21 @@ from pathlib import Path
 
 from moorings.adoption.result import Adoption
 from moorings.adoption.run import AdoptionRun
-from moorings.context import Context
-from moorings.contract.names import stack_name
+from moorings.contract.catalog import Integrations
 from moorings.contract.plan import Plan
-from moorings.engine.automation.workspace import open_run
+from moorings.engine.automation.workspace import Run, open_run
 from moorings.engine.planning.pipeline import Confirm, Pipeline
 from moorings.engine.planning.saved_plan import SavedPlan
 from moorings.engine.progress import Progress
 from moorings.engine.stacks.finder import Finder
 from moorings.engine.stacks.provenance import Provenance
-from moorings.engine.stacks.selection import selection_in_words, skipped_in_words
-from moorings.engine.stacks.stack import Stack, check_free
+from moorings.engine.stacks.selection import selection_in_words
+from moorings.engine.stacks.stack import check_free
 from moorings.integrations import registry
 from moorings.operations import repair as repairing
 from moorings.operations.forget import plan_forgetting
 from moorings.operations.history import History, Query, read_history
-from moorings.operations.move import carry_over
+from moorings.operations.move import move_items
 from moorings.operations.plain_cli import run_plain
 from moorings.problems import Failure
 from moorings.reachability.foresight import check_traffic
@@ -75,10 +74,8 @@ def adopt(
     if confirm:
         refuse_writing(settings)
     whole = settings.model_copy(update={"full": True, "light": False, "base": None})
-    with open_run(Context(whole)) as run:
-        adoption = AdoptionRun(
-            run, registry.selected(settings.only), progress or Progress(), _CHECKS
-        )
+    with opened(whole) as (run, chosen):
+        adoption = AdoptionRun(run, chosen, progress or Progress(), _CHECKS)
         if state_file:
             adoption.from_file(state_file)
         elif live:
@@ -92,8 +89,7 @@ def adopt(
 
 
 def history(settings: Settings, query: Query | None = None) -> History:
-    chosen = registry.selected(settings.only)
-    with open_run(Context(settings)) as run:
+    with opened(settings) as (run, chosen):
         return read_history(run, chosen, query or Query())
 
 
@@ -109,72 +105,43 @@ def forget(
 
 def unlock(settings: Settings, name: str, confirm: Callable[[str], bool]) -> list[str]:
     """Removes the stack's lock and repairs it. `confirm` is told who holds it."""
-    with _finder(settings) as finder:
+    with opened(settings) as (run, chosen):
         refuse_writing(settings)
-        stack = finder.existing(name)
+        stack = Finder(run, chosen).existing(name)
         if stack.locks and not confirm(", ".join(map(str, stack.locks))):
             raise Failure.of("declined", "not confirmed, so nothing was changed")
         return repairing.unlock(stack)
 
 
 def repair(settings: Settings, name: str) -> list[str]:
-    with _finder(settings) as finder:
-        stack = finder.existing(name)
+    with opened(settings) as (run, chosen):
+        stack = Finder(run, chosen).existing(name)
         check_free(stack, pending_too=False)
         return repairing.repair(stack)
 
 
 def move(settings: Settings, names: Collection[str]) -> list[str]:
     """Carries these connections to the stacks that the inventory now gives them to."""
-    with _finder(settings) as finder:
-        found = finder.find_switched_on()
-        if failed := [problem for problems in found.failed.values() for problem in problems]:
-            raise Failure(*failed)
-        moves = [
-            (stack, found_move)
-            for stack in found.stacks.values()
-            for found_move in stack.integration.moves(
-                stack.context.inventory, stack.state, stack.account_name
-            )
-            if found_move.names & {*names}
-        ]
-        if unknown := sorted({*names}.difference(*(found_move.names for _, found_move in moves))):
-            message = f"no stack holds {unknown[0]} in place of the stack that should"
-            remedy = "Edit the inventory first; `preview` names the move."
-            raise Failure.of("not_found", message, remedy + skipped_in_words(found.skipped))
-        done = []
-        for source, found_move in moves:
-            target = _enabled(found.stacks, stack_name(source.integration.name, found_move.target))
-            label = source.state.items[found_move.key].name
-            carry_over(source, target, [found_move.key])
-            done.append(f"moved {label} from {source.name} to {target.name}")
-        return done
+    with opened(settings) as (run, chosen):
+        return move_items(Finder(run, chosen).find_switched_on(), {*names})
 
 
 def pulumi(settings: Settings, name: str, arguments: Sequence[str]) -> int:
     """Runs the plain CLI and returns its exit code. It takes over SIGINT and SIGTERM for good."""
     refuse_writing(settings)
-    with _finder(settings) as finder:
-        return run_plain(finder.existing(name), arguments)
+    with opened(settings) as (run, chosen):
+        return run_plain(Finder(run, chosen).existing(name), arguments)
 
 
-def _enabled(stacks: dict[str, Stack], name: str) -> Stack:
-    if name not in stacks:
-        raise Failure.of(
-            "disabled", f"stack {name} is disabled or not selected", "Enable it first."
-        )
-    return stacks[name]
+@contextlib.contextmanager
+def opened(settings: Settings) -> Iterator[tuple[Run, Integrations]]:
+    """Gives a run with its private folder, and the integrations that the settings choose."""
+    chosen = registry.selected(settings.only)
+    with open_run(registry.context(settings)) as run:
+        yield run, chosen
 
 
 @contextlib.contextmanager
 def _pipeline(settings: Settings, progress: Progress | None) -> Iterator[Pipeline]:
-    chosen = registry.selected(settings.only)
-    with open_run(Context(settings)) as run:
+    with opened(settings) as (run, chosen):
         yield Pipeline(run, chosen, progress or Progress(), _CHECKS)
-
-
-@contextlib.contextmanager
-def _finder(settings: Settings) -> Iterator[Finder]:
-    chosen = registry.selected(settings.only)
-    with open_run(Context(settings)) as run:
-        yield Finder(run, chosen)

@@ -14,7 +14,7 @@ from moorings.contract.state import StackState
 from moorings.engine.automation.jobs import Step
 from moorings.engine.planning.gate import Consent, judge
 from moorings.engine.planning.steps import plan_items
-from moorings.integrations.aws_resources import types
+from moorings.integrations.aws_resources import iam
 from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.passwords import new_password
 from moorings.support.redaction import scrub
@@ -475,7 +475,7 @@ def test_a_listed_key_is_superseded_if_the_user_has_room_for_another(desk):
     assert desk.codes(shop) == {"too_many_keys"}
     keys(desk, id_of_robot=True)
     desired = desk.desire(shop)
-    assert desired.superseded == {(types.ACCESS_KEY, "robot")}
+    assert desired.superseded == {(iam.ACCESS_KEY, "robot")}
     [item] = plan(desk, "create", ("iam.AccessKey", "robot"), items=desired.items)
     assert (item.changes[0].was_lost, "deleteKeys" in item.changes[0].caution) == (False, True)
 
@@ -510,3 +510,11 @@ def test_records_of_format_1_still_mean_the_same_resources(desk):
     assert state.items == desk.state.items
     assert {key for item in state.items.values() for key in item.resources()} == state.cloud.keys()
     assert state.items["rds/orders"].spec.home.account_id == UID
+
+
+def test_every_kind_leaves_alone_what_no_file_declared(desk):
+    shop = every_kind()
+    desk.apply(shop)
+    items = desk.items(shop)
+    assert [key for key, item in items.items() if item.spec.kept.keys() != item.parts.keys()] == []
+    assert "permissionsBoundary" in desk.resources(shop)["iam.User", "robot"].options.ignore_changes

@@ -24,12 +24,12 @@ def validate(
     ] = None,
 ) -> None:
     """Check the inventory offline, and report every fault with its file and line."""
+    from moorings.integrations import registry
     from moorings.operations import validation
     from moorings.report.problems import problem_lines
-    from moorings.sources.opening import open_inventory
     from moorings.support.words import count
 
-    loaded = open_inventory(current.settings)
+    loaded = registry.inventory(current.settings)
     problems = validation.validate(loaded, current.settings.only, current.settings)
     files, errors = len(loaded.documents), len(errors_in(problems))
     if current.wants_json:
@@ -71,13 +71,14 @@ def desired(
     out: Annotated[Path | None, option("--out FILE", "Also write it there, as JSON.")] = None,
 ) -> None:
     """Show the desired state, from the inventory and the live cloud. It holds no secret."""
-    from moorings.context import Context
     from moorings.integrations import registry
     from moorings.operations.inspection import desired_state
     from moorings.report.listings import desired_json, desired_lines
     from moorings.support.files import write_text
 
-    state = desired_state(Context(current.settings), registry.selected(current.settings.only))
+    state = desired_state(
+        registry.context(current.settings), registry.selected(current.settings.only)
+    )
     document = desired_json(state)
     if out:
         write_text(out, as_json(document, in_reading_order(state.problems)), "--out")
@@ -87,14 +88,12 @@ def desired(
 @command("shard", *SELECTION, "format", *STATE)
 def stacks(current: Session) -> None:
     """List the stacks that exist or that the inventory asks for."""
-    from moorings.context import Context
-    from moorings.engine.automation.workspace import open_run
-    from moorings.integrations import registry
+    from moorings.api import opened
     from moorings.operations.inspection import list_stacks
     from moorings.report.listings import stack_lines
 
-    with open_run(Context(current.settings)) as run:
-        found, problems = list_stacks(run, registry.selected(current.settings.only))
+    with opened(current.settings) as (run, chosen):
+        found, problems = list_stacks(run, chosen)
         current.finish({"stacks": [*map(asdict, found)]}, stack_lines(found), problems)
 
 
@@ -106,14 +105,11 @@ def outputs(
     ] = False,
 ) -> None:
     """Show the outputs of the last apply."""
-    from moorings.context import Context
-    from moorings.engine.automation.workspace import open_run
-    from moorings.integrations import registry
+    from moorings.api import opened
     from moorings.operations.inspection import list_outputs
     from moorings.report.listings import output_lines
 
-    with open_run(Context(current.settings)) as run:
-        chosen = registry.selected(current.settings.only)
+    with opened(current.settings) as (run, chosen):
         found, problems = list_outputs(run, chosen, from_vault=from_vault)
         current.finish({"outputs": [*map(asdict, found)]}, output_lines(found), problems)
 
@@ -121,13 +117,11 @@ def outputs(
 @command("shard", *SELECTION, "format", *STATE)
 def drift(current: Session, detailed_exitcode: DetailedExitcode = False) -> None:
     """Show what changed outside since the last apply, and what exists unmanaged."""
-    from moorings.context import Context
-    from moorings.engine.automation.workspace import open_run
-    from moorings.integrations import registry
+    from moorings.api import opened
     from moorings.operations.inspection import find_drift
     from moorings.report.listings import drift_json, drift_lines
 
-    with open_run(Context(current.settings)) as run:
-        found, problems = find_drift(run, registry.selected(current.settings.only))
+    with opened(current.settings) as (run, chosen):
+        found, problems = find_drift(run, chosen)
         code = 4 if detailed_exitcode and any(found.values()) else 0
         current.finish(drift_json(found), drift_lines(found), problems, otherwise=code)

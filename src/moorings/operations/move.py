@@ -4,10 +4,39 @@ import uuid
 from collections.abc import Collection
 from typing import Any
 
-from moorings.contract.names import ITEM_TYPE, PROJECT, PROVIDER_TYPE, STACK_TYPE, urn
+from moorings.contract.names import ITEM_TYPE, PROJECT, PROVIDER_TYPE, STACK_TYPE, stack_name, urn
 from moorings.contract.state import StackState
 from moorings.engine.stacks.edits import without
+from moorings.engine.stacks.finder import Found
+from moorings.engine.stacks.selection import skipped_in_words
 from moorings.engine.stacks.stack import Stack, check_free
+from moorings.problems import Failure
+
+
+def move_items(found: Found, names: set[str]) -> list[str]:
+    """Moves the items of these names to the stacks that now declare them, and says what it did."""
+    if failed := [problem for problems in found.failed.values() for problem in problems]:
+        raise Failure(*failed)
+    moves = [
+        (stack, move)
+        for stack in found.stacks.values()
+        for move in stack.integration.moves(
+            stack.context.inventory, stack.state, stack.account_name
+        )
+        if move.names & names
+    ]
+    if unknown := sorted(names.difference(*(move.names for _, move in moves))):
+        message = f"no stack holds {unknown[0]} in place of the stack that should"
+        remedy = "Edit the inventory first; `preview` names the move."
+        raise Failure.of("not_found", message, remedy + skipped_in_words(found.skipped))
+    done = []
+    for source, move in moves:
+        if (target := stack_name(source.integration.name, move.target)) not in found.stacks:
+            message = f"stack {target} is disabled or not selected"
+            raise Failure.of("disabled", message, "Enable it first.")
+        done.append(f"moved {source.state.items[move.key].name} from {source.name} to {target}")
+        carry_over(source, found.stacks[target], [move.key])
+    return done
 
 
 def carry_over(source: Stack, target: Stack, keys: Collection[str]) -> None:
