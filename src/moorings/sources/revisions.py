@@ -59,7 +59,7 @@ class Revision:
         known = dict.fromkeys(sha[:_SHORT] for sha in (*shas, *self.earlier))
         return replace(self, earlier=tuple(known)[:most])
 
-    def succeeding(self, last: "Revision | None", folder: Path | None) -> Self:
+    def succeeding(self, last: "Revision | None", folder: Path | None) -> "Revision":
         """Returns the revision to store when this one is applied after `last`."""
         if last is None or (order := order_of(self, last, folder)) == "same":
             return last or self
