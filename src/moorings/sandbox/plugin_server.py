@@ -3,20 +3,41 @@
 import os
 import signal
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import grpc
-from pulumi.runtime.proto import provider_pb2_grpc
+from google.protobuf import empty_pb2
+from pulumi.runtime.proto import plugin_pb2, provider_pb2, provider_pb2_grpc
 
 _UNLIMITED = [("grpc.max_receive_message_length", -1), ("grpc.max_send_message_length", -1)]
 
 
-def serve(plugin: provider_pb2_grpc.ResourceProviderServicer) -> NoReturn:
+class BasePlugin(provider_pb2_grpc.ResourceProviderServicer):
+    """Accepts any configuration, and never replaces a provider."""
+
+    def __init__(self, version: str) -> None:
+        self._version = version
+
+    def GetPluginInfo(self, request: Any, context: Any) -> Any:
+        return plugin_pb2.PluginInfo(version=self._version)
+
+    def CheckConfig(self, request: Any, context: Any) -> Any:
+        return provider_pb2.CheckResponse(inputs=request.news)
+
+    def DiffConfig(self, request: Any, context: Any) -> Any:
+        return provider_pb2.DiffResponse()
+
+    def Cancel(self, request: Any, context: Any) -> Any:
+        return empty_pb2.Empty()
+
+
+def serve(start: Callable[[], BasePlugin]) -> NoReturn:
     engine = os.getppid()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     server = grpc.server(ThreadPoolExecutor(64), options=_UNLIMITED)
-    provider_pb2_grpc.add_ResourceProviderServicer_to_server(plugin, server)
+    provider_pb2_grpc.add_ResourceProviderServicer_to_server(start(), server)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     print(port, flush=True)

@@ -11,11 +11,12 @@ import grpc
 from google.protobuf import any_pb2, empty_pb2, json_format
 from google.protobuf.struct_pb2 import Struct
 from google.rpc import status_pb2  # type: ignore[import-untyped]
-from pulumi.runtime.proto import plugin_pb2, provider_pb2, provider_pb2_grpc
+from pulumi.runtime.proto import provider_pb2
 
 from moorings.sandbox.adapter.shapes import PROVIDER, Resource, Shapes
 from moorings.sandbox.adapter.terraform import ProviderError, Terraform, pack, unpack
 from moorings.sandbox.adapter.values import proposed, same, to_pulumi, to_terraform
+from moorings.sandbox.plugin_server import BasePlugin
 
 _META = "__meta"
 _TERRAFORM_VERSION = "1.11.0"
@@ -40,23 +41,11 @@ class _State:
     private: bytes = b""
 
 
-class Plugin(provider_pb2_grpc.ResourceProviderServicer):
+class Plugin(BasePlugin):
     def __init__(self, terraform: Terraform, shapes: Shapes, version: str) -> None:
+        super().__init__(version)
         self._terraform = terraform
         self._shapes = shapes
-        self._version = version
-
-    def GetPluginInfo(self, request: Any, context: Any) -> Any:
-        return plugin_pb2.PluginInfo(version=self._version)
-
-    def CheckConfig(self, request: Any, context: Any) -> Any:
-        return provider_pb2.CheckResponse(inputs=request.news)
-
-    def DiffConfig(self, request: Any, context: Any) -> Any:
-        return provider_pb2.DiffResponse()
-
-    def Cancel(self, request: Any, context: Any) -> Any:
-        return empty_pb2.Empty()
 
     @_reporting_errors
     def Configure(self, request: Any, context: Any) -> Any:

@@ -6,4 +6,4 @@ from moorings.sandbox.cloudflare.plugin import Plugin
 from moorings.sandbox.plugin_server import serve
 
 if __name__ == "__main__":
-    serve(Plugin(sys.argv[1]))
+    serve(lambda: Plugin(sys.argv[1]))

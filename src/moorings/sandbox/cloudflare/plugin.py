@@ -11,31 +11,17 @@ from urllib.parse import urlsplit
 import grpc
 from google.protobuf import empty_pb2, json_format
 from google.protobuf.struct_pb2 import Struct
-from pulumi.runtime.proto import plugin_pb2, provider_pb2, provider_pb2_grpc
+from pulumi.runtime.proto import provider_pb2
 
 from moorings.sandbox.cloudflare.contract import KINDS, WRITE_ONLY, Kind
+from moorings.sandbox.plugin_server import BasePlugin
 
 Values = dict[str, Any]
 
 _HOMES = {"zone_id": "zones", "account_id": "accounts"}
 
 
-class Plugin(provider_pb2_grpc.ResourceProviderServicer):
-    def __init__(self, version: str) -> None:
-        self._version = version
-
-    def GetPluginInfo(self, request: Any, context: Any) -> Any:
-        return plugin_pb2.PluginInfo(version=self._version)
-
-    def CheckConfig(self, request: Any, context: Any) -> Any:
-        return provider_pb2.CheckResponse(inputs=request.news)
-
-    def DiffConfig(self, request: Any, context: Any) -> Any:
-        return provider_pb2.DiffResponse()
-
-    def Cancel(self, request: Any, context: Any) -> Any:
-        return empty_pb2.Empty()
-
+class Plugin(BasePlugin):
     def Configure(self, request: Any, context: Any) -> Any:
         return provider_pb2.ConfigureResponse()
 
