@@ -144,7 +144,7 @@ def test_all_four_agree_on_what_each_table_sends_over_the_link(pair, tables):
     assert pair.lost_by_deleting() == (sent if len(senders) == 2 else {t: set() for t in tables})
 
     link = pair.graph()
-    drawn = {t.table: set(t.destinations) for t in (*link.requester_routes, *link.accepter_routes)}
+    drawn = {table: set(to) for table, to in (link.requester_routes | link.accepter_routes).items()}
     assert drawn == {
         table: {
             to

@@ -6,7 +6,7 @@ from moorings import api
 from moorings.contract.plan import Change, ItemPlan, Plan, StackPlan, VaultRead
 from moorings.engine.progress import Progress
 from moorings.problems import Problem
-from moorings.report.json_logs import JsonProgress
+from moorings.report.progress import JsonProgress
 from moorings.service import loop
 from moorings.service.loop import Watcher
 from moorings.service.metrics import Metrics

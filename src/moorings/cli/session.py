@@ -54,8 +54,7 @@ class Session:
         return self._format == "markdown"
 
     def progress(self, *, live: bool = True) -> "Progress":
-        from moorings.report.json_logs import JsonProgress
-        from moorings.report.progress import PlainProgress, progress_on
+        from moorings.report.progress import JsonProgress, PlainProgress, progress_on
 
         if self._log_format == "json":
             return JsonProgress()

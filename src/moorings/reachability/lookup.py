@@ -9,9 +9,8 @@ from moorings.network.parts import Vpc
 from moorings.network.snapshot import Snapshot
 from moorings.problems import Failure, Origin
 from moorings.support.concurrency import attempt_each, unwrap
-from moorings.vpcs.access import Grant, identity_of
 from moorings.vpcs.directory import Directory, Listed
-from moorings.vpcs.ends import Place
+from moorings.vpcs.ends import Grant, Place, identity_of
 from moorings.vpcs.finding import find_cluster_vpc, find_vpc
 from moorings.vpcs.snapshots import read_checked, read_with_subnets
 

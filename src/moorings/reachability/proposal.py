@@ -107,9 +107,8 @@ def _rival(directory: Directory, near: Located, far: Located) -> Mend | None:
 
 
 def _answers(directory: Directory, near: Located, far: Located) -> list[AccepterEntry]:
-    entries = directory.clusters[far.listed.name].entries if far.listed.kind == "cluster" else []
-    accepters = (entry for entry in entries if isinstance(entry, AccepterEntry))
-    return [entry for entry in accepters if entry.cluster.identity == near.listed.file]
+    is_cluster = far.listed.kind == "cluster"
+    return directory.clusters[far.listed.name].answers_to(near.listed.file) if is_cluster else []
 
 
 def _entries(directory: Directory, near: Located, far: Located) -> Iterator[Edit]:

@@ -20,7 +20,7 @@ from moorings.settings import Settings
 from moorings.vpcs.connections import Connection
 from moorings.vpcs.directory import Directory
 from moorings.vpcs.ends import ClusterEnd, End, MeshEnd, VpcEnd
-from moorings.vpcs.entries import AccepterEntry, Entry, VpcEntry
+from moorings.vpcs.entries import Entry, VpcEntry
 from moorings.vpcs.names import NAME, OLD_NAME, OWNER_TAG
 
 
@@ -49,9 +49,7 @@ class Remedies:
         self._for_hop = cache(self._uncached_for_hop)
         self._ends, self._networks = ends, networks
         self._live_link = networks[0].link_to(networks[1].vpc.id)
-        declared = next(self._declared(), None)
-        self._connection = declared[0] if declared else None
-        self._sides = declared[1] if declared else ()
+        self._connection, self._sides = self._declared()
 
     @property
     def cuts(self) -> list[IPv4Network]:
@@ -79,13 +77,14 @@ class Remedies:
             return self._route(hop, self._sides[1], self._sides[0], piece)
         return self._route(hop, self._sides[0], self._sides[1], piece)
 
-    def _declared(self) -> Iterator[tuple[Connection, tuple[_Side, ...]]]:
+    def _declared(self) -> tuple[Connection | None, tuple[_Side, ...]]:
         if self._networks[0].vpc.id == self._networks[1].vpc.id:
-            return
+            return None, ()
         for connection in self._directory.connections:
             for ordered in (connection.ends, connection.ends[::-1]):
                 if all(map(_is_end, self._ends, ordered)):
-                    yield connection, tuple(map(_Side, self._networks, ordered))
+                    return connection, tuple(map(_Side, self._networks, ordered))
+        return None, ()
 
     @cached_property
     def _undeclared(self) -> Mend:
@@ -193,12 +192,7 @@ class Remedies:
         if side.end is connection.accepter and isinstance(entry, VpcEntry):
             key = "manageAccountRoutes"
         elif side.end is connection.accepter and isinstance(side.end, ClusterEnd):
-            entry = next(
-                answer
-                for answer in directory.clusters[side.end.name].entries
-                if isinstance(answer, AccepterEntry)
-                and answer.cluster.identity == directory.file_of(requester)
-            )
+            entry = directory.clusters[side.end.name].answers_to(directory.files[requester])[0]
         return Edit("set", entry.at(key), f"{key}: true")
 
 

@@ -9,9 +9,9 @@ from pydantic.alias_generators import to_snake
 from rich.text import Text
 
 from moorings.adoption.result import Adoption, Declared, Imported, StackAdoption
-from moorings.contract.plan import Plan, StackPlan
+from moorings.contract.plan import StackPlan
 from moorings.problems import in_reading_order
-from moorings.report.plan_json import plan_json
+from moorings.report.plan_json import stack_json
 from moorings.report.plan_text import change_line, item_line, output_line
 from moorings.report.problems import problem_lines, problems_json
 from moorings.support.words import count
@@ -111,13 +111,13 @@ def _counted(resources: Iterable[Declared]) -> str:
 
 def adoption_json(adoption: Adoption) -> dict[str, Any]:
     return {
-        "stacks": [_stack_json(stack) for stack in adoption.stacks],
+        "stacks": [_adopted_json(stack) for stack in adoption.stacks],
         "skipped": [{"name": name, "reason": why} for name, why in adoption.skipped.items()],
         **problems_json(adoption.all_problems),
     }
 
 
-def _stack_json(stack: StackAdoption) -> dict[str, Any]:
+def _adopted_json(stack: StackAdoption) -> dict[str, Any]:
     first = stack.first_apply and replace(stack.first_apply, problems=())
     return {
         "name": stack.name,
@@ -130,7 +130,7 @@ def _stack_json(stack: StackAdoption) -> dict[str, Any]:
         "held": stack.held,
         "only_in_old_state": [vars(left) for left in stack.only_in_old_state],
         "only_in_inventory": [_declared_json(one) for one in stack.only_in_inventory],
-        "first_apply": first and plan_json(Plan((first,)))["stacks"][0],
+        "first_apply": first and stack_json(first),
         "refusal": {"reason": stack.refusal} if stack.refusal else None,
         **problems_json(in_reading_order(stack.problems)),
     }

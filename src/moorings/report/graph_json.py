@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from moorings.report.listings import drift_lines
+from moorings.report.listings import drift_line
 from moorings.report.problems import problem_json, problems_json
 from moorings.support.redaction import scrub
-from moorings.topology.model import Peering, Routes, Topology
+from moorings.topology.model import Peering, Topology
 
 
 def topology_json(topology: Topology) -> dict[str, Any]:
@@ -30,7 +30,6 @@ def scrubbed(value: Any) -> Any:
 
 
 def _link(peering: Peering) -> dict[str, Any]:
-    _, *lines = drift_lines({"": [replace(drift, item=None) for drift in peering.drift]})
     return {
         "key": peering.key,
         "name": peering.name,
@@ -38,8 +37,8 @@ def _link(peering: Peering) -> dict[str, Any]:
         "states": peering.states,
         "requester": peering.requester,
         "accepter": peering.accepter,
-        "requester_routes": _routes(peering.requester_routes),
-        "accepter_routes": _routes(peering.accepter_routes),
+        "requester_routes": peering.requester_routes,
+        "accepter_routes": peering.accepter_routes,
         "peering_id": peering.peering_id,
         "status": peering.status,
         "stack": peering.stack,
@@ -47,12 +46,8 @@ def _link(peering: Peering) -> dict[str, Any]:
         "line": peering.origin.line if peering.origin else None,
         "notes": peering.notes,
         "drift": [
-            asdict(drift) | {"text": line.plain.strip()}
-            for drift, line in zip(peering.drift, lines, strict=True)
+            asdict(drift) | {"text": drift_line(replace(drift, item=None)).plain.strip()}
+            for drift in peering.drift
         ],
         "errors": [problem_json(problem) for problem in peering.problems],
     }
-
-
-def _routes(routes: Routes) -> dict[str, tuple[str, ...]] | None:
-    return None if routes is None else {each.table: each.destinations for each in routes}

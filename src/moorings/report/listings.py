@@ -78,14 +78,17 @@ def drift_lines(drifts: Mapping[str, Sequence[Drift]]) -> Iterator[Text]:
         yield Text.assemble(
             (name, "bold"), f": {count(len(found), 'finding') if found else 'no drift'}"
         )
-        for drift in found:
-            detail = f" ({drift.actual})" if drift.actual else ""
-            if drift.kind == "changed":
-                detail = f": {drift.field} is {_shown(drift.actual)}, not {_shown(drift.expected)}"
-            owner = f"{drift.item}: " if drift.item else ""
-            yield Text(f"  {owner}{drift.kind} {drift.noun} {drift.subject}{detail}", "yellow")
+        yield from map(drift_line, found)
     if not drifts:
         yield Text("No stack exists yet.")
+
+
+def drift_line(drift: Drift) -> Text:
+    detail = f" ({drift.actual})" if drift.actual else ""
+    if drift.kind == "changed":
+        detail = f": {drift.field} is {_shown(drift.actual)}, not {_shown(drift.expected)}"
+    owner = f"{drift.item}: " if drift.item else ""
+    return Text(f"  {owner}{drift.kind} {drift.noun} {drift.subject}{detail}", "yellow")
 
 
 def _shown(value: str | None) -> str:

@@ -12,13 +12,13 @@ from moorings.report.problems import problems_json
 def plan_json(plan: Plan) -> dict[str, Any]:
     return {
         "digest": plan_digest(plan),
-        "stacks": [_stack(stack) for stack in plan.stacks],
+        "stacks": [stack_json(stack) for stack in plan.stacks],
         "skipped": [{"name": name, "reason": reason} for name, reason in plan.skipped.items()],
         **problems_json(plan.all_problems),
     }
 
 
-def _stack(stack: StackPlan) -> dict[str, Any]:
+def stack_json(stack: StackPlan) -> dict[str, Any]:
     refusal = stack.refusal
     return {
         "name": stack.name,

@@ -1,8 +1,12 @@
-"""Progress on stderr: a live line per stack on a terminal, plain lines anywhere else."""
+"""Progress on stderr: a live line per stack on a terminal, else plain or JSON lines."""
 
 import contextlib
+import json
 import os
-from collections.abc import Iterator
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 
 from rich import progress as bars
 from rich.console import Console
@@ -10,22 +14,46 @@ from rich.markup import escape
 
 from moorings.engine.progress import Progress
 from moorings.problems import Problem
-from moorings.report.problems import problem_lines
+from moorings.report.problems import problem_json, problem_lines
+from moorings.support.redaction import scrub
 from moorings.support.words import harmless
 
 
-class PlainProgress(Progress):
-    def __init__(self, console: Console) -> None:
-        self._console = console
+class _LineProgress(Progress):
+    """Reports each event of a stack as a note."""
 
     def stage(self, stack: str, doing: str, steps: int | None = None) -> None:
-        self.note(f"{stack}: {doing}")
+        self.note_with(doing, {"stack": stack})
 
     def step(self, stack: str, done: str) -> None:
-        self.note(f"{stack}: {done}")
+        self.note_with(done, {"stack": stack})
 
     def finished(self, stack: str, result: str) -> None:
-        self.note(f"{stack}: {result}")
+        self.note_with(result, {"stack": stack})
+
+
+class JsonProgress(_LineProgress):
+    """Writes progress and faults as one JSON object per line, for a log collector."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+
+    def note(self, text: str) -> None:
+        self.note_with(text, {})
+
+    def problem(self, problem: Problem) -> None:
+        self.note_with(problem.message, {"level": problem.severity, **problem_json(problem)})
+
+    def note_with(self, text: str, facts: Mapping[str, object]) -> None:
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        line = json.dumps({"time": now, "level": "info", "message": scrub(text), **facts})
+        with self._lock:
+            print(line, file=sys.stderr, flush=True)
+
+
+class PlainProgress(_LineProgress):
+    def __init__(self, console: Console) -> None:
+        self._console = console
 
     def note(self, text: str) -> None:
         self._console.print(harmless(text), markup=False, highlight=False, soft_wrap=True)

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Protocol
 
 import yaml
 
 from moorings.clients.repository import FileChange
 from moorings.context import Context
 from moorings.inventory.models import TERRAFORM_STATE
+from moorings.inventory.parser import Node
 from moorings.problems import Failure, Origin
 from moorings.sources.folder import parse_bytes
 from moorings.state_buckets.buckets import Bucket
@@ -23,31 +23,6 @@ _KEY = "terraformState"
 
 Read = Callable[[str], bytes | None]
 """A file by its path from the folder that holds `data/`. None if it is absent."""
-
-
-class Change(Protocol):
-    @property
-    def message(self) -> str:
-        """Returns the commit message."""
-
-    def files(self, read: Read) -> dict[str, FileChange]:
-        """Returns the files in the order to write them, or none if the change has been made."""
-
-
-def change_for(bucket: Bucket, context: Context, options: Options) -> Change:
-    template = own_template(context.inventory, options.state_template, STATE_TEMPLATE)
-    if template is None:
-        return _StateFile(bucket)
-    from moorings.state_buckets.rendering import render_collection
-
-    values = {
-        "account_name": bucket.account.name,
-        "bucket_name": bucket.name,
-        "region": bucket.region,
-        "timestamp": str(int(time.time())),
-    }
-    path = f"{options.collection_root.rstrip('/')}/{bucket.account.name}.yml"
-    return _Collection(path, render_collection(*template, values, context).encode())
 
 
 @dataclass(frozen=True)
@@ -81,7 +56,7 @@ class _StateFile:
             return {}
         beside = PurePosixPath(account_file)
         state_file = str(beside.with_name(f"{beside.stem}-terraform-state.yml"))
-        edited = _with_reference(old, account_file, state_file.removeprefix("data"))
+        edited = _with_reference(old, node, account_file, state_file.removeprefix("data"))
         return self._state_file(state_file, read) | {account_file: FileChange(edited, is_new=False)}
 
     def _state_file(self, file: str, read: Read) -> dict[str, FileChange]:
@@ -103,10 +78,28 @@ class _StateFile:
         return {}
 
 
-def _with_reference(old: bytes, file: str, identity: str) -> bytes:
+Change = _Collection | _StateFile
+"""Its `files` come in the order to write them, and are empty if the change has been made."""
+
+
+def change_for(bucket: Bucket, context: Context, options: Options) -> Change:
+    template = own_template(context.inventory, options.state_template, STATE_TEMPLATE)
+    if template is None:
+        return _StateFile(bucket)
+    from moorings.state_buckets.rendering import render_collection
+
+    values = {
+        "account_name": bucket.account.name,
+        "bucket_name": bucket.name,
+        "region": bucket.region,
+        "timestamp": str(int(time.time())),
+    }
+    path = f"{options.collection_root.rstrip('/')}/{bucket.account.name}.yml"
+    return _Collection(path, render_collection(*template, values, context).encode())
+
+
+def _with_reference(old: bytes, node: Node, file: str, identity: str) -> bytes:
     """Adds `terraformState` as text, to keep comments and layout, and verifies by parsing."""
-    node = parse_bytes(old, file)
-    assert node is not None
     text = old.decode(errors="replace")
     end = "\r\n" if "\r\n" in text else "\n"
     lines = text.split("\n")

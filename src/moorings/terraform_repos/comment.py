@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from urllib.parse import quote
 
 from moorings.clients.comment import Comment
-from moorings.settings import Settings
 from moorings.support.markdown import code
 from moorings.terraform_repos.compare import Work
 
@@ -12,27 +11,23 @@ _HEADING = "tf-repo diffs:"
 _CUT = "- and more, which the job's log lists"
 
 
-class DiffComment:
-    def __init__(self, settings: Settings) -> None:
-        self._comment = Comment(settings, "terraform-repos")
-
-    def show(self, work: Iterable[Work]) -> None:
-        """Posts the links, or deletes the comment if no ref changed."""
-        # qontract-reconcile's comment is deleted either way.
-        lines = [
-            f"- {_link(item.before.repository, item.before.ref, item.repo.record.ref)}"
-            for item in work
-            if item.before and item.before.ref != item.repo.record.ref
-        ]
-        self._comment.remove(starting=_HEADING)
-        if not lines:
-            self._comment.remove()
-            return
-        text = "\n".join((_HEADING, *lines))
-        if len(text.encode()) > self._comment.room:
-            fitting = text.encode()[: self._comment.room - len(_CUT) - 1].rpartition(b"\n")[0]
-            text = f"{fitting.decode()}\n{_CUT}"
-        self._comment.post(text)
+def show_diffs(comment: Comment, work: Iterable[Work]) -> None:
+    """Posts the links, or deletes the comment if no ref changed."""
+    # qontract-reconcile's comment is deleted either way.
+    lines = [
+        f"- {_link(item.before.repository, item.before.ref, item.repo.record.ref)}"
+        for item in work
+        if item.before and item.before.ref != item.repo.record.ref
+    ]
+    comment.remove(starting=_HEADING)
+    if not lines:
+        comment.remove()
+        return
+    text = "\n".join((_HEADING, *lines))
+    if len(text.encode()) > comment.room:
+        fitting = text.encode()[: comment.room - len(_CUT) - 1].rpartition(b"\n")[0]
+        text = f"{fitting.decode()}\n{_CUT}"
+    comment.post(text)
 
 
 def _link(repository: str, old: str, new: str) -> str:

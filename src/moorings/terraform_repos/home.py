@@ -1,7 +1,7 @@
 """Makes sure that one place holds all records, where both a bucket and `state_url` could."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -32,11 +32,7 @@ class Home:
     """Where the records are: the inventory's `state` bucket if it names one, else `state_url`."""
 
     def __init__(self, context: Context, winner: Winner | None) -> None:
-        bucket, at_url = open_stores(context)
-        store = bucket or at_url
-        assert store is not None
-        self.store: RecordStore = store
-        self._at_url = at_url
+        self.store, self._at_url = open_stores(context)
         self._winner = winner
 
     def read(self, *, may_settle: bool) -> dict[str, Record]:
@@ -86,16 +82,17 @@ class Home:
         self, other: RecordStore, strays: Mapping[str, Record], records: Mapping[str, Record]
     ) -> Failure:
         """Returns the error for conflicting records. They have no date, so a person must choose."""
-        described = (
+        described = [
             f"{name} (ref {records[name].ref[:7]} in the bucket, {record.ref[:7]} at state_url)"
             if name in records
             else f"{name} (only at state_url)"
             for name, record in sorted(strays.items())
-        )
+        ]
+        more = f" and {len(described) - _SHOWN} more" if len(described) > _SHOWN else ""
         return Failure.of(
             "records_split",
             f"records belong in {self.store.label}, which the inventory's `state` names, but "
-            f"{other.label} holds others: {_some(described)}",
+            f"{other.label} holds others: {', '.join(described[:_SHOWN])}{more}",
             "Run once with `--merge-records state-url` if the last real run stored its records at "
             "state_url, or with `--merge-records bucket` if it stored them in the bucket. Either "
             "copies the records that the bucket lacks, and deletes none.",
@@ -115,9 +112,3 @@ def _note_in(store: RecordStore) -> _Note | None:
 def _digest(record: Record) -> str:
     """Hashes a record without unset fields, so that a new field changes no digest."""
     return hashlib.sha256(record.model_dump_json(exclude_none=True).encode()).hexdigest()
-
-
-def _some(words: Iterable[str]) -> str:
-    listed = list(words)
-    more = f" and {len(listed) - _SHOWN} more" if len(listed) > _SHOWN else ""
-    return ", ".join(listed[:_SHOWN]) + more

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from moorings.clients.comment import Comment
 from moorings.context import Context
 from moorings.engine.stacks.toggles import Toggles
 from moorings.inventory.checks import doubts_about_everything
@@ -16,7 +17,7 @@ from moorings.publish.secret_checks import check_repo_variables
 from moorings.settings import Settings
 from moorings.settings.read_only import refuse_writing
 from moorings.support.files import write_text
-from moorings.terraform_repos.comment import DiffComment
+from moorings.terraform_repos.comment import show_diffs
 from moorings.terraform_repos.compare import Comparison, compare
 from moorings.terraform_repos.declared import declared_repos
 from moorings.terraform_repos.home import Home, Winner
@@ -77,7 +78,7 @@ def reconcile(settings: Settings, options: Options, deliver: Callable[[str], Non
         nothing = Comparison((), (), (), ()), work_list((), dry_run=options.dry_run)
         return Result(*nothing, skipped=f"the toggle {OLD_NAME} is off", warnings=toggles.problems)
     stores = not options.dry_run and (options.record or bool(command))
-    comment = DiffComment(settings) if options.comment else None
+    comment = Comment(settings, NAME) if options.comment else None
     try:
         context = Context(settings)
         home = Home(context, options.merge_records)
@@ -89,10 +90,10 @@ def reconcile(settings: Settings, options: Options, deliver: Callable[[str], Non
         # Else the comment would go on showing an earlier commit's links.
         with contextlib.suppress(Failure):
             if comment:
-                comment.show(())
+                show_diffs(comment, ())
         raise
     if comment:
-        comment.show(comparison.work)
+        show_diffs(comment, comparison.work)
     records = [work.repo.record for work in comparison.work]
     document = work_list(records, dry_run=options.dry_run)
     if records and options.output_file:

@@ -74,8 +74,8 @@ class RecordStore:
         raise Failure.of("state_damaged", message, remedy)
 
 
-def open_stores(context: Context) -> tuple[RecordStore | None, RecordStore | None]:
-    """Returns the `state` bucket, and `state_url` if it is another place. At least one is set."""
+def open_stores(context: Context) -> tuple[RecordStore, RecordStore | None]:
+    """Returns the records' home, and `state_url` unless it is unset or is the `state` bucket."""
     file, url = context.inventory.only(StateSettings), context.settings.state_url
     state = file.state if file else None
     overriding = os.environ.get("APP_INTERFACE_STATE_BUCKET", "").strip()
@@ -87,21 +87,24 @@ def open_stores(context: Context) -> tuple[RecordStore | None, RecordStore | Non
             "If they are not, unset the variable."
         )
         raise Failure.of("no_state", message, remedy, state.at("bucket") if state else None)
-    if not (state or url):
+    at_url = RecordStore(open_store(url, context.aws), url.partition("?")[0]) if url else None
+    if state is None:
+        if at_url:
+            return at_url, at_url
         message = "neither `state` in the inventory's settings nor state_url says where records are"
         remedy = "Set state_url, such as to s3://bucket?region=us-east-1."
         raise Failure.of("no_state", message, remedy)
-    at_url = RecordStore(open_store(url, context.aws), url.partition("?")[0]) if url else None
-    if state is None:
-        return None, at_url
-    if _whole_bucket(url) == state.bucket:
+    if at_url and _whole_bucket(url) == state.bucket:
         return at_url, None
+    require_allowed_bucket(context.settings, state.bucket, state.at("bucket"))
     if context.settings.is_read_only:
         # The inventory's keys can write, so the standard AWS chain stands in for them.
-        require_allowed_bucket(context.settings, state.bucket, state.at("bucket"))
         store = open_store(f"s3://{state.bucket}?region={state.region}", context.aws)
     else:
-        store = _inventory_store(context, state)
+        path = state.credentials.path.strip("/")
+        keys = stored_keys(context.secrets, path, state.credentials.version)
+        bucket = BucketUrl(state.bucket, "", {"region": state.region})
+        store = BucketStore(context.aws, bucket, keys, f"the keys in {path}")
     return RecordStore(store, f"s3://{state.bucket}"), at_url
 
 
@@ -109,11 +112,3 @@ def _whole_bucket(url: str | None) -> str | None:
     """Returns the bucket's name if the URL is a bucket's with no prefix."""
     parsed = BucketUrl.parse(url) if url and url.startswith("s3://") else None
     return parsed.bucket if parsed and not parsed.prefix else None
-
-
-def _inventory_store(context: Context, state: StateBucket) -> Store:
-    require_allowed_bucket(context.settings, state.bucket, state.at("bucket"))
-    path, version = state.credentials.path.strip("/"), state.credentials.version
-    keys = stored_keys(context.secrets, path, version)
-    url = BucketUrl(state.bucket, "", {"region": state.region})
-    return BucketStore(context.aws, url, keys, f"the keys in {path}")

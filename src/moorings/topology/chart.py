@@ -62,7 +62,7 @@ def _best_known(mentions: Iterable[Box]) -> dict[str, Box]:
 
 
 def _accounts(inventory: Inventory, ids: Collection[str | None]) -> tuple[Account, ...]:
-    files = (file for file in inventory.each(models.Account).values())
+    files = inventory.each(models.Account).values()
     named = sorted((file.name, file.uid) for file in files if not isinstance(file, Failure))
     names: dict[str | None, str] = {uid: name for name, uid in reversed(named)}
     accounts = (Account(account_id, names.get(account_id)) for account_id in ids)

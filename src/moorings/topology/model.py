@@ -53,19 +53,15 @@ class Box:
     route_tables: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class TableRoutes:
-    table: str
-    destinations: tuple[str, ...]
-    """The routes that send traffic over the link. Blackholes and overridden routes are left out."""
+Routes = dict[str, tuple[str, ...]] | None
+"""For each table at one end of a link, the destinations that it sends over the link.
 
-
-Routes = tuple[TableRoutes, ...] | None
-"""All tables at one end of a link. None if they were not seen."""
+Blackholes and overridden routes are left out. None if the tables were not seen.
+"""
 
 
 def carries(routes: Routes) -> bool:
-    return any(table.destinations for table in routes or ())
+    return bool(routes and any(routes.values()))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from moorings.network import parts
 from moorings.network.routing import Router
 from moorings.problems import Origin, in_reading_order
 from moorings.topology.evidence import Evidence, Held, Terminal
-from moorings.topology.model import Peering, Routes, State, TableRoutes, carries
+from moorings.topology.model import Peering, Routes, State, carries
 from moorings.vpcs.names import NAME
 
 Finding = tuple[State, str]
@@ -59,10 +59,10 @@ def _routes(near: Terminal, far: Terminal, link_id: str) -> Routes:
         return None
     # A link delivers only to the far VPC's own ranges. If those are unknown, any range counts.
     ranges = far.snapshot.vpc.all_cidrs if far.snapshot else (IPv4Network("0.0.0.0/0"),)
-    return tuple(
-        TableRoutes(name, tuple(sorted(Router(table).destinations_over(link_id, ranges))))
+    return {
+        name: tuple(sorted(Router(table).destinations_over(link_id, ranges)))
         for name, table in sorted(near.snapshot.tables.items())
-    )
+    }
 
 
 def _traffic(evidence: Evidence, there: Routes, back: Routes) -> Iterator[Finding]:

@@ -11,8 +11,7 @@ from moorings.network.snapshot import Snapshot
 from moorings.problems import Failure
 from moorings.topology.evidence import Terminal
 from moorings.topology.model import Box, Presence
-from moorings.vpcs.access import identity_of
-from moorings.vpcs.ends import ClusterEnd, End, MeshEnd, Place, VpcEnd
+from moorings.vpcs.ends import ClusterEnd, End, MeshEnd, Place, VpcEnd, identity_of
 from moorings.vpcs.finding import Observation
 from moorings.vpcs.snapshots import read_snapshot
 

@@ -14,11 +14,10 @@ from moorings.inventory.models import ACCOUNT, CLUSTER, Account, Disabled, Vpc
 from moorings.inventory.parser import Node
 from moorings.inventory.values import Region
 from moorings.problems import Failure, Problem
-from moorings.vpcs.access import Grant
 from moorings.vpcs.aws_limits import check_for_aws, require_partition
 from moorings.vpcs.conflicts import declared_conflicts
 from moorings.vpcs.connections import Connection, Declarations, Fault
-from moorings.vpcs.ends import ClusterEnd, End, MeshEnd, Tags, VpcEnd
+from moorings.vpcs.ends import ClusterEnd, End, Grant, MeshEnd, Tags, VpcEnd
 from moorings.vpcs.entries import (
     AccepterEntry,
     Entry,

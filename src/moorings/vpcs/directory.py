@@ -10,10 +10,9 @@ from moorings.inventory.identity import Identity, Login
 from moorings.inventory.models import Account, Vpc
 from moorings.network.parts import Peering
 from moorings.problems import Failure, Problem
-from moorings.vpcs.access import Grant
 from moorings.vpcs.connections import Connection
 from moorings.vpcs.declare import declare
-from moorings.vpcs.ends import ClusterEnd, MeshEnd
+from moorings.vpcs.ends import ClusterEnd, Grant, MeshEnd
 from moorings.vpcs.entries import AccepterEntry, Entry, MeshEntry, PeeredCluster, VpcEntry
 
 
@@ -45,7 +44,7 @@ class Directory:
         self.listed: list[Listed] = []
         self.unreadable: dict[str, tuple[Problem, ...]] = {}
         """The faults of the cluster and VPC files that have any, by name."""
-        self._files: dict[str, str] = {}
+        self.files: dict[str, str] = {}
         for file, found in (inventory.each(PeeredCluster) | inventory.each(Vpc)).items():
             if isinstance(found, Failure):
                 self.unreadable[inventory.documents[file].name or file] = found.problems
@@ -58,9 +57,6 @@ class Directory:
     @property
     def meshes(self) -> list[MeshEnd]:
         return [c.accepter for c in self.connections if isinstance(c.accepter, MeshEnd)]
-
-    def file_of(self, cluster: str) -> str:
-        return self._files[cluster]
 
     def account_file(self, name: str) -> str:
         return next(d.identity for d in self.inventory.of_kind(Account.KIND) if d.name == name)
@@ -91,7 +87,7 @@ class Directory:
         return f"{matches[0]} ({vpc_id})" if len(set(matches)) == 1 else vpc_id
 
     def _add_cluster(self, file: str, cluster: PeeredCluster) -> None:
-        self.clusters[cluster.name], self._files[cluster.name] = cluster, file
+        self.clusters[cluster.name], self.files[cluster.name] = cluster, file
         if cluster.spec and cluster.spec.region and cluster.network and cluster.network.vpc:
             place = cluster.network.vpc, cluster.spec.region
             self.listed.append(Listed("cluster", cluster.name, file, *place))

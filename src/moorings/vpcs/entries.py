@@ -135,6 +135,11 @@ class PeeredCluster(Cluster):
     def entries(self) -> list[Entry | FaultyEntry]:
         return [entry for entry in self.peering.connections if entry] if self.peering else []
 
+    def answers_to(self, file: str) -> list[AccepterEntry]:
+        """Returns the entries that accept a link from the cluster in that file."""
+        accepters = (entry for entry in self.entries if isinstance(entry, AccepterEntry))
+        return [entry for entry in accepters if entry.cluster.identity == file]
+
     @property
     def network_managers(self) -> list[ManagementAccount]:
         listed = self.aws_infrastructure_management_accounts

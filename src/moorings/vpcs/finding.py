@@ -11,9 +11,8 @@ from moorings.network.parts import Vpc
 from moorings.network.snapshot import Snapshot
 from moorings.problems import Failure
 from moorings.support.concurrency import attempt_each, unwrap
-from moorings.vpcs.access import identity_of
 from moorings.vpcs.connections import Connection
-from moorings.vpcs.ends import ClusterEnd, End, MeshEnd, Place
+from moorings.vpcs.ends import ClusterEnd, End, MeshEnd, Place, identity_of
 from moorings.vpcs.snapshots import read_checked
 
 

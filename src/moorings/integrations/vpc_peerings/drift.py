@@ -1,7 +1,6 @@
 """Compares links with the live cloud, field by field."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import Literal
 
 from moorings.context import Context
@@ -25,27 +24,26 @@ def differences(
 
     It covers every declared field that can change without a new id.
     """
-    drift = partial(Drift, item=link.name)
     link_id = state.ids.get(link.request)
     yield from _link_differences(link, link_id, snapshots, state)
     if state.ids.get(link.acceptance) != link_id:
-        yield drift("missing", "acceptance", link.key)
+        yield Drift("missing", "acceptance", link.key, link.name)
     for _, side, table_id, destination in link.routes():
         route = snapshots[side.vpc_id].route(table_id, destination)
         subject = f"{destination} in {table_id} of {side.name}"
         if route is None:
-            yield drift("missing", "route", subject)
+            yield Drift("missing", "route", subject, link.name)
         elif route.target != link_id:
-            yield _changed(link, "route", subject, "target", link_id, route.target)
+            yield Drift("changed", "route", subject, link.name, "target", link_id, route.target)
         elif route.is_blackhole:
-            yield drift("blackhole", "route", subject, actual=route.target)
+            yield Drift("blackhole", "route", subject, link.name, actual=route.target)
     for _, side, group_id, source in link.rules():
         found = snapshots[side.vpc_id].api_rule_description(group_id, source)
         subject = f"{source} in {group_id} of {side.name}"
         if found is None:
-            yield drift("missing", "rule", subject)
+            yield Drift("missing", "rule", subject, link.name)
         elif found != (wanted := link.rule_description) and not is_by_hand(found):
-            yield _changed(link, "rule", subject, "description", wanted, found)
+            yield Drift("changed", "rule", subject, link.name, "description", wanted, found)
 
 
 def _link_differences(
@@ -62,13 +60,7 @@ def _link_differences(
         for key in sorted({*wanted, *once_declared(link, side, state)}):
             if (expected := wanted.get(key)) != (actual := live.tags.get(key)):
                 subject = f"{live.id} at {side.name}"
-                yield _changed(link, "link", subject, f"tags.{key}", expected, actual)
-
-
-def _changed(
-    link: Link, noun: str, subject: str, field: str, expected: str | None, actual: str | None
-) -> Drift:
-    return Drift("changed", noun, subject, link.name, field, expected, actual)
+                yield Drift("changed", "link", subject, link.name, f"tags.{key}", expected, actual)
 
 
 def overriding_routes(
@@ -87,10 +79,10 @@ def overriding_routes(
             for rule in dict.fromkeys(c.rule for c in choices if not c.sends_over(link_id)):
                 if rule and rule.destination.prefixlen > other.cidr.prefixlen:
                     subject = f"{rule.destination} in {table} of {side.name}"
-                    if rule.route.target == link_id:
+                    if (via := rule.route.target) == link_id:
                         yield Drift("blackhole", "route", subject, link.name, actual=link_id)
                     else:
-                        yield _changed(link, "route", subject, "target", link_id, rule.route.target)
+                        yield Drift("changed", "route", subject, link.name, "target", link_id, via)
 
 
 def side_drift(link: Link, side: Side, snapshot: Snapshot | None) -> Iterator[Drift]:

@@ -16,8 +16,7 @@ from moorings.integrations.vpc_peerings import names
 from moorings.integrations.vpc_peerings.adoption import Matcher
 from moorings.integrations.vpc_peerings.drift import stack_drift
 from moorings.integrations.vpc_peerings.link import Link, links_in
-from moorings.integrations.vpc_peerings.locate import live_route, locate
-from moorings.integrations.vpc_peerings.observe import current_scopes
+from moorings.integrations.vpc_peerings.observe import current_scopes, live_route, locate
 from moorings.integrations.vpc_peerings.ownership import link_ids, serves_another
 from moorings.integrations.vpc_peerings.recorded_links import new_homes
 from moorings.integrations.vpc_peerings.survey import Survey

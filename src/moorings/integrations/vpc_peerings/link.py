@@ -166,12 +166,10 @@ class Link(Item):
         if resource.type == names.ACCEPTANCE:
             return Address("aws_vpc_peering_connection_accepter", pair), link
         if resource.type == names.ROUTE:
-            return Address("aws_route", f"{pair}-{resource.inputs['routeTableId']}"), link
+            return Address(names.OLD_ROUTE, f"{pair}-{resource.inputs['routeTableId']}"), link
         if resource.type == names.RULE:
             role = "requester" if self._side_of(resource) is self.requester else "accepter"
-            return Address(
-                "aws_security_group_rule", f"{role}-api-access-from-peering-{self.name}"
-            ), link
+            return Address(names.OLD_RULE, f"{role}-api-access-from-peering-{self.name}"), link
         return (link,)
 
     def outputs(self, resources: Mapping[ResourceKey, Resource]) -> Mapping[str, str | None]:
