@@ -73,6 +73,7 @@ def test_an_integration_hashes_its_item_and_its_own_module(integration):
 def test_importing_a_component_loads_no_engine():
     packages = ("vpc_peerings", "aws_resources", "cloudflare")
     code = "".join(f"import moorings.integrations.{name}.components\n" for name in packages)
+    code += "from moorings.integrations.aws_resources.components import *\n"
     printed = subprocess.check_output(
         [sys.executable, "-c", f"{code}import sys; print(*sys.modules)"]
     )
