@@ -10,6 +10,7 @@ import pulumi
 import yaml
 from botocore.exceptions import ClientError
 
+from moorings.clients.aws import Aws
 from moorings.context import Context
 from moorings.contract.names import ITEM_TYPE, urn
 from moorings.contract.state import StackState, record_inputs
@@ -257,6 +258,8 @@ def bucket_policy(name):
 
 class ListedAws:
     """Stands in for `Aws`. A call that has no answer finds nothing."""
+
+    client = Aws.client
 
     def __init__(self):
         self.answers = {

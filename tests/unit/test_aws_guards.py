@@ -16,7 +16,7 @@ from moorings.engine.planning.gate import Consent, judge
 from moorings.engine.planning.steps import plan_items
 from moorings.integrations.aws_resources import iam
 from moorings.integrations.aws_resources.item import AwsItem
-from moorings.integrations.aws_resources.passwords import new_password
+from moorings.integrations.aws_resources.lookups import new_password
 from moorings.support.redaction import scrub
 from tests.support.namespaces import UID, Shop, every_kind, parameters, registered, short_type
 

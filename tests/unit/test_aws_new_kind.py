@@ -40,15 +40,13 @@ class ToySpec(Spec):
     def outputs(self):
         return {{"arn": Attribute(STREAM, self.identifier, ("arn",))}}
 
-def spec_of(entry):
-    values = entry.values(ToyValues)
+def spec_of(entry, values):
     home = entry.home(values.region)
     return ToySpec(identifier=entry.identifier, home=home, shards=values.shards)
 
 FIND = FindCall("kinesis", "DescribeStream", "StreamName")
 KIND = Kind(
     spec=ToySpec,
-    component="Toy",
     values=ToyValues,
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceToy_v1",

@@ -4,11 +4,10 @@ import re
 from functools import reduce
 from typing import Any, cast, get_args
 
-from pydantic import AliasChoices, TypeAdapter
-from pydantic.fields import FieldInfo
+from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-from moorings.integrations.aws_resources.arguments import Arguments
+from moorings.integrations.aws_resources.arguments import Arguments, spellings
 from moorings.inventory import forms
 from moorings.inventory.base import Reference
 from moorings.inventory.values import Matching, Text
@@ -108,7 +107,7 @@ class TOML(GenerateJsonSchema):
                 continue
             if description := info.description or descriptions.of_field(model, name):
                 by_name[name]["description"] = description
-            keys = _keys(name, info)
+            keys = spellings(name, info)
             properties |= dict.fromkeys(keys, by_name[name])
             if info.is_required() and len(keys) == 1:
                 required += keys
@@ -161,13 +160,6 @@ class TOML(GenerateJsonSchema):
 
 class YAML(TOML):
     is_yaml = True
-
-
-def _keys(name: str, info: FieldInfo) -> list[str]:
-    alias = info.validation_alias
-    return (
-        list(map(str, alias.choices)) if isinstance(alias, AliasChoices) else [str(alias or name)]
-    )
 
 
 def _reference(kind: str) -> Schema:

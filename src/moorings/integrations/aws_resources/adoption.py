@@ -127,15 +127,14 @@ class Matcher:
         if own and own != secret and part.key not in self._state.cloud:
             message = f"{old.address} has another {how.secret} than the state's output"
             remedy = "Only one of them works. Let the old tool finish a run without errors."
-            self._result.desired.problems.append(
-                Problem("secrets_differ", message, remedy, self._origin(item)).about(item.name)
-            )
+            problem = Problem("secrets_differ", message, remedy, self._declared.origin_of(item))
+            self._result.desired.problems.append(problem.about(item.name))
         return secret
 
     def _obstacles(
         self, item: AwsItem, part: Part, old: OldResource, has_secret: bool
     ) -> Iterator[Problem]:
-        what, origin = f"{item.NOUNS[part.type]} {part.name}", self._origin(item)
+        what, origin = f"{item.NOUNS[part.type]} {part.name}", self._declared.origin_of(item)
         region = _arn_of(old)[3] or old.text("region")
         is_placed = TYPES[part.type].is_regional and TYPES[part.type].importing.checks_region
         if is_placed and region not in ("", item.spec.home.region):
@@ -173,9 +172,6 @@ class Matcher:
 
     def _as_terraform_left_it(self, item: AwsItem) -> AwsItem:
         return item.with_spec(item.spec.as_adopted(self._state, partial(self._output, item)))
-
-    def _origin(self, item: AwsItem) -> Origin:
-        return self._declared.origins.get(item.key, Origin(item.file))
 
 
 def _import_id(part: Part, home: Home, old: OldResource) -> str:

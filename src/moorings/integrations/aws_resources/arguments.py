@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Self, TypeVar, cast
 
 from pydantic import AliasChoices, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic.fields import FieldInfo
 
 from moorings.integrations.aws_resources.spec import Value
 from moorings.inventory.base import Fault, Reading
@@ -42,7 +43,7 @@ class Arguments(Value):
         if not isinstance(data, Node):
             return data
         reading: Reading = info.context  # type: ignore[assignment]
-        fields = cls._fields_by_key()
+        fields = {key: name for name, f in cls.model_fields.items() for key in spellings(name, f)}
         keys: dict[str, str] = {}
         for key in (key for key, value in data.items() if value is not None):
             origin, earlier = data.origin(key), keys.get(fields.get(key, ""))
@@ -59,14 +60,12 @@ class Arguments(Value):
                 keys[fields[key]] = key
         return {key: data[key] for key in keys.values()}
 
-    @classmethod
-    def _fields_by_key(cls) -> dict[str, str]:
-        found = {}
-        for name, info in cls.model_fields.items():
-            alias = info.validation_alias
-            for key in alias.choices if isinstance(alias, AliasChoices) else [name]:
-                found[str(key)] = name
-        return found
+
+def spellings(name: str, info: FieldInfo) -> list[str]:
+    """Returns the keys under which a file may give a field."""
+    alias = info.validation_alias
+    keys = alias.choices if isinstance(alias, AliasChoices) else [alias or name]
+    return list(map(str, keys))
 
 
 def spelled(*keys: str, default: Any = None) -> Any:

@@ -97,13 +97,7 @@ class Cloud:
         from botocore import xform_name
         from botocore.exceptions import ClientError
 
-        from moorings.clients.aws import calling
-
-        keys = self._aws.keys(self._identity)
-        with (
-            calling(f"{service}:{action}", self._identity, region),
-            self._aws.acting(keys, service, region) as client,
-        ):
+        with self._aws.client(self._identity, f"{service}:{action}", region) as client:
             try:
                 return getattr(client, xform_name(action))(**parameters)
             except ClientError as error:

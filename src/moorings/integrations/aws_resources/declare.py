@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from moorings.context import Context
 from moorings.integrations.aws_resources import NOT_SUPPORTED, OWNER, OWNER_VERSION
 from moorings.integrations.aws_resources.collisions import collisions
 from moorings.integrations.aws_resources.entry import Entry, Siblings, TwoNames
@@ -31,6 +32,9 @@ class Declared:
     two_names: list[TwoNames] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
+    def origin_of(self, item: AwsItem) -> Origin:
+        return self.origins.get(item.key, Origin(item.file))
+
 
 def declare(
     inventory: Inventory, selection: Selection, account: str, unmanaged_kinds: Collection[str] = ()
@@ -55,10 +59,9 @@ def declare(
 
     found: list[tuple[AwsItem, Origin]] = []
     for listing, entry in entries:
+        origin = entry.common.at("identifier")
         try:
-            found += [
-                (item, entry.common.at("identifier")) for item in _items(entry, listing.secret)
-            ]
+            found += [(item, origin) for item in _items(entry, listing.secret)]
         except Failure as failure:
             declared.problems += failure.about(listing.item_name).problems
         if listing.secret in declared.spared:
@@ -72,6 +75,13 @@ def declare(
     declared.origins = {item.key: origin for item, origin in found}
     declared.problems += collisions(found)
     declared.problems += _shared_secrets(selection.listings, account)
+    return declared
+
+
+def declare_for_run(context: Context, selection: Selection, account: str) -> Declared:
+    """Heeds the settings too, and adds the faults that stop every account."""
+    declared = declare(context.inventory, selection, account, context.settings.unmanaged_kinds)
+    declared.problems += selection.problems.get(None, ())
     return declared
 
 
@@ -101,7 +111,8 @@ def _entry(listing: Listing, inventory: Inventory, siblings: Siblings) -> Entry:
 
 
 def _items(entry: Entry, place: SecretPlace) -> Iterator[AwsItem]:
-    spec, common = KINDS[entry.kind].spec_of(entry), entry.common
+    kind, common = KINDS[entry.kind], entry.common
+    spec = kind.spec_of(entry, entry.values(kind.values))
     target = SecretTarget(
         cluster=place.cluster,
         namespace=place.namespace,

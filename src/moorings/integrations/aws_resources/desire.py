@@ -1,10 +1,12 @@
 """One account's desired state: its declared items, joined with its state and the live cloud."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from moorings.context import Context
-from moorings.contract.desired import Desired
+from moorings.contract.desired import Desired, Import
+from moorings.contract.names import ITEM_TYPE
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
 from moorings.integrations.aws_resources.cloud import Cloud
@@ -17,7 +19,6 @@ from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.lookups import StackLookups
 from moorings.integrations.aws_resources.losses import Losses
 from moorings.integrations.aws_resources.namespaces import Provisioner
-from moorings.integrations.aws_resources.restored import restored_store
 from moorings.integrations.aws_resources.rotations import Rotations
 from moorings.integrations.aws_resources.spec import Part
 from moorings.integrations.namespaces import NAMESPACE
@@ -69,28 +70,24 @@ def keys_to_retire(inventory: Inventory, account: Account | None) -> tuple[str, 
     return inventory.read(account.place, Provisioner).delete_keys if account else ()
 
 
+@dataclass
 class _Stack:
-    def __init__(
-        self,
-        context: Context,
-        account: str,
-        declared: Declared,
-        state: StackState,
-        desired: Desired,
-        is_adopting: bool,
-    ) -> None:
-        self._is_adopting = is_adopting
-        self._context = context
-        self._account = context.inventory.account(account)
-        self._declared = declared
-        self._state = state
-        self._desired = desired
+    context: Context
+    account_name: str
+    declared: Declared
+    state: StackState
+    desired: Desired
+    is_adopting: bool
+
+    def __post_init__(self) -> None:
+        context, declared, state = self.context, self.declared, self.state
+        self._account = context.inventory.account(self.account_name)
         self._recorded = {item.key: item for item in items_in(state)}
         self._undeclared = [i for key, i in self._recorded.items() if key not in declared.origins]
-        self._lookups = StackLookups(context, state, cloud_of(context, account, state))
+        self._lookups = StackLookups(context, state, cloud_of(context, self.account_name, state))
 
     def complete(self) -> None:
-        desired, declared = self._desired, self._declared
+        desired, declared = self.desired, self.declared
         self._require_same_account()
         desired.released = self._with_shared_parts(
             lambda item: (item.kind, item.spec.identifier) in declared.released
@@ -98,7 +95,7 @@ class _Stack:
         desired.frozen = self._with_shared_parts(self._is_unmanaged) - desired.released
         frozen = [self._recorded[key] for key in sorted(desired.frozen)]
         desired.spared_secrets |= {item.target.place for item in frozen if item.target}
-        if self._context.settings.light:
+        if self.context.settings.light:
             items = self._each(self._as_applied, [*declared.items, *frozen])
         else:
             items = [
@@ -106,23 +103,23 @@ class _Stack:
                 *self._each(self._as_applied, frozen),
             ]
             desired.problems += self._removal_problems()
-            desired.problems += collisions([(item, self._origin(item)) for item in items])
+            desired.problems += collisions([(item, declared.origin_of(item)) for item in items])
             desired.superseded = {
                 key
                 for item in items
                 for key in item.parts
-                if key in self._state.cloud and item.supersedes(self._state.cloud[key])
+                if key in self.state.cloud and item.supersedes(self.state.cloud[key])
             }
         desired.items = list(items)
         desired.loss_of = Losses(self._lookups, items).of
 
     def name_outgoing_credentials(self, claimed: Collection[tuple[str, str, str]]) -> None:
-        desired, account = self._desired, self._account
+        desired, account = self.desired, self._account
         if errors_in(desired.problems):
             return
-        if not self._context.settings.light:
-            desired.rotations = Rotations(self._lookups, desired, self._origin).find(claimed)
-        if account and (listed := keys_to_retire(self._context.inventory, account)):
+        if not self.context.settings.light:
+            desired.rotations = Rotations(self._lookups, desired, self.declared).find(claimed)
+        if account and (listed := keys_to_retire(self.context.inventory, account)):
             origin = account.at("deleteKeys")
             desired.old_credentials = partial(
                 active_listed_keys, self._lookups.cloud, listed, origin
@@ -134,17 +131,15 @@ class _Stack:
         if self._account and (others := held - {self._account.uid}):
             raise Failure.of(
                 "wrong_account",
-                f"stack {self._state.name} holds resources of AWS account {min(others)}",
+                f"stack {self.state.name} holds resources of AWS account {min(others)}",
                 "Restore the uid. Another AWS account needs a file and a name of its own.",
                 self._account.at("uid"),
             )
 
     def _is_unmanaged(self, item: AwsItem) -> bool:
         # An s3 entry that has become an s3-cloudfront one still means the same bucket.
-        renamed = (listing.heading.identifier for listing in self._declared.unmanaged)
-        return (
-            item.kind in self._context.settings.unmanaged_kinds or item.spec.identifier in renamed
-        )
+        renamed = (listing.heading.identifier for listing in self.declared.unmanaged)
+        return item.kind in self.context.settings.unmanaged_kinds or item.spec.identifier in renamed
 
     def _with_shared_parts(self, is_chosen: Callable[[AwsItem], bool]) -> set[str]:
         """Returns the keys of the chosen undeclared items, and of shared items only they use."""
@@ -164,16 +159,13 @@ class _Stack:
 
     def _report(self, failure: Failure, item: AwsItem) -> None:
         """Adds the item's problems. One that is reported already gains the item's name."""
-        problems = self._desired.problems
+        problems = self.desired.problems
         known = {problem.message: index for index, problem in enumerate(problems)}
         for problem in failure.problems:
             if (index := known.get(problem.message)) is None:
-                problems.append(problem.or_at(self._origin(item)).about(item.name))
+                problems.append(problem.or_at(self.declared.origin_of(item)).about(item.name))
             else:
                 problems[index] = problems[index].about(item.name)
-
-    def _origin(self, item: AwsItem) -> Origin:
-        return self._declared.origins.get(item.key, Origin(item.file))
 
     def _as_applied(self, item: AwsItem) -> AwsItem:
         recorded = self._recorded.get(item.key)
@@ -182,10 +174,10 @@ class _Stack:
     def _carried_on(self, item: AwsItem) -> AwsItem:
         spec = item.spec.carried_on(self._lookups)
         if isinstance(spec, SpecWithUser):
-            listed = keys_to_retire(self._context.inventory, self._account)
+            listed = keys_to_retire(self.context.inventory, self._account)
             spec = with_key_retired(spec, self._lookups, listed)
         item = item.with_spec(spec)
-        if not self._is_adopting:
+        if not self.is_adopting:
             self._require_own(item)
         return item
 
@@ -193,8 +185,8 @@ class _Stack:
         """Refuses a name in use. A create could take that resource over, and a delete end it."""
         for part in item.spec.parts():
             what = f"{item.NOUNS[part.type]} {part.cloud_name or part.name}"
-            if resource := self._state.cloud.get(part.key):
-                owner = self._state.item_of(resource)
+            if resource := self.state.cloud.get(part.key):
+                owner = self.state.item_of(resource)
                 if isinstance(owner, AwsItem) and owner.kind != item.kind:
                     message = f"{what} is still a part of {owner.name}, which is of another kind"
                     remedy = "Choose another identifier, or first apply the removal of that entry."
@@ -202,18 +194,34 @@ class _Stack:
             if _takes_a_name(part, item, resource) and (
                 found := find(self._lookups.cloud, part, item)
             ):
-                if restored := restored_store(part, item, found, self._lookups):
-                    self._desired.imports.append(restored)
+                if restored := self._restored_store(part, item, found):
+                    self.desired.imports.append(restored)
                     continue
                 raise Failure.of(
                     "unmanaged_resource",
-                    f"{what} exists already, and stack {self._state.name} does not hold it",
+                    f"{what} exists already, and stack {self.state.name} does not hold it",
                     "If a Terraform state has it, run `moorings adopt`. Otherwise choose another "
                     "name, or set `managed_by_erv2: true` to leave it to its present owner.",
                 )
 
+    def _restored_store(self, part: Part, item: AwsItem, found_id: str) -> Import | None:
+        """Takes back a store that left the state when it vanished, and has been restored by hand.
+
+        The stack must once have had it under this name and in this region.
+        """
+        old = self._lookups.recorded(part.key)
+        if not (old and TYPES[part.type].is_store and self._lookups.has_dropped(part.key)):
+            return None
+        names = {one.cloud_name for one in old.parts() if one.key == part.key}
+        if (names, old.home.region) != ({part.cloud_name}, item.spec.home.region):
+            return None
+        records = {one.urn for one in self.state.of_type(ITEM_TYPE) if one.name == item.key}
+        [component] = {one.type for one in self.state.resources if one.parent in records}
+        known = {TYPES[part.type].named_by: part.cloud_name, "region": old.home.region}
+        return Import(item.key, component, part.key, found_id, known)
+
     def _removal_problems(self) -> Iterator[Problem]:
-        staying = self._desired.released | self._desired.frozen
+        staying = self.desired.released | self.desired.frozen
         for item in (item for item in self._undeclared if item.key not in staying):
             try:
                 for problem in item.spec.removal_problems(self._lookups):

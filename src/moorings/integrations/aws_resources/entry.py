@@ -64,26 +64,21 @@ class Siblings:
         return next((e for e in self.of_kind(kind) if e.identifier == identifier), None)
 
 
+@dataclass(eq=False, repr=False)
 class Entry:
-    def __init__(
-        self,
-        common: Common,
-        namespace: Placement,
-        account: Provisioner,
-        inventory: Inventory,
-        siblings: Siblings,
-    ) -> None:
-        self.common = common
-        self.kind, self.identifier = common.provider, common.identifier
-        self.namespace = namespace
-        self.account = account
-        self.inventory = inventory
-        self.siblings = siblings
+    common: Common
+    namespace: Placement
+    account: Provisioner
+    inventory: Inventory
+    siblings: Siblings
+
+    def __post_init__(self) -> None:
+        self.kind, self.identifier = self.common.provider, self.common.identifier
         self.warnings: list[Problem] = []
         self.shared: list[Spec] = []
         """The specs that it needs and other entries may need too, such as parameter groups."""
         self.two_names: list[TwoNames] = []
-        self._merged: Node = common.place
+        self._merged: Node = self.common.place
         self._values: EntryValues | None = None
 
     def at(self, *keys: str) -> Origin:

@@ -112,21 +112,12 @@ class SpecWithUser(Spec):
 
 
 def allow(actions: list[str], resources: list[str], sid: str | None = None) -> dict[str, Any]:
-    return ({"Sid": sid} if sid else {}) | {
-        "Effect": "Allow",
-        "Action": actions,
-        "Resource": resources,
-    }
+    statement = {"Effect": "Allow", "Action": actions, "Resource": resources}
+    return {"Sid": sid, **statement} if sid else statement
 
 
 def document(*statements: Mapping[str, Any]) -> str:
     return json.dumps({"Version": "2012-10-17", "Statement": statements}, sort_keys=True)
-
-
-def trusting(service: str) -> str:
-    return document(
-        {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": service}}
-    )
 
 
 def user_with(name: str, *statements: Mapping[str, Any]) -> User:

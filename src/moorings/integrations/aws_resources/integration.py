@@ -78,23 +78,15 @@ class AwsResources(Adoptable):
 
     def desire(self, context: Context, states: Mapping[str, StackState | None]) -> Desires:
         selection = self._selection(context.inventory)
-        doubts = selection.problems.get(None, [])
         if not states:
-            return Desires({}, list(doubts))
-        from moorings.integrations.aws_resources.declare import declare
+            return Desires({}, list(selection.problems.get(None, ())))
+        from moorings.integrations.aws_resources.declare import declare_for_run
         from moorings.integrations.aws_resources.desire import desire
 
-        declared = {
-            account: declare(
-                context.inventory, selection, account, context.settings.unmanaged_kinds
-            )
-            for account in states
-        }
-
+        declared = {account: declare_for_run(context, selection, account) for account in states}
         claimed = {listing.secret for listing in selection.listings}
 
         def for_account(account: str) -> Desired:
-            declared[account].problems += doubts
             return desire(context, account, declared[account], states[account], claimed)
 
         return Desires(
@@ -144,13 +136,10 @@ class AwsResources(Adoptable):
         others: Sequence[StackState],
     ) -> Matches:
         from moorings.integrations.aws_resources.adoption import Matcher
-        from moorings.integrations.aws_resources.declare import declare
+        from moorings.integrations.aws_resources.declare import declare_for_run
 
         assert old is not None
-        inventory, account = context.inventory, unit_in(state.name)
-        selection = self._selection(inventory)
-        declared = declare(inventory, selection, account, context.settings.unmanaged_kinds)
-        declared.problems += selection.problems.get(None, [])
+        declared = declare_for_run(context, self._selection(context.inventory), unit_in(state.name))
         return Matcher(context, declared, state, old).matches()
 
     def _selection(self, inventory: Inventory) -> Selection:

@@ -1,5 +1,7 @@
 """Implements `spec.Lookups` for one stack and one run."""
 
+import secrets
+import string
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -11,10 +13,18 @@ from moorings.contract.state import StackState
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.item import items_in
 from moorings.integrations.aws_resources.live_values import with_live_values
-from moorings.integrations.aws_resources.passwords import new_password
 from moorings.integrations.aws_resources.spec import Lookups, S, Spec
 from moorings.support.concurrency import Once
 from moorings.support.redaction import conceal
+
+_PASSWORD_LENGTH = 20
+_ALPHABET = string.ascii_letters + string.digits
+
+
+def new_password() -> str:
+    password = "".join(secrets.choice(_ALPHABET) for _ in range(_PASSWORD_LENGTH))
+    conceal(password)
+    return password
 
 
 class StackLookups(Lookups):

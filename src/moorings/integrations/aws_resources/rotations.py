@@ -1,25 +1,23 @@
 """Finds the changes that end a published login, and takes them out of a run when asked to."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 
 from moorings.contract.credentials import Carrier, Rotation
 from moorings.contract.desired import Desired
 from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources.collisions import collisions
+from moorings.integrations.aws_resources.declare import Declared
 from moorings.integrations.aws_resources.iam import SpecWithUser
 from moorings.integrations.aws_resources.item import AwsItem, items_in
 from moorings.integrations.aws_resources.spec import Attribute, Lookups, PublishedLogin
-from moorings.problems import Origin
 
 
 class Rotations:
-    def __init__(
-        self, lookups: Lookups, desired: Desired, origin: Callable[[AwsItem], Origin]
-    ) -> None:
+    def __init__(self, lookups: Lookups, desired: Desired, declared: Declared) -> None:
         self._lookups = lookups
         self._desired = desired
-        self._origin = origin
+        self._origin = declared.origin_of
         self._items = {item.key: item for item in desired.items if isinstance(item, AwsItem)}
         self._recorded = {item.key: item for item in items_in(lookups.state)}
         self._changing = [item for item in self._items.values() if self._changes_login(item)]

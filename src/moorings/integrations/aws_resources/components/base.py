@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from copy import copy
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic
 
 import pulumi
 import pulumi_aws as aws
@@ -13,11 +13,9 @@ from moorings.contract.item import ResourceFinder
 from moorings.contract.keys import ResourceKey
 from moorings.engine.neighbours import Neighbours
 from moorings.integrations.aws_resources.arguments import Timeouts
-from moorings.integrations.aws_resources.iam import Policy, SpecWithUser, allow, trusting
+from moorings.integrations.aws_resources.iam import Policy, SpecWithUser, allow, document
 from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.spec import KMS_KEY, Attribute, KeyRef, Outputs, S
-
-U = TypeVar("U", bound=SpecWithUser)
 
 
 class Component(pulumi.ComponentResource, ABC, Generic[S]):
@@ -41,6 +39,8 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
         own = pulumi.ResourceOptions(transformations=[self._as_part])
         super().__init__(self.TYPE, name, None, pulumi.ResourceOptions.merge(opts, own))
         self.declare()
+        if isinstance(spec, SpecWithUser):
+            self._declare_user(spec)
         self.outputs = {
             key: self._read(value) if isinstance(value, Attribute) else value
             for key, value in self.shown_outputs().items()
@@ -50,7 +50,7 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
 
     @abstractmethod
     def declare(self) -> None:
-        """Makes each of the spec's parts, under the part's name."""
+        """Makes each of the spec's parts, under the part's name. An IAM user is made for it."""
 
     def shown_outputs(self) -> Outputs:
         return self.spec.outputs()
@@ -63,10 +63,11 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
         return key.arn or self._neighbours.attribute(ResourceKey(KMS_KEY, key.entry or ""), "arn")
 
     def declare_role(self, name: str, cloud_name: str, service: str) -> aws.iam.Role:
+        trust = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": service}}
         return aws.iam.Role(
             name,
             name=cloud_name,
-            assume_role_policy=trusting(service),
+            assume_role_policy=document(trust),
             tags=self.spec.home.account_tags,
             opts=self.child(),
         )
@@ -98,17 +99,15 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
 
         return self._neighbours.among([attribute.key]).apply(first_of)
 
-
-class ComponentWithUser(Component[U]):
-    def declare_user(self) -> None:
-        name, home = self.spec.identifier, self.spec.home
+    def _declare_user(self, spec: SpecWithUser) -> None:
+        name, home = spec.identifier, spec.home
         # Forced, or a retired key that is still on the user would keep it from being deleted.
         user = aws.iam.User(name, name=name, force_destroy=True, tags=home.tags, opts=self.child())
         aws.iam.AccessKey(name, user=user.name, opts=self.child())
         arns: dict[str, pulumi.Input[str]] = {
-            f"{name}-{policy}": home.aws_policy(policy) for policy in self.spec.user.aws_policies
+            f"{name}-{policy}": home.aws_policy(policy) for policy in spec.user.aws_policies
         }
-        for policy in self.spec.user.policies:
+        for policy in spec.user.policies:
             arns[policy.name] = aws.iam.Policy(
                 policy.name,
                 name=policy.name,

@@ -2,11 +2,11 @@
 
 import pulumi_aws as aws
 
-from moorings.integrations.aws_resources.components.base import ComponentWithUser
+from moorings.integrations.aws_resources.components.base import Component
 from moorings.integrations.aws_resources.kinds.cloudwatch import LogGroupSpec
 
 
-class LogGroup(ComponentWithUser[LogGroupSpec]):
+class LogGroup(Component[LogGroupSpec]):
     TYPE = "moorings:aws:LogGroup"
 
     def declare(self) -> None:
@@ -19,4 +19,3 @@ class LogGroup(ComponentWithUser[LogGroupSpec]):
             tags=home.tags,
             opts=self.child(),
         )
-        self.declare_user()

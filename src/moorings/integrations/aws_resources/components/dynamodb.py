@@ -2,11 +2,11 @@
 
 import pulumi_aws as aws
 
-from moorings.integrations.aws_resources.components.base import ComponentWithUser
+from moorings.integrations.aws_resources.components.base import Component
 from moorings.integrations.aws_resources.kinds.dynamodb import TablesSpec
 
 
-class Tables(ComponentWithUser[TablesSpec]):
+class Tables(Component[TablesSpec]):
     TYPE = "moorings:aws:Tables"
 
     def declare(self) -> None:
@@ -22,4 +22,3 @@ class Tables(ComponentWithUser[TablesSpec]):
             )
             for table in self.spec.tables
         }
-        self.declare_user()

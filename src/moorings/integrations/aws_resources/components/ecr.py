@@ -2,11 +2,11 @@
 
 import pulumi_aws as aws
 
-from moorings.integrations.aws_resources.components.base import ComponentWithUser
+from moorings.integrations.aws_resources.components.base import Component
 from moorings.integrations.aws_resources.kinds.ecr import RepositorySpec
 
 
-class Repository(ComponentWithUser[RepositorySpec]):
+class Repository(Component[RepositorySpec]):
     TYPE = "moorings:aws:Repository"
 
     def declare(self) -> None:
@@ -19,4 +19,3 @@ class Repository(ComponentWithUser[RepositorySpec]):
             aws.ecr.Repository(
                 name, region=home.region, name=name, tags=home.tags, opts=self.child()
             )
-        self.declare_user()

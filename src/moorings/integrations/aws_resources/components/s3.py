@@ -4,7 +4,7 @@ from typing import Any
 
 import pulumi_aws as aws
 
-from moorings.integrations.aws_resources.components.base import ComponentWithUser
+from moorings.integrations.aws_resources.components.base import Component
 from moorings.integrations.aws_resources.iam import allow, document
 from moorings.integrations.aws_resources.kinds.s3 import BucketSpec, Replication, Target, bucket_arn
 from moorings.integrations.aws_resources.kinds.s3_values import (
@@ -17,7 +17,7 @@ from moorings.integrations.aws_resources.kinds.s3_values import (
 _DEFAULT_ENCRYPTION = {"apply_server_side_encryption_by_default": {"sse_algorithm": "AES256"}}
 
 
-class Bucket(ComponentWithUser[BucketSpec]):
+class Bucket(Component[BucketSpec]):
     TYPE = "moorings:aws:Bucket"
 
     def declare(self) -> None:
@@ -68,7 +68,6 @@ class Bucket(ComponentWithUser[BucketSpec]):
             )
         if spec.replication:
             self._declare_replication(spec.replication)
-        self.declare_user()
 
     def _setting(self) -> dict[str, Any]:
         """Returns a setting's common arguments. A bucket that cannot be deleted keeps them."""

@@ -1,11 +1,11 @@
 """An IAM user with policies."""
 
-from moorings.integrations.aws_resources.components.base import ComponentWithUser
+from moorings.integrations.aws_resources.components.base import Component
 from moorings.integrations.aws_resources.kinds.service_account import ServiceAccountSpec
 
 
-class ServiceAccount(ComponentWithUser[ServiceAccountSpec]):
+class ServiceAccount(Component[ServiceAccountSpec]):
     TYPE = "moorings:aws:ServiceAccount"
 
     def declare(self) -> None:
-        self.declare_user()
+        """Has no part but its user."""

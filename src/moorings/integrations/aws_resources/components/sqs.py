@@ -2,11 +2,11 @@
 
 import pulumi_aws as aws
 
-from moorings.integrations.aws_resources.components.base import ComponentWithUser
+from moorings.integrations.aws_resources.components.base import Component
 from moorings.integrations.aws_resources.kinds.sqs import QueuesSpec
 
 
-class Queues(ComponentWithUser[QueuesSpec]):
+class Queues(Component[QueuesSpec]):
     TYPE = "moorings:aws:Queues"
 
     def declare(self) -> None:
@@ -23,4 +23,3 @@ class Queues(ComponentWithUser[QueuesSpec]):
             )
             for queue in self.spec.queues
         }
-        self.declare_user()

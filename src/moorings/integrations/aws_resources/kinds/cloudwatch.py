@@ -64,8 +64,7 @@ class LogGroupSpec(SpecWithUser):
         return {**own, **self.user_outputs()}
 
 
-def spec_of(entry: Entry) -> LogGroupSpec:
-    values = entry.values(CloudwatchValues)
+def spec_of(entry: Entry, values: CloudwatchValues) -> LogGroupSpec:
     name, home = entry.identifier, entry.home(values.region)
     user = user_with(
         name,
@@ -103,7 +102,6 @@ _LOG_GROUP = CloudType(
 
 KIND = Kind(
     spec=LogGroupSpec,
-    component="LogGroup",
     values=CloudwatchValues,
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceCloudWatch_v1",

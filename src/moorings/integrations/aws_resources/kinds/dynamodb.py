@@ -192,8 +192,7 @@ class TablesSpec(SpecWithUser):
             yield from undeclared("index", "name", live.get(field) or (), wanted | ours)
 
 
-def spec_of(entry: Entry) -> TablesSpec:
-    values = entry.values(DynamodbValues)
+def spec_of(entry: Entry, values: DynamodbValues) -> TablesSpec:
     home, tables = entry.home(values.region), []
     for group in values.specs:
         defaults = entry.file(group.defaults, TableDefaults, group.at("defaults"))
@@ -236,8 +235,8 @@ def _shortenings(live: Values, wanted: Values) -> Iterator[Shortening]:
         yield Shortening(
             "ttl", f"deletes the items whose `{new}` has passed (at present {present})"
         )
-    recovery = (_recovery_days(side) for side in (live, wanted))
-    yield from cut("point_in_time_recovery", "recovery points", next(recovery), next(recovery))
+    before, after = _recovery_days(live), _recovery_days(wanted)
+    yield from cut("point_in_time_recovery", "recovery points", before, after)
     if live.get("streamEnabled"):
         old = live.get("streamViewType")
         new = wanted.get("streamViewType") or old if wanted.get("streamEnabled") else None
@@ -278,7 +277,6 @@ _TABLE = CloudType(
 
 KIND = Kind(
     spec=TablesSpec,
-    component="Tables",
     values=DynamodbValues,
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceDynamoDB_v1",

@@ -46,8 +46,7 @@ class RepositorySpec(SpecWithUser):
         return {"url": url, "aws_region": self.home.region, **self.user_outputs()}
 
 
-def spec_of(entry: Entry) -> RepositorySpec:
-    values = entry.values(EcrValues)
+def spec_of(entry: Entry, values: EcrValues) -> RepositorySpec:
     name, home = entry.identifier, entry.home(values.region)
     if values.public and home.region != _PUBLIC_REGION:
         message = f"a public repository cannot be in {home.region}"
@@ -88,7 +87,6 @@ _PUBLIC_REPOSITORY = CloudType(
 
 KIND = Kind(
     spec=RepositorySpec,
-    component="Repository",
     values=EcrValues,
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceECR_v1",

@@ -200,8 +200,7 @@ class CacheSpec(Spec):
         return "Moorings would otherwise lock its clients out with a new one." if stays_on else ""
 
 
-def spec_of(entry: Entry) -> CacheSpec:
-    values = entry.values(ElasticacheValues)
+def spec_of(entry: Entry, values: ElasticacheValues) -> CacheSpec:
     home = entry.home(values.region)
     entry.note_two_names(CACHE, "number_cache_clusters", "num_cache_clusters")
     entry.note_two_names(CACHE, "replication_group_description", "description")
@@ -285,7 +284,6 @@ _PARAMETERS = CloudType(
 
 KIND = Kind(
     spec=CacheSpec,
-    component="Cache",
     values=ElasticacheValues,
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceElastiCache_v1",

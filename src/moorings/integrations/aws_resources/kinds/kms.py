@@ -75,8 +75,7 @@ class KeySpec(Spec):
         return {"key_id": Attribute(KMS_KEY, self.identifier, ("key_id",))}
 
 
-def spec_of(entry: Entry) -> KeySpec:
-    values = entry.values(KmsValues)
+def spec_of(entry: Entry, values: KmsValues) -> KeySpec:
     return KeySpec(
         identifier=entry.identifier,
         home=entry.home(values.region),
@@ -123,7 +122,6 @@ _ALIAS = CloudType(
 
 KIND = Kind(
     spec=KeySpec,
-    component="Key",
     values=KmsValues,
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceKMS_v1",

@@ -147,6 +147,5 @@ def parameter_group(
 
 KIND = Buildable(
     spec=ParameterGroupSpec,
-    component="ParameterGroup",
     files={"parameter-group": ParameterGroupFile},
 )

@@ -1,5 +1,6 @@
 """rds: a database or a replica, with its monitoring role and event subscriptions."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from typing import Literal, Self
 
@@ -28,7 +29,6 @@ from moorings.integrations.aws_resources.kinds.rds_values import (
     RdsValues,
 )
 from moorings.integrations.aws_resources.kinds.sns import TOPIC, SnsValues
-from moorings.integrations.aws_resources.passwords import fingerprint
 from moorings.integrations.aws_resources.spec import (
     Attribute,
     Home,
@@ -151,10 +151,12 @@ class DatabaseSpec(Spec):
         key = self.kms_key and self.kms_key.pinned(lookups, self.home.region)
         return self._with_secrets(lookups).but(kms_key=key)
 
+    def _stored_password(self, lookups: Lookups) -> str | None:
+        return lookups.secret(ResourceKey(DATABASE, self.login_of or ""), "password")
+
     def _with_secrets(self, lookups: Lookups) -> Self:
-        login = ResourceKey(DATABASE, self.login_of or "")
         ca_cert = self.ca_cert_source and lookups.context.secrets.exact(self.ca_cert_source)
-        return self.but(password=lookups.secret(login, "password"), ca_cert=ca_cert)
+        return self.but(password=self._stored_password(lookups), ca_cert=ca_cert)
 
     def carried_on(self, lookups: Lookups) -> Self:
         spec = super().carried_on(lookups)._with_secrets(lookups)._with_password(lookups)
@@ -190,9 +192,7 @@ class DatabaseSpec(Spec):
 
     def has_new_secret(self, lookups: Lookups) -> bool:
         old = lookups.spec(DatabaseSpec, self.identifier) or self
-        return self.password != lookups.secret(
-            ResourceKey(DATABASE, old.login_of or ""), "password"
-        )
+        return self.password != old._stored_password(lookups)
 
     def as_adopted(self, state: StackState, old_output: Callable[[str], str]) -> Self:
         """Records the `reset_password` that Terraform carried out, so that another stays due."""
@@ -248,7 +248,8 @@ class DatabaseSpec(Spec):
             return self.but(password=lookups.new_password(login))
         if old is None:
             return self
-        current = fingerprint(self.password)
+        # This fingerprint tells it from its successor, and is too short to recover it.
+        current = hashlib.sha256(self.password.encode()).hexdigest()[:8]
         # After a failed update, a plugin may store the new password though AWS never took it.
         is_in_doubt = old.retired_password and lookups.state.cloud[login].is_unfinished
         if is_reset or old.retired_password == current or is_in_doubt:
@@ -256,8 +257,7 @@ class DatabaseSpec(Spec):
         return self
 
 
-def spec_of(entry: Entry) -> DatabaseSpec:
-    values = entry.values(RdsValues)
+def spec_of(entry: Entry, values: RdsValues) -> DatabaseSpec:
     home = _home_of(entry)
     _check_backups(entry, values)
     entry.note_two_names(DATABASE, "name", "db_name")
@@ -423,7 +423,6 @@ def _replica_of(entry: Entry, spec: DatabaseSpec, name: str) -> DatabaseSpec:
 
 KIND = Kind(
     spec=DatabaseSpec,
-    component="Database",
     values=RdsValues,
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceRDS_v1",

@@ -93,8 +93,7 @@ class RoleSpec(Spec):
         return super().carried_on(lookups).but(had_inline_policy=had_one and not self.inline_policy)
 
 
-def spec_of(entry: Entry) -> RoleSpec:
-    values = entry.values(RoleValues)
+def spec_of(entry: Entry, values: RoleValues) -> RoleSpec:
     principal = {key: value for key, value in values.assume_role.inputs().items() if value}
     if not principal:
         remedy = "Give it `AWS`, `Service` or `Federated`."
@@ -116,7 +115,6 @@ def spec_of(entry: Entry) -> RoleSpec:
 
 KIND = Kind(
     spec=RoleSpec,
-    component="Role",
     values=RoleValues,
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceRole_v1",

@@ -146,10 +146,8 @@ class BucketSpec(SpecWithUser):
             raise Failure.of("invalid_value", message, remedy)
         versioning = self._held(lookups, types.VERSIONING, "versioningConfiguration") or {}
         is_untouched = versioning.get("status") == "Disabled" and not self.is_versioned
-        spec, held = (
-            self._with_singular(lookups),
-            self._held(lookups, types.LIFECYCLE, "rules") or [],
-        )
+        spec = self._with_singular(lookups)
+        held = self._held(lookups, types.LIFECYCLE, "rules") or []
         spec = spec.but(
             was_never_versioned=is_untouched or None,
             lifecycle=spec._carried_lifecycle(lookups),
@@ -240,8 +238,7 @@ def bucket_arn(home: Home, name: str) -> str:
     return f"arn:{home.partition}:s3:::{name}"
 
 
-def spec_of(entry: Entry) -> BucketSpec:
-    values = entry.values(S3Values)
+def spec_of(entry: Entry, values: S3Values) -> BucketSpec:
     home = entry.home(values.region)
     if logging := values.s3_bucket_logging:
         name, origin = logging.target_bucket_name, entry.at("s3_bucket_logging")
@@ -401,7 +398,6 @@ def _target(
 
 KIND = Kind(
     spec=BucketSpec,
-    component="Bucket",
     values=S3Values,
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceS3_v1",

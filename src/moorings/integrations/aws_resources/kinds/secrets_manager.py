@@ -105,8 +105,7 @@ def _says_the_same(stored: str | None, content: str) -> bool:
         return False
 
 
-def spec_of(entry: Entry) -> SecretSpec:
-    values = entry.values(SecretsManagerValues)
+def spec_of(entry: Entry, values: SecretsManagerValues) -> SecretSpec:
     if problems := templates.check(values.secret_format or {}, None, entry.at("secret_format")):
         raise Failure(*problems)
     return SecretSpec(
@@ -132,7 +131,6 @@ _VERSION = CloudType(
 
 KIND = Kind(
     spec=SecretSpec,
-    component="Secret",
     values=SecretsManagerValues,
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceSecretsManager_v1",

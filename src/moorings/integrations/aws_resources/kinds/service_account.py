@@ -73,8 +73,7 @@ class ServiceAccountSpec(SpecWithUser):
         )
 
 
-def spec_of(entry: Entry) -> ServiceAccountSpec:
-    values = entry.values(ServiceAccountValues)
+def spec_of(entry: Entry, values: ServiceAccountValues) -> ServiceAccountSpec:
     access = values.aws_infrastructure_access
     policies, variables = [], {}
     if values.user_policy:
@@ -112,7 +111,6 @@ def _grant(entry: Entry, access: InfrastructureAccess) -> Grant:
 
 KIND = Kind(
     spec=ServiceAccountSpec,
-    component="ServiceAccount",
     values=ServiceAccountValues,
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceServiceAccount_v1",

@@ -81,8 +81,7 @@ class TopicSpec(Spec):
         ]
 
 
-def spec_of(entry: Entry) -> TopicSpec:
-    values = entry.values(SnsValues)
+def spec_of(entry: Entry, values: SnsValues) -> TopicSpec:
     subscriptions = []
     for position, listed in enumerate(values.subscriptions, 1):
         pattern, what = _ENDPOINTS[listed.protocol]
@@ -133,7 +132,6 @@ _SUBSCRIPTION = CloudType(
 
 KIND = Kind(
     spec=TopicSpec,
-    component="Topic",
     values=SnsValues,
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceSNSTopic_v1",

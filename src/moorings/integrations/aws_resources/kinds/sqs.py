@@ -207,8 +207,7 @@ def managed_queue(
     return ()
 
 
-def spec_of(entry: Entry) -> QueuesSpec:
-    values = entry.values(SqsValues)
+def spec_of(entry: Entry, values: SqsValues) -> QueuesSpec:
     name, home = entry.identifier, entry.home(values.region)
     groups = [_queues_of(entry, group, home) for group in values.specs]
     if not (groups and all(groups)):
@@ -293,7 +292,6 @@ _QUEUE = CloudType(
 
 KIND = Kind(
     spec=QueuesSpec,
-    component="Queues",
     values=SqsValues,
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceSQS_v1",
