@@ -102,8 +102,10 @@ def test_an_ocm_fault_fails_only_the_stack_that_needs_the_role(standing, fault, 
         "url": url,
         "accessTokenUrl": f"{url}/token",
         "accessTokenClientId": "client",
-        "accessTokenClientSecret": {"path": "secrets/aws/shop", "field": "aws_secret_access_key"},
+        "accessTokenClientSecret": {"path": "secrets/ocm", "field": "client_secret"},
     }
+    login = {"client_secret": "the-clients-own", "url": url, "token_url": f"{url}/token"}
+    standing.vault.post("secrets/data/ocm", json={"data": login}).raise_for_status()
     fleet["alder"]["ocm"] = ref("/ocm.yml")
     del fleet.entry("alder-to-birch")["assumeRole"]
     standing.save().cloud.inject({"service": "ocm", "action": "^GET", **fault})
