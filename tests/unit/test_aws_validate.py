@@ -10,7 +10,7 @@ import yaml
 from moorings.integrations.aws_resources import namespaces
 from moorings.integrations.aws_resources.integration import AwsResources
 from moorings.integrations.namespaces import Namespace
-from moorings.inventory.base import _keys_of, near_miss
+from moorings.inventory.base import near_miss
 from moorings.operations.validation import validate
 from moorings.sources.folder import load_inventory
 from tests.support.fleet import SETTINGS, account_file, pair, ref
@@ -351,9 +351,11 @@ def test_no_field_of_the_real_schemas_reads_as_a_near_miss():
         namespaces.Provisioner,
         namespaces.Exclusions,
     ):
-        assert mistaken(schema(model.KIND)["properties"].keys(), _keys_of(model)) == set()
+        assert mistaken(schema(model.KIND)["properties"].keys(), model.keys_read()) == set()
     for entry, model in itertools.product(entries, (namespaces.Heading, namespaces.Common)):
         assert (
-            mistaken(entry["properties"].keys() - {"identifier"}, _keys_of(model) - {"identifier"})
+            mistaken(
+                entry["properties"].keys() - {"identifier"}, model.keys_read() - {"identifier"}
+            )
             == set()
         )

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moorings.inventory.models import Account
-from moorings.inventory.parser import parse
+from moorings.inventory.parser import MAX_FILE_BYTES, parse
 from moorings.operations.validation import validate
 from moorings.problems import Failure
-from moorings.sources.folder import MAX_FILE_BYTES, load_inventory
+from moorings.sources.folder import load_inventory
 from moorings.vpcs.declare import declare
 from tests.support.fleet import pair
 

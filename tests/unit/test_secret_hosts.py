@@ -8,7 +8,7 @@ from werkzeug import Request, Response
 
 from moorings.clients.allowed import Destination
 from moorings.clients.forge import ForgeError
-from moorings.clients.gitlab_repository import GitLabRepository
+from moorings.clients.gitlab import GitLabRepository
 from moorings.clients.projects import gitlab_project
 from moorings.context import Context
 from moorings.inventory.access import Organization, SecretRef

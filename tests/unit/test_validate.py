@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from moorings.inventory import models
-from moorings.inventory.base import _keys_of, near_miss
+from moorings.inventory.base import near_miss
 from moorings.operations.validation import validate
 from moorings.sources.folder import load_inventory
 from moorings.vpcs import entries as peering
@@ -110,8 +110,8 @@ def test_no_field_of_the_real_schemas_reads_as_a_near_miss():
     mistaken = {
         (model.__name__, key)
         for model, keys in real.items()
-        for key in keys - _keys_of(model)
-        if near_miss(key, _keys_of(model))
+        for key in keys - model.keys_read()
+        if near_miss(key, model.keys_read())
     }
     assert mistaken == set()
 

@@ -120,10 +120,8 @@ class Aws:
         # Sessions are not thread-safe; the clients that they make are.
         self._lock = threading.Lock()
         self._keys: Once[Identity, Keys] = Once(self._verified_keys)
-        self._client: Once[tuple[str, str, str | None], Any] = Once(self._connect)
-        self._bucket_status: Once[tuple[Login, str, str], int] = Once(
-            lambda asked: self.bucket_status(*asked)
-        )
+        self._client: Once[str, str, str | None, Any] = Once(self._connect)
+        self._bucket_status: Once[Login, str, str, int] = Once(self.bucket_status)
 
     def keys(self, identity: Identity) -> Keys:
         """Returns working keys that are verified to be of the identity's account, or fails."""
@@ -140,7 +138,7 @@ class Aws:
         if is_listed(self._settings, f"s3://{bucket}"):
             return
         # A bucket that does not exist is nobody's, and `state-buckets` may be about to make it.
-        if self._bucket_status((login, bucket, region)) != 403:
+        if self._bucket_status(login, bucket, region) != 403:
             return
         _, path, version = self._source(login)
         remedy = "Correct its name, or give the keys s3:ListBucket. If it is another account's, "
@@ -201,12 +199,11 @@ class Aws:
         """Yields a client that signs with `keys`, in this thread and inside this block only."""
         token = _ACTING.set(keys)
         try:
-            yield self._client((service, region, endpoint))
+            yield self._client(service, region, endpoint)
         finally:
             _ACTING.reset(token)
 
-    def _connect(self, target: tuple[str, str, str | None]) -> Any:
-        service, region, endpoint = target
+    def _connect(self, service: str, region: str, endpoint: str | None) -> Any:
         config = Config(
             retries={"mode": "standard", "total_max_attempts": self._settings.attempts},
             connect_timeout=self._settings.timeout,

@@ -1,14 +1,13 @@
 """Lists the network resources of a region. Each kind is listed once per identity and region."""
 
-import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Any, TypeVar
 
 from botocore import xform_name
 
-from moorings.clients.aws import Aws, calling
+from moorings.clients.aws import Aws
 from moorings.inventory.identity import Identity
 from moorings.network.parts import (
     AclRule,
@@ -43,12 +42,12 @@ class Ec2:
         self._aws = aws
         self.regions: Once[Identity, list[str]] = Once(self._regions)
         self.vpcs = self._shared(self._vpcs)
-        self.route_tables = self._shared(self._route_tables)
+        self.route_tables = self._shared_by_vpc("RouteTables", _route_table)
         self.peerings = self._shared(self._peerings)
         self.api_endpoints = self._shared(self._api_endpoints)
-        self.groups = self._shared(self._groups)
-        self.subnets = self._shared(self._subnets)
-        self.network_acls = self._shared(self._network_acls)
+        self.groups = self._shared_by_vpc("SecurityGroups", _group)
+        self.subnets = self._shared_by_vpc("Subnets", _subnet)
+        self.network_acls = self._shared_by_vpc("NetworkAcls", _network_acl)
         self._first_to_assume: dict[str, Identity] = {}
 
     def _shared(self, listing: Callable[[Place], T]) -> Callable[[Place], T]:
@@ -64,22 +63,17 @@ class Ec2:
 
         return look
 
-    def _regions(self, identity: Identity) -> list[str]:
-        with self._calling("DescribeRegions", (identity, identity.login.region)) as client:
-            return sorted(region["RegionName"] for region in client.describe_regions()["Regions"])
+    def _shared_by_vpc(
+        self, things: str, parse: Callable[[Any], T]
+    ) -> Callable[[Place], dict[str, list[T]]]:
+        return self._shared(lambda place: _by_vpc(self._list(place, things), parse))
 
-    @contextlib.contextmanager
-    def _calling(self, action: str, place: Place) -> Iterator[Any]:
-        identity, region = place
-        keys = self._aws.keys(identity)
-        with calling(f"ec2:{action}", *place), self._aws.acting(keys, "ec2", region) as client:
-            yield client
+    def _regions(self, identity: Identity) -> list[str]:
+        with self._aws.client(identity, "ec2:DescribeRegions", identity.login.region) as client:
+            return sorted(region["RegionName"] for region in client.describe_regions()["Regions"])
 
     def _vpcs(self, place: Place) -> list[Vpc]:
         return sorted(map(_vpc, self._list(place, "Vpcs")), key=lambda vpc: vpc.id)
-
-    def _route_tables(self, place: Place) -> dict[str, list[RouteTable]]:
-        return _by_vpc(self._list(place, "RouteTables"), _route_table)
 
     def _peerings(self, place: Place) -> dict[str, list[Peering]]:
         found = defaultdict(list)
@@ -94,18 +88,10 @@ class Ec2:
         present = [e for e in endpoints if e["State"].lower() not in ("deleting", "deleted")]
         return _by_vpc(present, _endpoint)
 
-    def _groups(self, place: Place) -> dict[str, list[SecurityGroup]]:
-        return _by_vpc(self._list(place, "SecurityGroups"), _group)
-
-    def _subnets(self, place: Place) -> dict[str, list[Subnet]]:
-        return _by_vpc(self._list(place, "Subnets"), _subnet)
-
-    def _network_acls(self, place: Place) -> dict[str, list[NetworkAcl]]:
-        return _by_vpc(self._list(place, "NetworkAcls"), _network_acl)
-
     def _list(self, place: Place, things: str, **arguments: Any) -> list[Any]:
+        identity, region = place
         action = f"Describe{things}"
-        with self._calling(action, place) as client:
+        with self._aws.client(identity, f"ec2:{action}", region) as client:
             pages = client.get_paginator(xform_name(action)).paginate(
                 **arguments, PaginationConfig={"PageSize": _PAGE_SIZES.get(action, 1000)}
             )

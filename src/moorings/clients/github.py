@@ -1,20 +1,23 @@
-"""The GitHub client: the connection, a file at a commit, and a pull request's comments."""
+"""The GitHub client: a file at a commit, a pull request's comments, and proposing a change."""
 
 import base64
 import contextlib
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import github
 import requests
 from github.IssueComment import IssueComment
 
 from moorings.clients.forge import ForgeError, is_transient
+from moorings.clients.repository import FileChange, Head, OpenRequest, Project
 from moorings.clients.retries import with_retries
 from moorings.problems import Failure
 from moorings.settings import Settings
 from moorings.support.ci import MergeRequest
+
+_PLAIN_FILE = "100644"
 
 
 class _RateLimitRetry(github.GithubRetry):
@@ -23,7 +26,7 @@ class _RateLimitRetry(github.GithubRetry):
     RETRY_AFTER_STATUS_CODES = frozenset({403, 429})
 
 
-def connect(
+def _connect(
     api_url: str, token: str | None, settings: Settings, longest_wait: int = 300
 ) -> github.Github:
     return github.Github(
@@ -52,7 +55,7 @@ def read_text(
     api_url = (os.environ.get("GITHUB_API") or github.Consts.DEFAULT_BASE_URL).rstrip("/")
 
     def fetch() -> str:
-        with calling(), connect(api_url, token, settings, longest_wait=60) as api:
+        with _calling(), _connect(api_url, token, settings, longest_wait=60) as api:
             repo = api.get_repo(repository)
             found = repo.get_contents(path, ref=commit)
             if isinstance(found, list) or found.type != "file":
@@ -80,12 +83,12 @@ class GitHubThread:
     max_length = 65_536
 
     def __init__(self, request: MergeRequest, token: str, settings: Settings) -> None:
-        self._api = connect(request.api_url, token, settings)
+        self._api = _connect(request.api_url, token, settings)
         self._issue = self._api.get_repo(request.project).get_issue(request.number)
         self._seen: dict[int, IssueComment] = {}
 
     def own_comments(self) -> Iterator[tuple[int, str]]:
-        with calling():
+        with _calling():
             login = self._login()
             for comment in self._issue.get_comments():
                 user = comment.user
@@ -94,15 +97,15 @@ class GitHubThread:
                     yield comment.id, comment.body
 
     def add(self, text: str) -> None:
-        with calling():
+        with _calling():
             self._issue.create_comment(text)
 
     def edit(self, comment: int, text: str) -> None:
-        with calling():
+        with _calling():
             self._seen[comment].edit(text)
 
     def delete(self, comment: int) -> None:
-        with calling():
+        with _calling():
             self._seen[comment].delete()
 
     def _login(self) -> str | None:
@@ -116,8 +119,78 @@ class GitHubThread:
             raise
 
 
+class GitHubRepository:
+    def __init__(self, project: Project, settings: Settings) -> None:
+        self._repo = _connect(project.api_url, project.token, settings).get_repo(project.path)
+
+    def head(self) -> Head:
+        with _calling():
+            branch = self._repo.default_branch
+            return Head(branch, self._repo.get_git_ref(f"heads/{branch}").object.sha)
+
+    def read(self, path: str, sha: str) -> bytes | None:
+        with _calling():
+            try:
+                found = self._repo.get_contents(path, ref=sha)
+                if isinstance(found, list) or found.encoding != "base64":
+                    raise ForgeError(422, f"{path} is a folder, or too large")
+                return found.decoded_content
+            except github.UnknownObjectException:
+                return None
+
+    def open_requests(self) -> list[OpenRequest]:
+        with _calling():
+            return [
+                OpenRequest(
+                    pull.number,
+                    pull.html_url,
+                    pull.title,
+                    pull.body or "",
+                    tuple(label.name for label in pull.labels),
+                    pull.head.ref
+                    if pull.head.repo and pull.head.repo.id == pull.base.repo.id
+                    else None,
+                )
+                for pull in self._repo.get_pulls(state="open")
+            ]
+
+    def has_conflict(self, request: OpenRequest) -> bool:
+        with _calling():
+            # It is null while GitHub works it out.
+            return self._repo.get_pull(request.number).mergeable is False
+
+    def close(self, request: OpenRequest, comment: str) -> None:
+        with _calling():
+            self._repo.get_issue(request.number).create_comment(comment)
+            self._repo.get_pull(request.number).edit(state="closed")
+
+    def push(self, branch: str, onto: Head, message: str, files: Mapping[str, FileChange]) -> None:
+        entries = [
+            github.InputGitTreeElement(path, _PLAIN_FILE, "blob", change.content.decode())
+            for path, change in files.items()
+        ]
+        with _calling():
+            parent = self._repo.get_git_commit(onto.sha)
+            tree = self._repo.create_git_tree(entries, parent.tree)
+            commit = self._repo.create_git_commit(message, tree, [parent])
+            self._repo.create_git_ref(f"refs/heads/{branch}", commit.sha)
+
+    def request_merge(
+        self, branch: str, into: Head, title: str, description: str, labels: Sequence[str]
+    ) -> str:
+        with _calling():
+            pull = self._repo.create_pull(into.branch, branch, title=title, body=description)
+            pull.add_to_labels(*labels)
+            return pull.html_url
+
+    def delete_branch(self, branch: str) -> None:
+        with _calling():
+            # Until it has been fetched, a ref has a URL that GitHub takes no DELETE at.
+            self._repo.get_git_ref(f"heads/{branch}").complete().delete()
+
+
 @contextlib.contextmanager
-def calling() -> Iterator[None]:
+def _calling() -> Iterator[None]:
     try:
         yield
     except (github.RateLimitExceededException, requests.exceptions.RetryError) as error:

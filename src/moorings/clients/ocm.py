@@ -26,7 +26,7 @@ class Ocm:
         self._secrets = secrets
         self._token: Once[Organization, str] = Once(self._log_in)
         self._cluster_ids: Once[Organization, dict[str, list[str]]] = Once(self._list_clusters)
-        self._grants: Once[tuple[Organization, str], list[Any]] = Once(self._list_grants)
+        self._grants: Once[Organization, str, list[Any]] = Once(self._list_grants)
 
     def network_role(self, organization: Organization, cluster: str, user_arn: str) -> str:
         """Returns the ARN of the `network-mgmt` role that `cluster` grants to the user."""
@@ -60,7 +60,7 @@ class Ocm:
             raise Failure.of("ambiguous_cluster", message, "Set `assumeRole` on the connection.")
         return [
             grant
-            for grant in self._grants((organization, ids[0]))
+            for grant in self._grants(organization, ids[0])
             if grant.get("user_arn") == user_arn
             and (grant.get("role") or {}).get("id") == access_level
         ]
@@ -98,8 +98,7 @@ class Ocm:
                 known.append(cluster["id"])
         return ids
 
-    def _list_grants(self, cluster: tuple[Organization, str]) -> list[Any]:
-        organization, cluster_id = cluster
+    def _list_grants(self, organization: Organization, cluster_id: str) -> list[Any]:
         path = f"{_CLUSTERS}/{cluster_id}/aws_infrastructure_access_role_grants"
         return self._list(organization, path)
 

@@ -72,10 +72,10 @@ def gitlab_project(context: _Run, url: str, origin: Origin | None = None) -> Pro
 
 def open_repository(project: Project, settings: Settings) -> Repository:
     if project.forge == "gitlab":
-        from moorings.clients.gitlab_repository import GitLabRepository
+        from moorings.clients.gitlab import GitLabRepository
 
         return GitLabRepository(project, settings)
-    from moorings.clients.github_repository import GitHubRepository
+    from moorings.clients.github import GitHubRepository
 
     return GitHubRepository(project, settings)
 

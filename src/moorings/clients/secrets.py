@@ -38,7 +38,7 @@ class Secrets:
         self._settings = settings
         self._inventory = inventory
         self._vault = vault
-        self._whole: Once[tuple[str, int | None], Mapping[str, Any]] = Once(self._read)
+        self._whole: Once[str, int | None, Mapping[str, Any]] = Once(self._read)
         self.used_for: dict[str, tuple[Service, str]] = {}
         """By cluster or item, the service and path of a login that no record names."""
 
@@ -85,7 +85,7 @@ class Secrets:
 
     def _to_copy(self, path: str, version: int | None) -> Mapping[str, Any]:
         self.logins.require_copyable(path)
-        data = self._whole((path, version))
+        data = self._whole(path, version)
         self._require_no_login_in(path, data)
         return data
 
@@ -99,7 +99,7 @@ class Secrets:
 
     def _to_log_in(self, service: Service, ref: SecretRef) -> Mapping[str, Any]:
         self.logins.require_for(service, ref.path, ref.field)
-        whole = self._whole((ref.path, ref.version))
+        whole = self._whole(ref.path, ref.version)
         data = {name: value for name, value in whole.items() if not isinstance(value, dict | list)}
         self.logins.require_content_for(service, ref.path, ref.field, data)
         return data
@@ -120,8 +120,7 @@ class Secrets:
                 if not (may_list and destination.is_trusted(self._settings)):
                     raise _astray(ref, destination, may_list=may_list)
 
-    def _read(self, wanted: tuple[str, int | None]) -> Mapping[str, Any]:
-        path, version = wanted
+    def _read(self, path: str, version: int | None) -> Mapping[str, Any]:
         require_allowed_secret(self._settings, path)
         if not self.in_vault:
             return self._from_settings(path)

@@ -78,9 +78,10 @@ class Model(BaseModel):
         return self.place.origin(key)
 
     @classmethod
+    @cache
     def keys_read(cls) -> frozenset[str]:
         """Returns the keys that this model reads, as files spell them."""
-        return _keys_of(cls)
+        return frozenset(info.alias or name for name, info in cls.model_fields.items()) - {_PLACE}
 
     @model_validator(mode="before")
     @classmethod
@@ -88,7 +89,7 @@ class Model(BaseModel):
         if not isinstance(data, Node):
             return data
         reading: Reading = info.context  # type: ignore[assignment]
-        read = _keys_of(cls)
+        read = cls.keys_read()
         for key in data.keys() - read:
             meant = near_miss(key, read)
             if meant and meant not in data:
@@ -147,11 +148,6 @@ def to(kind: str) -> PlainValidator:
 
 def kind_in_words(kind: str | None) -> str:
     return "empty" if kind == EMPTY else f"a {kind} file"
-
-
-@cache
-def _keys_of(model: type[Model]) -> frozenset[str]:
-    return frozenset(info.alias or name for name, info in model.model_fields.items()) - {_PLACE}
 
 
 @lru_cache(maxsize=4096)

@@ -10,9 +10,9 @@ from pydantic import BaseModel, ValidationError
 
 from moorings.inventory import models
 from moorings.inventory.base import EMPTY, File, Reading, Ref
-from moorings.inventory.parser import Node
+from moorings.inventory.parser import Node, parse_bytes
 from moorings.problems import Failure, Origin, Problem
-from moorings.support.concurrency import Once
+from moorings.support.concurrency import Once, attempt
 
 F = TypeVar("F", bound=File)
 M = TypeVar("M", bound=BaseModel)
@@ -60,25 +60,22 @@ class Inventory:
     """All parsed files. Each is validated on first use, so a fault stops only what needs it."""
 
     def __init__(
-        self,
-        documents: Iterable[Document],
-        read_resource: Callable[[str], Node] | None = None,
-        resource_bytes: Callable[[str], bytes] = _no_resource,
+        self, documents: Iterable[Document], resource_bytes: Callable[[str], bytes] = _no_resource
     ) -> None:
-        """`read_resource` parses a file below `resources/`; `resource_bytes` only reads it."""
+        """`resource_bytes` reads a file below `resources/`."""
         self.resource_bytes = resource_bytes
         self.documents = {document.identity: document for document in documents}
         self._kinds = {identity: found.kind for identity, found in self.documents.items()}
         self._by_kind: dict[str | None, list[Document]] = defaultdict(list)
         for document in self.documents.values():
             self._by_kind[document.kind].append(document)
-        self._validated: Once[tuple[str, type[File]], File] = Once(self._validate)
-        self._resources = Once(read_resource or _no_resource)
+        self._validated: Once[str, type[File], File] = Once(self._validate)
+        self._resources = Once(self._parse_resource)
 
     def get(self, ref: Ref | F, model: type[F]) -> F:
         """Returns the file that `ref` names, or raises a Failure with all of its faults."""
         if isinstance(ref, Ref):
-            return cast(F, self._validated((ref.identity, model)))
+            return cast(F, self._validated(ref.identity, model))
         return ref
 
     def read(self, node: Node, model: type[M]) -> M:
@@ -108,13 +105,8 @@ class Inventory:
 
     def each(self, model: type[F]) -> dict[str, F | Failure]:
         """Returns every file of the model's kind, or its faults, by identity."""
-        found: dict[str, F | Failure] = {}
-        for document in self.of_kind(model.KIND):
-            try:
-                found[document.identity] = self.get(Ref(document.identity), model)
-            except Failure as failure:
-                found[document.identity] = failure
-        return found
+        identities = (document.identity for document in self.of_kind(model.KIND))
+        return {identity: attempt(self.get, Ref(identity), model) for identity in identities}
 
     def only(self, model: type[F]) -> F | None:
         """Returns the file of a kind that an inventory has at most once."""
@@ -153,8 +145,12 @@ class Inventory:
                     named[kind, document.name].append(document)
         return dict(named)
 
-    def _validate(self, request: tuple[str, type[File]]) -> File:
-        identity, model = request
+    def _parse_resource(self, path: str) -> Node:
+        file = f"resources{path}"
+        node = parse_bytes(self.resource_bytes(path), file)
+        return Node(file, 1, "") if node is None else node
+
+    def _validate(self, identity: str, model: type[File]) -> File:
         document = self.documents[identity]
         if document.node is None:
             raise Failure(*document.problems)

@@ -13,7 +13,9 @@ from typing import Any, TypeAlias
 import yaml
 
 from moorings.problems import Failure, Origin, Problem
+from moorings.support.encoding import decode
 
+MAX_FILE_BYTES = 5 * 1024 * 1024
 MAX_DEPTH = 64
 MAX_ALIASED_VALUES = 200_000
 
@@ -61,6 +63,11 @@ def scalar(written: str) -> str:
     return trimmed
 
 
+def nodes_in(value: Value) -> list[Node]:
+    """Returns the mappings in a list, or none for any other value."""
+    return [node for node in value if isinstance(node, Node)] if isinstance(value, list) else []
+
+
 def paths_in(value: Value) -> Iterator[str]:
     """Yields each text that starts with a slash, as a `$ref` or a resource file's name does."""
     if isinstance(value, str) and value.startswith("/"):
@@ -68,6 +75,13 @@ def paths_in(value: Value) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for member in value.values() if isinstance(value, dict) else value:
             yield from paths_in(member)
+
+
+def parse_bytes(data: bytes, file: str) -> Node | None:
+    if len(data) > MAX_FILE_BYTES:
+        message = f"larger than {MAX_FILE_BYTES // 2**20} MiB"
+        raise Failure.of("too_large", message, "Split the file.", Origin(file, 1))
+    return parse(decode(data, file), file)
 
 
 def parse(text: str, file: str) -> Node | None:

@@ -96,7 +96,7 @@ class Clusters:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._connected: Once[tuple[str, bool], Kubernetes] = Once(self._connect)
+        self._connected: Once[str, bool, Kubernetes] = Once(self._connect)
 
     def why_skipped(self, cluster: ClusterApi, integration_names: Sequence[str]) -> str | None:
         if cluster.disables(self._context.inventory, integration_names):
@@ -116,10 +116,9 @@ class Clusters:
         }
 
     def api(self, cluster: ClusterApi, *, as_admin: bool) -> "Kubernetes":
-        return self._connected((cluster.name, as_admin))
+        return self._connected(cluster.name, as_admin)
 
-    def _connect(self, wanted: tuple[str, bool]) -> "Kubernetes":
-        name, as_admin = wanted
+    def _connect(self, name: str, as_admin: bool) -> "Kubernetes":
         cluster = find_cluster(self._context.inventory, name)
         assert cluster is not None
         login = cluster.login(as_admin=as_admin)

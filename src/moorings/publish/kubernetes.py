@@ -1,7 +1,7 @@
 """Outputs in Kubernetes: one stack's Secrets on all its clusters."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 
@@ -10,31 +10,12 @@ from moorings.context import Context
 from moorings.problems import Failure, Problem, errors_in
 from moorings.publish import ownership, templates
 from moorings.publish.clusters import ClusterApi, Clusters, find_cluster
-from moorings.publish.namespace import Mode, Namespace, WantedSecret
+from moorings.publish.namespace import Delivery, Mode, Namespace, WantedSecret
 from moorings.publish.readers import Outgoing, Wait
 from moorings.publish.target import OutputChange, SecretPlace, SecretTarget
 from moorings.support.concurrency import attempt_each, unwrap
 
 NO_NAMESPACE = "namespace_missing"
-
-
-@dataclass(frozen=True)
-class Delivery:
-    """The Secrets that one stack wants written or deleted."""
-
-    account: str
-    integration_names: tuple[str, ...]
-    """The integration's names, as `disable.integrations` may spell them."""
-    wanted: Sequence[WantedSecret]
-    retired: Sequence[SecretTarget]
-    kept: Collection[tuple[str, str, str]]
-    """Places that are never pruned. They include the wanted ones."""
-    check_fresh: Callable[[], None]
-    sweeps: bool
-    """Whether this account's Secrets that are neither wanted nor retired are pruned too."""
-    known_accounts: Collection[str]
-    """The accounts whose Secrets this one may take over."""
-    outgoing: Sequence[Outgoing] = ()
 
 
 @dataclass
@@ -79,18 +60,8 @@ class KubernetesPublisher:
         self._context = context
         self._clusters = Clusters(context)
 
-    def compare(self, delivery: Delivery) -> Receipt:
-        """Returns what `publish` would do, and writes nothing."""
-        return self._deliver(delivery, "compare")
-
-    def rehearse(self, delivery: Delivery) -> Receipt:
-        """Returns what `publish` would do, and sends each write as a server-side dry run."""
-        return self._deliver(delivery, "rehearse")
-
-    def publish(self, delivery: Delivery) -> Receipt:
-        return self._deliver(delivery, "write")
-
-    def _deliver(self, delivery: Delivery, mode: Mode) -> Receipt:
+    def deliver(self, delivery: Delivery, mode: Mode) -> Receipt:
+        """Returns what was done or, in a mode that does not write, what would be."""
         visits: dict[tuple[str, str], _Visit] = defaultdict(_Visit)
         for secret in delivery.wanted:
             visits[secret.target.place[:2]].wanted.append(secret)
@@ -128,15 +99,7 @@ class KubernetesPublisher:
             # A retired Secret's admin token may have been withdrawn since.
             as_admin = first.as_admin and bool(visit.wanted or cluster.token(as_admin=True))
             api = self._clusters.api(cluster, as_admin=as_admin)
-            namespace = Namespace(
-                api,
-                cluster.name,
-                first.namespace,
-                delivery.account,
-                delivery.check_fresh,
-                mode=mode,
-                known_accounts=delivery.known_accounts,
-            )
+            namespace = Namespace(api, cluster.name, first.namespace, delivery, mode)
             if _can_enter(visit, namespace):
                 visit.namespace = namespace
                 namespace.update(rendered)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from moorings.clients.kubernetes import Kubernetes
 
 Mode = Literal["compare", "rehearse", "write"]
-"""A rehearsal sends each write as a dry run."""
+"""A comparison sends no write. A rehearsal sends each as a server-side dry run."""
 
 FOREIGN = "foreign_secret"
 IMMUTABLE = "immutable_secret"
@@ -35,33 +35,44 @@ class WantedSecret:
     """Keys whose templates may not see a real value."""
 
 
+@dataclass(frozen=True)
+class Delivery:
+    """The Secrets that one stack wants written or deleted."""
+
+    account: str
+    integration_names: tuple[str, ...]
+    """The integration's names, as `disable.integrations` may spell them."""
+    wanted: Sequence[WantedSecret]
+    retired: Sequence[SecretTarget]
+    kept: Collection[tuple[str, str, str]]
+    """Places that are never pruned. They include the wanted ones."""
+    check_fresh: Callable[[], None]
+    sweeps: bool
+    """Whether this account's Secrets that are neither wanted nor retired are pruned too."""
+    known_accounts: Collection[str]
+    """The accounts whose Secrets this one may take over."""
+    outgoing: Sequence[Outgoing] = ()
+
+
 class Namespace:
     """One namespace's Secrets. In a mode that does not write, `changes` says what would change.
 
-    `check_fresh` fails if what is wanted has been overtaken. It is asked between reading a Secret
-    and overwriting or deleting it, and the server refuses a write to what has changed since.
+    The delivery's `check_fresh` fails if it has been overtaken. It is asked between reading a
+    Secret and overwriting or deleting it, and the server refuses a write to what has changed since.
     """
 
     def __init__(
-        self,
-        api: "Kubernetes",
-        cluster: str,
-        name: str,
-        account: str,
-        check_fresh: Callable[[], None],
-        *,
-        mode: Mode,
-        known_accounts: Collection[str],
+        self, api: "Kubernetes", cluster: str, name: str, delivery: Delivery, mode: Mode
     ) -> None:
         self._api = api.rehearsing() if mode == "rehearse" else api
         self._cluster = cluster
         self._name = name
-        self._account = account
-        self._check_fresh = check_fresh
+        self._account = delivery.account
+        self._check_fresh = delivery.check_fresh
         self._is_checked = False
         self._may_write = mode == "write"
         self._sends_writes = mode != "compare"
-        self._known_accounts = {"", account, *known_accounts}
+        self._known_accounts = {"", delivery.account, *delivery.known_accounts}
         self._live: dict[str, LiveSecret] = {}
         self.changes: dict[str, OutputChange] = {}
         self.problems: list[Problem] = []

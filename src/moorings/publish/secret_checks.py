@@ -17,7 +17,7 @@ from moorings.inventory import Inventory
 from moorings.inventory.access import Organization
 from moorings.inventory.logins import GITLAB_INSTANCE, logins_in, references_in
 from moorings.inventory.models import ACCOUNT, TERRAFORM_REPO, OcmOrganization
-from moorings.inventory.parser import Node, Value
+from moorings.inventory.parser import Node, Value, nodes_in
 from moorings.problems import Failure, Origin, Problem
 from moorings.publish import templates
 from moorings.settings import ACCOUNT_BUCKET, Settings
@@ -131,8 +131,8 @@ def _entries(inventory: Inventory, settings: Settings) -> Iterator[tuple[Node, N
 
 
 def _entries_of(namespace: Node) -> Iterator[Node]:
-    for block in _listed(namespace.get("externalResources")):
-        yield from _listed(block.get("resources"))
+    for block in nodes_in(namespace.get("externalResources")):
+        yield from nodes_in(block.get("resources"))
 
 
 def _followed(inventory: Inventory, value: Value) -> Node | None:
@@ -140,10 +140,6 @@ def _followed(inventory: Inventory, value: Value) -> Node | None:
         document = inventory.documents.get(str(value["$ref"]))
         return document.node if document else None
     return value if isinstance(value, Node) else None
-
-
-def _listed(value: Value) -> list[Node]:
-    return [node for node in value if isinstance(node, Node)] if isinstance(value, list) else []
 
 
 def _below(value: Value, key: str) -> Value:

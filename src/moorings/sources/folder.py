@@ -2,17 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from moorings.inventory.inventory import Document, Inventory, file_of
-from moorings.inventory.parser import Node, parse
+from moorings.inventory.parser import MAX_FILE_BYTES, parse_bytes
 from moorings.problems import Failure, Origin, Problem
-from moorings.support.encoding import decode
 from moorings.support.words import did_you_mean
-
-MAX_FILE_BYTES = 5 * 1024 * 1024
 
 _EXTENSIONS = (".yml", ".yaml", ".json")
 _SCHEMA_LINE = re.compile(r"""^[\s{]{0,8}["']?\$schema["']?:[ "']*(/[\w./-]+)""", re.MULTILINE)
@@ -31,8 +28,7 @@ def load_inventory(root: Path) -> Inventory:
         raise Failure.of("no_inventory", f"{root.absolute()} has no data/ folder", remedy)
     real_data = data.resolve()
     documents = _walk(real_data, "", (root.resolve(), real_data), (real_data,))
-    read = partial(_read_resource, root.resolve())
-    return Inventory(documents, partial(parse_resource, read), read)
+    return Inventory(documents, partial(_read_resource, root.resolve()))
 
 
 def inventory_above(folder: Path) -> Path | None:
@@ -59,12 +55,6 @@ def _read_resource(root: Path, name: str) -> bytes:
         remedy = did_you_mean(path.name, beside, 0.8) + how
         raise Failure.of("broken_ref", f"there is no file {file}", remedy)
     return _bytes_of(path, file)
-
-
-def parse_resource(read: Callable[[str], bytes], name: str) -> Node:
-    file = f"resources{name}"
-    node = parse_bytes(read(name), file)
-    return Node(file, 1, "") if node is None else node
 
 
 def _walk(
@@ -117,13 +107,6 @@ def _bytes_of(path: Path, file: str) -> bytes:
     except OSError as error:
         message = f"cannot read the file: {error.strerror}"
         raise Failure.of("unreadable_file", message, "Make it readable.", Origin(file, 1)) from None
-
-
-def parse_bytes(data: bytes, file: str) -> Node | None:
-    if len(data) > MAX_FILE_BYTES:
-        message = f"larger than {MAX_FILE_BYTES // 2**20} MiB"
-        raise Failure.of("too_large", message, "Split the file.", Origin(file, 1))
-    return parse(decode(data, file), file)
 
 
 def _unreadable(identity: str, message: str, remedy: str) -> Document:

@@ -99,14 +99,13 @@ class ServedInventory(Snapshot):
             raise Failure.of("usage", f"`{base}` is not a bundle's sha", remedy)
         return ServedInventory(self._server, base, self._entry_fields)
 
-    def _validate(self, request: tuple[str, type[File]]) -> File:
-        identity, model = request
+    def _validate(self, identity: str, model: type[File]) -> File:
         if identity == _UNSEEN or model.KIND == queries.CLOUDFLARE_ACCOUNT:
             raise _no_cloudflare()
         root = queries.ROOTS[str(self.documents[identity].kind)]
         if unknown := sorted(model.keys_read() - root.content.common.keys() - root.retired):
             raise _not_served(f"`{unknown[0]}` of {model.KIND} files")
-        return super()._validate(request)
+        return super()._validate(identity, model)
 
     def _with_entries(self, files: Mapping[str, Any], root: queries.Root) -> dict[str, Any]:
         """Reads the namespaces again, whole. Only an inventory with entries loads their kinds."""

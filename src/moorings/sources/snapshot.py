@@ -5,13 +5,11 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from moorings.inventory.inventory import Document, Inventory, file_of
 from moorings.inventory.parser import MAX_DEPTH, Node, Value, scalar, too_deep
 from moorings.problems import Failure, Origin, Problem
-from moorings.sources.folder import parse_resource
 
 _ADDED_BY_BUNDLING = frozenset({"$file_sha256sum", "__identifier"})
 _NOT_LONE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..)")
@@ -23,7 +21,7 @@ class Snapshot(Inventory, ABC):
         """`files` holds each file's content by identity, with its references unresolved."""
         as_walked = sorted(files, key=lambda identity: identity.split("/"))
         documents = (_document(identity, files[identity]) for identity in as_walked)
-        super().__init__(documents, partial(parse_resource, self._content), self._content)
+        super().__init__(documents, self._content)
         self.commit = commit
 
     @abstractmethod

@@ -12,8 +12,8 @@ import yaml
 from moorings.clients.repository import FileChange
 from moorings.context import Context
 from moorings.inventory.models import TERRAFORM_STATE
+from moorings.inventory.parser import parse_bytes
 from moorings.problems import Failure, Origin
-from moorings.sources.folder import parse_bytes
 from moorings.state_buckets.buckets import Bucket
 from moorings.state_buckets.options import Options, own_template
 

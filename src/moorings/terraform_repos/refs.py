@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from moorings.clients.forge import ForgeError, is_transient
-from moorings.clients.gitlab_repository import GitLabRepository
+from moorings.clients.gitlab import GitLabRepository
 from moorings.clients.projects import gitlab_project
 from moorings.clients.retries import with_retries
 from moorings.context import Context

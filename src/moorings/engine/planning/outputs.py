@@ -11,7 +11,8 @@ from moorings.engine.planning.planned import Planned
 from moorings.engine.planning.retiring import Retiring, has_old_credentials
 from moorings.engine.stacks.edits import with_ledger
 from moorings.problems import Failure, Problem, errors_in
-from moorings.publish.kubernetes import Delivery, KubernetesPublisher, Receipt
+from moorings.publish.kubernetes import KubernetesPublisher, Receipt
+from moorings.publish.namespace import Delivery
 from moorings.publish.target import OutputChange
 from moorings.publish.vault import VaultPublisher
 from moorings.support.concurrency import attempt_each
@@ -52,7 +53,7 @@ class Publishing:
         """
         outputs, retiring = outputs_of(run, foreseen_resources(run)), Retiring(run)
         delivery = self._delivery(run, outputs, retiring)
-        receipt = self._kubernetes.compare(delivery)
+        receipt = self._kubernetes.deliver(delivery, "compare")
         changes, failed = self._in_vault(outputs, may_write=False)
         problems = (
             *(
@@ -84,8 +85,8 @@ class Publishing:
         retired = delivery.retired if delivery.outgoing else ()
         kept = {*delivery.kept, *(target.place for target in retired)}
         outputs.ledger = Ledger()
-        receipt = self._kubernetes.publish(
-            replace(delivery, retired=retired, kept=kept, sweeps=False)
+        receipt = self._kubernetes.deliver(
+            replace(delivery, retired=retired, kept=kept, sweeps=False), "write"
         )
         changes, failed = self._in_vault(outputs, may_write=True)
         plan = replace(run.plan, outputs=(*receipt.changes, *changes))
@@ -94,7 +95,7 @@ class Publishing:
 
     def publish(self, run: Planned) -> Planned:
         outputs, retiring = outputs_of(run, run.state.cloud), Retiring(run)
-        receipt = self._kubernetes.publish(self._delivery(run, outputs, retiring))
+        receipt = self._kubernetes.deliver(self._delivery(run, outputs, retiring), "write")
         changes, failed = self._in_vault(outputs, may_write=True)
         problems = (*receipt.problems, *_first_of(failed), *_left_alone(receipt, outputs))
         foreseen = {problem.as_warning() for problem in problems}

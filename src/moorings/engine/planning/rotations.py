@@ -8,8 +8,8 @@ from moorings.engine.planning.output_values import unapplied_templates
 from moorings.engine.planning.outputs import EXCUSED_IN_PREVIEW, SKIPPED
 from moorings.engine.stacks.stack import Stack
 from moorings.problems import Failure, Problem, errors_in
-from moorings.publish.kubernetes import NO_NAMESPACE, Delivery, KubernetesPublisher
-from moorings.publish.namespace import FOREIGN, IMMUTABLE, WantedSecret
+from moorings.publish.kubernetes import NO_NAMESPACE, KubernetesPublisher
+from moorings.publish.namespace import FOREIGN, IMMUTABLE, Delivery, WantedSecret
 from moorings.publish.templates import INVALID_TEMPLATE
 from moorings.publish.vault import VaultPublisher
 from moorings.support.concurrency import attempt_each, unwrap
@@ -75,7 +75,7 @@ class _Trial:
             sweeps=False,
             known_accounts=stack.integration.cloud.account_names(stack.context.inventory),
         )
-        receipt = (self._kubernetes.compare if is_reader else self._kubernetes.rehearse)(delivery)
+        receipt = self._kubernetes.deliver(delivery, "compare" if is_reader else "rehearse")
         yield from errors_in(receipt.problems)
         for why in receipt.skipped.values():
             remedy = "Run without --internal or --external, with the cluster enabled."

@@ -12,9 +12,9 @@ from moorings.contract.integration import Integration
 from moorings.contract.names import stack_name
 from moorings.inventory import Inventory
 from moorings.inventory.models import RESOURCE_SETTINGS, SETTINGS
-from moorings.inventory.parser import paths_in
+from moorings.inventory.parser import MAX_FILE_BYTES, paths_in
 from moorings.settings import FILE_NAME
-from moorings.sources.folder import MAX_FILE_BYTES, load_inventory
+from moorings.sources.folder import load_inventory
 from moorings.sources.snapshot import Snapshot
 from moorings.support import git
 

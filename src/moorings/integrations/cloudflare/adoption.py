@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from moorings.contract.adoption import Match, Matches
 from moorings.contract.desired import Desired
-from moorings.contract.keys import Address, ResourceKey
+from moorings.contract.keys import ResourceKey
 from moorings.contract.old_state import OldResource, OldState, secret_among
 from moorings.integrations.cloudflare import types
 from moorings.integrations.cloudflare.access import Access
@@ -75,9 +75,8 @@ class Matcher:
         for setting in spec.settings:
             yield Match(spec.part(types.SETTING, setting), f"{zone_id}/{setting}", overrides)
         for route in spec.routes:
-            if old := self._at(
-                spec, key := spec.part(types.ROUTE, route.identifier), zone_id=zone_id
-            ):
+            key = spec.part(types.ROUTE, route.identifier)
+            if old := self._at(spec, key, zone_id=zone_id):
                 yield Match(key, f"{zone_id}/{old.id}", [old])
         for pack in spec.packs:
             yield from self._pack_matches(spec, pack, zone_id)
@@ -124,7 +123,7 @@ class Matcher:
     def _at(self, spec: Spec, key: ResourceKey, **attributes: str) -> OldResource | None:
         """Returns the old resource at this key's Terraform address, if it has these attributes."""
         # Equal identifiers in two zones shared an address, and only the last was made.
-        old = self._old.at(Address(types.TYPES[key.type].terraform, spec.parts()[key]))
+        old = self._old.at(spec.address(key))
         return old if old and _has(old, attributes) else None
 
 

@@ -64,7 +64,3 @@ def account_named_by(reference: Value, inventory: Inventory) -> str | None:
     identity = reference.get("$ref") if isinstance(reference, Node) else None
     document = inventory.documents.get(str(identity))
     return document.name if document and document.kind == ACCOUNT else None
-
-
-def nodes_in(value: Value) -> list[Node]:
-    return [node for node in value if isinstance(node, Node)] if isinstance(value, list) else []

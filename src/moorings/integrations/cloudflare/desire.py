@@ -1,11 +1,11 @@
 """One stack's desired state: its declared items, joined with its state and with Cloudflare."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
 from moorings.context import Context
 from moorings.contract.desired import Desired, Guard, Import
-from moorings.contract.keys import Address
 from moorings.contract.names import integration_in
 from moorings.contract.state import StackState
 from moorings.integrations import cloudflare as kinds
@@ -57,88 +57,82 @@ def desire(
     return desired
 
 
+@dataclass
 class _Stack:
-    def __init__(
-        self,
-        context: Context,
-        access: Access,
-        declared: Declared,
-        state: StackState,
-        desired: Desired,
-        is_adopting: bool = False,
-    ) -> None:
-        self._is_adopting = is_adopting
-        self._context = context
-        self._access = access
-        self._declared = declared
-        self._state = state
-        self._desired = desired
-        self._integration, self._account = integration_in(state.name), kinds.account_of(state.name)
-        self._recorded = items_in(state)
+    context: Context
+    access: Access
+    declared: Declared
+    state: StackState
+    desired: Desired
+    is_adopting: bool
+
+    def __post_init__(self) -> None:
+        self._integration = integration_in(self.state.name)
+        self._account = kinds.account_of(self.state.name)
+        self._recorded = items_in(self.state)
         self._held = {item.spec.resource: item.spec for item in self._recorded}
-        self._zones = {zone.domain: zone for zone in specs_of(ZoneSpec, declared.items)}
-        self._file = account_named(context.inventory, self._account)
-        self._live_records = cache(access.records)
-        self._scripts = {script.name for script in specs_of(ScriptSpec, declared.items)}
+        self._zones = {zone.domain: zone for zone in specs_of(ZoneSpec, self.declared.items)}
+        self._file = account_named(self.context.inventory, self._account)
+        self._live_records = cache(self.access.records)
+        self._scripts = {script.name for script in specs_of(ScriptSpec, self.declared.items)}
 
     def complete(self) -> None:
         self._rule_out_renamed_account()
         # Check the token first: a refresh could take missing rights for deleted resources.
         if self._integration != kinds.DNS:
-            self._live_account = self._access.account()
+            self._live_account = self.access.account()
         self._live_zones = {
-            key.name: self._access.zone(zone_id)
-            for key, zone_id in self._state.ids.items()
+            key.name: self.access.zone(zone_id)
+            for key, zone_id in self.state.ids.items()
             if key.type == types.ZONE
         }
-        self._desired.problems += self._zones_still_wanted()
+        self.desired.problems += self._zones_still_wanted()
         self._guard_zones_and_barred_members()
-        others = [item for item in self._declared.items if not isinstance(item.spec, RecordSpec)]
+        others = [item for item in self.declared.items if not isinstance(item.spec, RecordSpec)]
         kept = self._kept_account()
-        self._origins = {item.name: Origin(item.file) for item in kept} | self._declared.origins
+        self._origins = {item.name: Origin(item.file) for item in kept} | self.declared.origins
         items = [*self._completed([*others, *kept]), *self._records()]
-        self._desired.items = list(items)
-        if not errors_in(self._desired.problems):
+        self.desired.items = list(items)
+        if not errors_in(self.desired.problems):
             specs = [item.spec for item in items]
             members = self._live_members if specs_of(MemberSpec, items) else {}
-            self._desired.loss_of = losses_in(specs, self._state, self._find_in_zone, members)
+            self.desired.loss_of = losses_in(specs, self.state, self._find_in_zone, members)
         if self._integration == kinds.DNS:
-            self._desired.settled = self._settled(items)
+            self.desired.settled = self._settled(items)
 
     def _find_in_zone(self, domain: str, path: str) -> Live | None:
         is_ours = domain in self._zones
-        zone = self._live_zones.get(domain) if is_ours else self._access.zone_named(domain)
-        return zone and self._access.api.find(f"/zones/{zone['id']}/{path}")
+        zone = self._live_zones.get(domain) if is_ours else self.access.zone_named(domain)
+        return zone and self.access.api.find(f"/zones/{zone['id']}/{path}")
 
     def _rule_out_renamed_account(self) -> None:
-        inventory, path = self._context.inventory, self._access.credentials.path
+        inventory, path = self.context.inventory, self.access.credentials.path
         if self._file is None and (other := account_with_secret(inventory, path)):
             raise Failure.of(
                 "account_renamed",
-                f"stack {self._state.name} holds resources of the account now named {other.name}",
+                f"stack {self.state.name} holds resources of the account now named {other.name}",
                 f"Restore the name `{self._account}`: it is a part of its stacks' names.",
                 other.at("name"),
             )
 
     def _guard_zones_and_barred_members(self) -> None:
-        guarded = self._desired.guarded
+        guarded = self.desired.guarded
         for zone in specs_of(ZoneSpec, self._recorded):
             reason = f"the whole zone {zone.domain} would be deleted"
             guarded[zone.resource] = Guard(zone.wider_addresses()[0], reason)
         # One slip in the allow list would otherwise lock everyone out.
         for member in specs_of(MemberSpec, self._recorded):
-            if member.email in self._declared.barred:
-                kind, key = types.TYPES[types.MEMBER].terraform, member.resource
+            if member.email in self.declared.barred:
                 reason = "the allow list would remove members who still have their roles"
-                guarded[key] = Guard(Address(kind, member.parts()[key]), reason)
+                guarded[member.resource] = Guard(member.address(member.resource), reason)
 
     def _kept_account(self) -> list[CloudflareItem]:
         """Returns the imported account's item, which stays managed for as long as it has a file."""
         account, is_held = self._file, bool(specs_of(AccountSpec, self._recorded))
-        return [account_item(account)] if account and is_held and not self._declared.items else []
+        return [account_item(account)] if account and is_held and not self.declared.items else []
 
     def _completed(self, items: list[CloudflareItem]) -> Iterator[CloudflareItem]:
-        home = {"account_id": self._access.account_id, "credentials": self._access.credentials}
+        home = {"account_id": self.access.account_id, "credentials": self.access.credentials}
         for item in items:
             try:
                 if spec := self._looked_up(item):
@@ -147,9 +141,9 @@ class _Stack:
                 placed = [problem.or_at(self._origins[item.name]) for problem in failure.problems]
                 # A failure of the API is not this item's, and the next lookup would meet it too.
                 if placed[0].code.startswith("cloudflare_"):
-                    self._desired.problems += placed
+                    self.desired.problems += placed
                     return
-                self._desired.problems += (problem.about(item.name) for problem in placed)
+                self.desired.problems += (problem.about(item.name) for problem in placed)
 
     def _looked_up(self, item: CloudflareItem) -> Spec | None:
         match spec := item.spec:
@@ -174,29 +168,29 @@ class _Stack:
 
     def _warn(self, code: str, message: str, remedy: str, item: str) -> None:
         problem = Problem(code, message, remedy, self._origins[item]).about(item)
-        if code == "pending" and self._context.settings.strict:
-            self._desired.held.append(problem)
+        if code == "pending" and self.context.settings.strict:
+            self.desired.held.append(problem)
         else:
-            self._desired.problems.append(problem.as_warning())
+            self.desired.problems.append(problem.as_warning())
 
     def _is_new(self, spec: Spec) -> bool:
-        return spec.resource not in self._state.cloud
+        return spec.resource not in self.state.cloud
 
     def _refuse_as_not_ours(self, spec: Spec) -> None:
-        if self._is_adopting:
+        if self.is_adopting:
             return
         what = f"{CloudflareItem.NOUNS[spec.resource.type]} {spec.resource.name}"
         raise Failure.of(
             "unmanaged_resource",
-            f"{what} exists already, and stack {self._state.name} does not hold it",
+            f"{what} exists already, and stack {self.state.name} does not hold it",
             "If a Terraform state has it, run `moorings adopt`. Else take it out of the inventory.",
         )
 
     def _import_account(self, item: CloudflareItem, spec: AccountSpec) -> None:
-        if self._is_adopting or not self._is_new(spec):
+        if self.is_adopting or not self._is_new(spec):
             return
-        self._desired.imports.append(
-            Import(item.key, types.ACCOUNT_COMPONENT, spec.resource, self._access.account_id)
+        self.desired.imports.append(
+            Import(item.key, types.ACCOUNT_COMPONENT, spec.resource, self.access.account_id)
         )
         for field, (wanted, live) in differences(spec, self._live_account).items():
             message = f"importing account {spec.name} changes `{field}` from {live} to {wanted}"
@@ -212,11 +206,11 @@ class _Stack:
 
     @cached_property
     def _role_ids(self) -> dict[str, str]:
-        return {role["name"]: role["id"] for role in self._access.listed("roles")}
+        return {role["name"]: role["id"] for role in self.access.listed("roles")}
 
     @cached_property
     def _live_members(self) -> dict[str, Live]:
-        return {email_of(member): member for member in self._access.listed("members")}
+        return {email_of(member): member for member in self.access.listed("members")}
 
     def _member(self, spec: MemberSpec) -> MemberSpec:
         if unknown := [role for role in spec.roles if role not in self._role_ids]:
@@ -224,7 +218,7 @@ class _Stack:
                 "unknown_role",
                 f"account {self._account} has no role `{unknown[0]}`",
                 did_you_mean(unknown[0], self._role_ids) + "Write the name as Cloudflare does.",
-                self._declared.origins[f"role {unknown[0]}"],
+                self.declared.origins[f"role {unknown[0]}"],
             )
         if self._is_new(spec) and spec.email in self._live_members:
             self._refuse_as_not_ours(spec)
@@ -232,7 +226,7 @@ class _Stack:
 
     @cached_property
     def _claims(self) -> Claims:
-        return zone_claims(self._context.inventory)
+        return zone_claims(self.context.inventory)
 
     def _zones_still_wanted(self) -> Iterator[Problem]:
         """Reports zones that moved to another stack, which would delete and recreate them."""
@@ -244,13 +238,13 @@ class _Stack:
             for stack, origin in (c for a in accounts for c in self._claims.get((a, domain), ())):
                 yield Problem(
                     "zone_moved",
-                    f"stack {self._state.name} holds {domain}, which this gives to stack {stack}",
+                    f"stack {self.state.name} holds {domain}, which this gives to stack {stack}",
                     "Restore the old declaration. Deleting the zone to move it takes its DNS down.",
                     origin,
                 ).about(domain)
 
     def _zone(self, spec: ZoneSpec) -> ZoneSpec:
-        if not self._live_zones.get(spec.domain) and self._access.zone_named(spec.domain):
+        if not self._live_zones.get(spec.domain) and self.access.zone_named(spec.domain):
             self._refuse_as_not_ours(spec)
         for route in (route for route in spec.routes if route.script not in self._scripts):
             is_leaving = any(s.name == route.script for s in specs_of(ScriptSpec, self._recorded))
@@ -260,14 +254,12 @@ class _Stack:
         held = self._held.get(spec.resource)
         old = held if isinstance(held, ZoneSpec) else None
         old_packs = {pack.label: pack for pack in old.all_packs} if old else {}
-        made = [
-            p for p in old_packs.values() if spec.part(types.PACK, p.label) in self._state.cloud
-        ]
+        made = [p for p in old_packs.values() if spec.part(types.PACK, p.label) in self.state.cloud]
         spec = spec.but(packs=tuple(succession.with_edition(pack, made) for pack in spec.packs))
         if old:
-            self._desired.deleted_first |= record_slots.routes_in_the_way(spec, old)
+            self.desired.deleted_first |= record_slots.routes_in_the_way(spec, old)
         live, find = self._live_zones.get(spec.domain), partial(self._find_in_zone, spec.domain)
-        spec = undeclared.kept_in_zone(spec, old, live, self._state, find)
+        spec = undeclared.kept_in_zone(spec, old, live, self.state, find)
         return spec.but(
             packs=tuple(self._pack(spec, p, old_packs.get(p.label, p)) for p in spec.packs),
             leaving_packs=tuple(self._leaving_packs(spec, made)),
@@ -275,10 +267,10 @@ class _Stack:
         )
 
     def _live_pack(self, zone: ZoneSpec, pack: Pack) -> Live:
-        if (resource := self._state.cloud.get(zone.part(types.PACK, pack.label))) is None:
+        if (resource := self.state.cloud.get(zone.part(types.PACK, pack.label))) is None:
             return {}
         path = f"/zones/{resource.input('zoneId')}/ssl/certificate_packs/{resource.id}"
-        return self._access.api.find(path) or {}
+        return self.access.api.find(path) or {}
 
     def _leaving_packs(self, zone: ZoneSpec, held: list[Pack]) -> Iterator[Pack]:
         def is_active(pack: Pack) -> bool:
@@ -295,7 +287,7 @@ class _Stack:
 
     def _pack(self, zone: ZoneSpec, pack: Pack, old: Pack) -> Pack:
         """Adds a pack's validation records, which exist from after the order until it is active."""
-        resource = self._state.cloud.get(zone.part(types.PACK, pack.label))
+        resource = self.state.cloud.get(zone.part(types.PACK, pack.label))
         if resource is None:
             return pack
         live = self._live_pack(zone, pack)
@@ -307,34 +299,34 @@ class _Stack:
         return pack
 
     def _certificate(self, custom: Certificate) -> Certificate:
-        read = self._context.secrets.exact
+        read = self.context.secrets.exact
         return custom.but(
             certificate=Unstored.of(read(custom.certificate_at)), key=read(custom.key_at)
         )
 
     @cached_property
     def _live_scripts(self) -> set[str]:
-        return self._access.script_names()
+        return self.access.script_names()
 
     def _script(self, spec: ScriptSpec) -> ScriptSpec:
         # An upload overwrites whatever has the name, and a later delete would remove that.
         if self._is_new(spec) and spec.name in self._live_scripts:
             self._refuse_as_not_ours(spec)
-        held, resource = self._held.get(spec.resource), self._state.cloud.get(spec.resource)
+        held, resource = self._held.get(spec.resource), self.state.cloud.get(spec.resource)
         if not (isinstance(held, ScriptSpec) and resource):
-            return spec.but(content=content_of(self._context, spec))
+            return spec.but(content=content_of(self.context, spec))
         content = Unstored.of(str(resource.input("content")))
         is_same_file = (held.repo, held.path, held.ref) == (spec.repo, spec.path, spec.ref)
         if not (is_same_file and content.sha256 == held.content.sha256):
-            content = content_of(self._context, spec)
-        return undeclared.kept_in_script(spec.but(content=content), held, resource, self._access)
+            content = content_of(self.context, spec)
+        return undeclared.kept_in_script(spec.but(content=content), held, resource, self.access)
 
     def _log(self, spec: LogSpec, item: str) -> LogSpec | None:
         domain = spec.domain
         if domain is None or domain in self._zones:
             return spec
-        is_leaving = zone_key(domain) in self._state.cloud
-        if not is_leaving and (zone := self._access.zone_named(domain)):
+        is_leaving = zone_key(domain) in self.state.cloud
+        if not is_leaving and (zone := self.access.zone_named(domain)):
             return spec.but(zone_id=zone["id"])
         if self._is_new(spec) and (self._account, domain) in self._claims:
             message = f"{spec.identifier} waits for the zone {domain}, which a zone file declares"
@@ -350,14 +342,14 @@ class _Stack:
         for domain in sorted({*self._zones, *(record.domain for record in held)}):
             items = [
                 item
-                for item in self._declared.items
+                for item in self.declared.items
                 if isinstance(item.spec, RecordSpec) and item.spec.domain == domain
             ]
             old = [self._as_applied(record) for record in held if record.domain == domain]
             placed, first = record_slots.carry_on(specs_of(RecordSpec, items), old)
-            self._desired.problems += self._blocked(domain, placed, old)
-            self._desired.deleted_first |= first
-            self._desired.guarded |= record_slots.guard_deletions(placed, old)
+            self.desired.problems += self._blocked(domain, placed, old)
+            self.desired.deleted_first |= first
+            self.desired.guarded |= record_slots.guard_deletions(placed, old)
             yield from map(CloudflareItem.with_spec, items, self._kept_in(domain, placed, old))
 
     def _kept_in(
@@ -371,7 +363,7 @@ class _Stack:
         for record in placed:
             if before := by_slot.get(record.slot) or going.get(record.identifier):
                 is_remade = (before.slot, before.type) != (record.slot, record.type)
-                found = live.get(self._state.ids[before.resource])
+                found = live.get(self.state.ids[before.resource])
                 successor = undeclared.following(record, before)
                 yield undeclared.kept_in_record(successor, found, is_remade=is_remade)
             else:
@@ -384,9 +376,9 @@ class _Stack:
         # Cloudflare would refuse such a record only after its predecessor has been deleted.
         standing = {record.identity for record in old}
         coming = [record for record in placed if record.identity not in standing]
-        if self._is_adopting or not (coming and (zone := self._live_zones.get(domain))):
+        if self.is_adopting or not (coming and (zone := self._live_zones.get(domain))):
             return
-        ours = {*self._state.ids.values()}
+        ours = {*self.state.ids.values()}
         others = [live for key, live in self._live_records(zone["id"]).items() if key not in ours]
         for record in coming:
             for live in others:
@@ -401,7 +393,7 @@ class _Stack:
 
     def _as_applied(self, record: RecordSpec) -> RecordSpec:
         """Returns the record with its resource's values, which differ after a failed update."""
-        given = self._state.cloud[record.resource].input
+        given = self.state.cloud[record.resource].input
         applied = {field: given(field) for field in ("name", "type", "content")}
         return record.but(**applied) if applied["type"] and not record.data else record
 
@@ -414,7 +406,7 @@ class _Stack:
         return {
             item.key
             for item in items
-            if (found := live.get(self._state.ids.get(item.spec.resource, "")))
+            if (found := live.get(self.state.ids.get(item.spec.resource, "")))
             and not differences(item.spec, found)
         }
 

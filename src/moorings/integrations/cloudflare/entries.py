@@ -3,12 +3,7 @@
 from collections.abc import Iterator
 
 from moorings.integrations.cloudflare import NAMESPACE, RESOURCES, models, old_name, specs
-from moorings.integrations.cloudflare.declared import (
-    Declaration,
-    Declared,
-    account_named_by,
-    nodes_in,
-)
+from moorings.integrations.cloudflare.declared import Declaration, Declared, account_named_by
 from moorings.integrations.cloudflare.item import CloudflareItem, specs_of
 from moorings.integrations.cloudflare.validation import ALL_FOR_EACH_NAME, ONE_FOR_EACH_NAME
 from moorings.integrations.cloudflare.zones import (
@@ -22,7 +17,7 @@ from moorings.integrations.namespaces import Namespace
 from moorings.inventory import Inventory
 from moorings.inventory.base import Ref
 from moorings.inventory.models import Cluster
-from moorings.inventory.parser import Node
+from moorings.inventory.parser import Node, nodes_in
 from moorings.problems import Failure, Origin, Problem
 from moorings.publish.target import SecretPlace, SecretTarget
 from moorings.support.words import did_you_mean

@@ -1,6 +1,6 @@
 """Compares a stack with Cloudflare through bulk lookups: to skip the engine, and for `drift`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from pydantic.alias_generators import to_snake
@@ -122,27 +122,22 @@ def locate(access: Access, resource: Resource) -> str | None:
         members = access.listed("members")
         return next((m["id"] for m in members if email_of(m) == given("email")), None)
     home = zone if given("zoneId") else f"/accounts/{access.account_id}"
-    every_pack: dict[str, str | int] = {"status": "all", "per_page": 50}
-    lookups: Mapping[str, tuple[Callable[[], list[Live]], tuple[str, ...]]] = {
-        types.RECORD: (
-            lambda: [*access.records(given("zoneId")).values()],
-            ("name", "type", "content", "data"),
-        ),
-        types.ROUTE: (lambda: access.api.each(f"{zone}/workers/routes"), ("pattern",)),
-        types.PACK: (
-            lambda: access.api.each(f"{zone}/ssl/certificate_packs", every_pack),
-            ("type", "hosts", "certificateAuthority", "validityDays"),
-        ),
-        types.JOB: (
-            lambda: access.api.each(f"{home}/logpush/jobs"),
-            ("dataset", "name", "destinationConf"),
-        ),
-    }
-    if resource.type not in lookups:
+    if resource.type == types.RECORD:
+        listed = [*access.records(given("zoneId")).values()]
+        fields = ["name", "type", "content", "data"]
+    elif resource.type == types.ROUTE:
+        listed = access.api.each(f"{zone}/workers/routes")
+        fields = ["pattern"]
+    elif resource.type == types.PACK:
+        listed = access.api.each(f"{zone}/ssl/certificate_packs", {"status": "all", "per_page": 50})
+        fields = ["type", "hosts", "certificateAuthority", "validityDays"]
+    elif resource.type == types.JOB:
+        listed = access.api.each(f"{home}/logpush/jobs")
+        fields = ["dataset", "name", "destinationConf"]
+    else:
         return None
-    listed, fields = lookups[resource.type]
     wanted = {field: given(field) for field in fields if given(field) is not None}
-    return next((str(live["id"]) for live in listed() if _holds(live, wanted)), None)
+    return next((str(live["id"]) for live in listed if _holds(live, wanted)), None)
 
 
 def _holds(live: Any, wanted: Any) -> bool:

@@ -23,9 +23,10 @@ from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
 from moorings.integrations import cloudflare as kinds
 from moorings.integrations.cloudflare.cloud import CloudflareCloud
-from moorings.integrations.cloudflare.declared import Declaration, Declared, nodes_in
+from moorings.integrations.cloudflare.declared import Declaration, Declared
 from moorings.integrations.cloudflare.types import TYPES
 from moorings.inventory import Inventory
+from moorings.inventory.parser import nodes_in
 from moorings.problems import Failure, Problem, errors_in
 from moorings.publish.clusters import check_access
 from moorings.support.concurrency import attempt_each, unwrap

@@ -1,7 +1,6 @@
 """The creates and updates that lose data or cut a service, and so need consent."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from moorings.contract.desired import Loss, Proposal
@@ -26,7 +25,8 @@ class _Cut(NamedTuple):
     key: ResourceKey
     field: str
     value: str | bool
-    loss: Loss
+    caution: str
+    address: Address
     place: tuple[str, str] | None = None
     """The domain and API path of a setting that every zone has, and a create overwrites."""
 
@@ -61,46 +61,38 @@ def losses_in(
             return Loss(caution, tuple(zones[key].wider_addresses()))
         if proposal.op == "update" and (member := with_zone_access.get(key)):
             caution = f"{key.name} loses access to single zones, which roles cannot stand beside"
-            return _loss(member, key, caution)
+            return Loss(caution, (member.address(key),))
         live = proposal.live if proposal.op == "update" else overwritten.get(key)
         if (cut := cuts.get(key)) and live and live.get(cut.field) not in (None, cut.value):
-            return cut.loss
+            return Loss(cut.caution, (cut.address,))
         return None
 
     return loss_of
 
 
-def _loss(spec: Spec, key: ResourceKey, caution: str) -> Loss:
-    return Loss(caution, (Address(types.TYPES[key.type].terraform, spec.parts()[key]),))
-
-
 def _cuts(spec: Spec) -> Iterator[_Cut]:
-    loss = partial(_loss, spec)
     key = spec.resource
     if isinstance(spec, JobSpec) and not spec.enabled and "enabled" not in spec.omitted:
         caution = f"job {key.name} is disabled, and the logs of that time are never pushed"
-        yield _Cut(key, "enabled", False, loss(key, caution))
+        yield _Cut(key, "enabled", False, caution, spec.address(key))
     elif isinstance(spec, RetentionSpec) and not spec.enabled:
         caution = f"Cloudflare stops keeping the logs of {spec.place}"
         place = spec.place, "logs/control/retention/flag"
-        yield _Cut(key, "flag", False, loss(key, caution), place)
+        yield _Cut(key, "flag", False, caution, spec.address(key), place)
     elif isinstance(spec, ZoneSpec):
-        domain = spec.domain
-        if "type" not in spec.omitted:
-            caution = (
-                f"{domain} becomes a {spec.type} zone, which changes who answers for its names"
-            )
-            address = Address(types.ZONE_TYPE, spec.identifier)
-            yield _Cut(key, "type", spec.type, Loss(caution, (address,)))
-        if spec.switches.get(types.UNIVERSAL_SSL) is False:
-            key = spec.part(types.UNIVERSAL_SSL)
-            caution = (
-                f"{domain} loses its universal certificate, and hosts with no other lose HTTPS"
-            )
-            yield _Cut(
-                key, "enabled", False, loss(key, caution), (domain, "ssl/universal/settings")
-            )
-        if spec.settings.get("ssl") == "off":
-            key = spec.part(types.SETTING, "ssl")
-            caution = f"{domain} stops serving HTTPS"
-            yield _Cut(key, "value", "off", loss(key, caution), (domain, "settings/ssl"))
+        yield from _cuts_in_zone(spec)
+
+
+def _cuts_in_zone(spec: ZoneSpec) -> Iterator[_Cut]:
+    domain = spec.domain
+    if "type" not in spec.omitted:
+        caution = f"{domain} becomes a {spec.type} zone, which changes who answers for its names"
+        address = Address(types.ZONE_TYPE, spec.identifier)
+        yield _Cut(spec.resource, "type", spec.type, caution, address)
+    if spec.switches.get(types.UNIVERSAL_SSL) is False:
+        key, place = spec.part(types.UNIVERSAL_SSL), (domain, "ssl/universal/settings")
+        caution = f"{domain} loses its universal certificate, and hosts with no other lose HTTPS"
+        yield _Cut(key, "enabled", False, caution, spec.address(key), place)
+    if spec.settings.get("ssl") == "off":
+        key, place = spec.part(types.SETTING, "ssl"), (domain, "settings/ssl")
+        yield _Cut(key, "value", "off", f"{domain} stops serving HTTPS", spec.address(key), place)

@@ -47,6 +47,13 @@ def _domain(text: str) -> str:
     return name
 
 
+def _destination(text: str) -> str:
+    # Not `matching`, whose message would repeat a URL that may hold keys.
+    if "://" not in text:
+        raise Fault("not a destination", "Write a URL such as s3://bucket/logs?region=us-east-1.")
+    return text
+
+
 Domain = Annotated[str, AfterValidator(_domain)]
 Identifier = Annotated[
     str,
@@ -62,17 +69,9 @@ Email = Annotated[
     matching(r"[\w.+'%=-]+@[\w-]+(\.[\w-]+)+", "an email address", "Write name@example.com."),
     AfterValidator(str.lower),
 ]
-Destination = Annotated[
-    # Not `matching`, whose message would repeat a URL that may hold keys.
-    str,
-    AfterValidator(lambda text: text if "://" in text else _not_a_destination()),
-]
+Destination = Annotated[str, AfterValidator(_destination)]
 AccountRef = Annotated[Ref, to(kinds.ACCOUNT)]
 Word = Annotated[int, Field(ge=0, le=65535)]
-
-
-def _not_a_destination() -> str:
-    raise Fault("not a destination", "Write a URL such as s3://bucket/logs?region=us-east-1.")
 
 
 class Fields(Model):

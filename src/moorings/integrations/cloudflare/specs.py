@@ -77,8 +77,12 @@ class Spec(Partial):
     @abstractmethod
     def summary(self) -> str: ...
 
-    @abstractmethod
-    def parts(self) -> Parts: ...
+    def parts(self) -> Parts:
+        return {self.resource: self.resource.name}
+
+    def address(self, key: ResourceKey) -> Address:
+        """Returns the Terraform address of one of its parts."""
+        return Address(types.TYPES[key.type].terraform, self.parts()[key])
 
     def wider_addresses(self) -> list[Address]:
         """Returns the addresses of deletion approvals that cover all of its resources."""
@@ -108,9 +112,6 @@ class AccountSpec(Spec):
         if "enforce_twofactor" in self.omitted:
             return "its settings stay as they are"
         return f"two-factor login {'' if self.enforce_twofactor else 'not '}enforced by its file"
-
-    def parts(self) -> Parts:
-        return {self.resource: self.name}
 
 
 class MemberSpec(Spec):
@@ -324,9 +325,6 @@ class LogSpec(Spec):
     @property
     def place(self) -> str:
         return self.domain or "the account"
-
-    def parts(self) -> Parts:
-        return {self.resource: self.identifier}
 
 
 class ChallengeSpec(LogSpec):

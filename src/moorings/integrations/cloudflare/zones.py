@@ -13,19 +13,14 @@ from moorings.integrations.cloudflare import (
     specs,
     types,
 )
-from moorings.integrations.cloudflare.declared import (
-    Declaration,
-    Declared,
-    account_named_by,
-    nodes_in,
-)
+from moorings.integrations.cloudflare.declared import Declaration, Declared, account_named_by
 from moorings.integrations.cloudflare.item import CloudflareItem
 from moorings.integrations.cloudflare.records import read_records
 from moorings.integrations.cloudflare.zone_settings import UNIVERSAL_SSL, read_settings
 from moorings.inventory import Inventory
 from moorings.inventory.access import SecretRef
 from moorings.inventory.base import Ref
-from moorings.inventory.parser import Node
+from moorings.inventory.parser import Node, nodes_in
 from moorings.problems import Failure, Origin, Problem
 from moorings.publish.target import SecretTarget
 
