@@ -17,7 +17,7 @@ from moorings.inventory import Inventory
 from moorings.inventory.access import Organization
 from moorings.inventory.logins import GITLAB_INSTANCE, logins_in, references_in
 from moorings.inventory.models import ACCOUNT, TERRAFORM_REPO, OcmOrganization
-from moorings.inventory.parser import Node, Value
+from moorings.inventory.parser import Node, Value, is_true, nodes_in
 from moorings.problems import Failure, Origin, Problem
 from moorings.publish import templates
 from moorings.settings import ACCOUNT_BUCKET, Settings
@@ -123,16 +123,16 @@ def _templates_in(entry: Node) -> Iterator[tuple[str, Origin]]:
 def _entries(inventory: Inventory, settings: Settings) -> Iterator[tuple[Node, Node]]:
     """Yields each namespace and resource entry that Moorings manages."""
     for namespace in inventory.nodes(_NAMESPACE):
-        if _is_true(namespace, "managedExternalResources") and not _is_true(namespace, "delete"):
+        if is_true(namespace, "managedExternalResources") and not is_true(namespace, "delete"):
             for entry in _entries_of(namespace):
                 is_unmanaged = entry.get("provider") in settings.unmanaged_kinds
-                if not (is_unmanaged or _is_true(entry, "managed_by_erv2")):
+                if not (is_unmanaged or is_true(entry, "managed_by_erv2")):
                     yield namespace, entry
 
 
 def _entries_of(namespace: Node) -> Iterator[Node]:
-    for block in _listed(namespace.get("externalResources")):
-        yield from _listed(block.get("resources"))
+    for block in nodes_in(namespace.get("externalResources")):
+        yield from nodes_in(block.get("resources"))
 
 
 def _followed(inventory: Inventory, value: Value) -> Node | None:
@@ -142,10 +142,6 @@ def _followed(inventory: Inventory, value: Value) -> Node | None:
     return value if isinstance(value, Node) else None
 
 
-def _listed(value: Value) -> list[Node]:
-    return [node for node in value if isinstance(node, Node)] if isinstance(value, list) else []
-
-
 def _below(value: Value, key: str) -> Value:
     return value.get(key) if isinstance(value, Node) else None
 
@@ -153,7 +149,3 @@ def _below(value: Value, key: str) -> Value:
 def _url(node: Node, key: str) -> str | None:
     url = node.get(key)
     return url if isinstance(url, str) and url.startswith(("https://", "http://")) else None
-
-
-def _is_true(node: Node, key: str) -> bool:
-    return str(node.get(key)).lower() in ("true", "yes", "on")

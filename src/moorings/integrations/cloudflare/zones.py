@@ -13,19 +13,14 @@ from moorings.integrations.cloudflare import (
     specs,
     types,
 )
-from moorings.integrations.cloudflare.declared import (
-    Declaration,
-    Declared,
-    account_named_by,
-    nodes_in,
-)
+from moorings.integrations.cloudflare.declared import Declaration, Declared, account_named_by
 from moorings.integrations.cloudflare.item import CloudflareItem
 from moorings.integrations.cloudflare.records import read_records
 from moorings.integrations.cloudflare.zone_settings import UNIVERSAL_SSL, read_settings
 from moorings.inventory import Inventory
 from moorings.inventory.access import SecretRef
 from moorings.inventory.base import Ref
-from moorings.inventory.parser import Node
+from moorings.inventory.parser import Node, is_true, nodes_in
 from moorings.problems import Failure, Origin, Problem
 from moorings.publish.target import SecretTarget
 
@@ -33,7 +28,6 @@ MOST_RECORDS = 1500
 
 _MOST_HOSTS = 50
 _VALIDITIES = (14, 30, 90, 365)
-_YES = ("true", "yes", "on", "1", "y", "t")
 
 Claims = dict[tuple[str, str], list[tuple[str, Origin]]]
 """By account and domain, each stack that declares the zone, and where."""
@@ -82,10 +76,10 @@ def zone_claims(inventory: Inventory) -> Claims:
     """Returns where each zone is declared. Invalid files count: their zone is still wanted."""
     found: list[tuple[str | None, str, Node]] = []
     for node in inventory.nodes(ZONE_FILE):
-        if not _is_set(node, "delete") and (unit := _unit_of(node, inventory)):
+        if not is_true(node, "delete") and (unit := _unit_of(node, inventory)):
             found.append((unit.rpartition(".")[0], stack_name(DNS, unit), node))
     for node in inventory.nodes(NAMESPACE):
-        if _is_set(node, "managedExternalResources") and not _is_set(node, "delete"):
+        if is_true(node, "managedExternalResources") and not is_true(node, "delete"):
             for block in nodes_in(node.get("externalResources")):
                 account = account_named_by(block.get("provisioner"), inventory)
                 zones = (e for e in nodes_in(block.get("resources")) if e.get("provider") == "zone")
@@ -129,10 +123,6 @@ def zone_spec(entry: models.ZoneEntry) -> tuple[specs.ZoneSpec, list[Problem]]:
         ),
     )
     return spec, [*problems, *_entry_problems(entry)]
-
-
-def _is_set(node: Node, key: str) -> bool:
-    return str(node.get(key)).lower() in _YES
 
 
 def _unit_of(node: Node, inventory: Inventory) -> str | None:
