@@ -149,9 +149,10 @@ def test_records_keep_their_notes_and_a_zone_is_not_lost_unasked(rig_for):
 
     [live] = (one for one in store.all("dns_records", CORP) if one["content"] == "192.0.2.1")
     stand_in.calls.clear()
+    refresh = ("GET", f"zones/{store.zones[CORP]['id']}/dns_records/{live['id']}")
 
     def comment_once_planned(request):
-        if ("GET", f"zones/{store.zones[CORP]['id']}/dns_records/{live['id']}") in stand_in.calls:
+        if refresh in stand_in.calls:
             live["comment"] = "written after the plan"
 
     stand_in.intercept = comment_once_planned
