@@ -183,3 +183,13 @@ def test_with_json_logs_each_line_on_stderr_is_an_object(run):
         ("info", None),
         ("error", "no_backend"),
     ]
+
+
+def test_a_name_outside_the_locales_character_set_is_shown(tmp_path):
+    fleet = pair()
+    fleet["alder"]["name"] = "Zoë"
+    command = [sys.executable, "-m", "moorings", "validate", "-i", fleet.write_inventory(tmp_path)]
+    done = subprocess.run(
+        command, env={"PYTHONIOENCODING": "ascii"}, capture_output=True, text=True
+    )
+    assert r"`Zo\xeb` is not a usable name" in done.stdout

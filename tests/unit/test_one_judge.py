@@ -177,7 +177,7 @@ def test_someone_elses_more_specific_route_is_drift_and_no_work_for_an_apply(pai
     pair.cloud.route("alder-1", "10.2.8.0/24", "tgw-1")
     [drift] = pair.drift()
     assert (drift.kind, drift.noun, drift.subject, drift.field, drift.expected, drift.actual) == (
-        *("changed", "route", "10.2.8.0/24 in rtb-alder-1 of alder"),
+        *("changed", "overriding route", "10.2.8.0/24 in rtb-alder-1 of alder"),
         *("target", LINK, "tgw-1"),
     )
     assert pair.graph().states == ("drifted",)

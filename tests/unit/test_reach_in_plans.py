@@ -116,6 +116,15 @@ def test_a_loss_is_not_certain_if_something_else_may_take_over(applied, destinat
     assert now.lines() == [f"- alder and birch lose each other{note}"]
 
 
+def test_the_api_is_not_promised_where_a_more_specific_route_may_take_it(applied):
+    now = applied(pair())
+    for table in ("alder-0", "alder-1"):
+        now.cloud.route(table, "10.2.0.0/24", "pcx-elsewhere")
+    now.fleet.remove("alder-to-birch")
+    [line] = now.lines()
+    assert line.endswith(", perhaps with the API of birch")
+
+
 def test_a_rename_changes_nothing(applied):
     now = applied(pair())
     now.fleet.entry("alder-to-birch")["name"] = "renamed"

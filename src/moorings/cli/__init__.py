@@ -1,6 +1,8 @@
 """The command line: parse, call, print. Commands import what they need when they run."""
 
-from typing import Annotated
+import io
+import sys
+from typing import Annotated, cast
 
 import typer
 
@@ -77,4 +79,6 @@ def _options(
 
 def main() -> None:
     collect_less_often()
+    # A name in a message may lie outside the locale's character set.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     app(prog_name="moorings")

@@ -44,7 +44,7 @@ def adopt(
         ),
     ] = None,
 ) -> None:
-    """Take over what Terraform made. Writes only to our own stacks."""
+    """Import resources from Terraform's state. Changes nothing in the cloud."""
     from moorings import api
     from moorings.report.adoption import adoption_json, adoption_lines
 

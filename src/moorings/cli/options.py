@@ -66,11 +66,11 @@ _SHARED = (
         bool, "--enable-deletion/--no-enable-deletion", "Consent to all deletions and data loss."
     ),
     _setting(bool, "--allow-older-commit", "Apply this commit although a newer one was applied."),
-    _setting(bool, "--force-password-reset", "Change a password even if its Secret cannot follow."),
+    _setting(bool, "--force-password-reset", "Change a password even if it cannot be published."),
     _setting(
         bool, "--force-key-deactivation", "Deactivate keys in deleteKeys even if still in use."
     ),
-    _setting(bool, "--strict/--no-strict", "Fail on pending links and on the peering rules."),
+    _setting(bool, "--strict/--no-strict", "Fail on pending peerings and on policy warnings."),
     _setting(bool, "--full/--no-full", "Refresh and plan everything with the engine."),
     _setting(str, "--vault-output-path PATH", "Where outputs go, mount first."),
     _setting(int, "--parallel N", "Stacks at once [default: as memory allows].", min=1),

@@ -89,7 +89,7 @@ def apply(
     current: Session,
     yes: Yes = False,
     plan_file: Annotated[
-        Path | None, option("--plan PLAN", "Only if the changes are still exactly these.")
+        Path | None, option("--plan PLAN", "Apply a saved plan. Refuse if the changes differ.")
     ] = None,
     resources: Resources = False,
     detailed_exitcode: DetailedExitcode = False,

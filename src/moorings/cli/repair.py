@@ -43,7 +43,7 @@ def repair(
     stack: StackName,
     yes: Annotated[bool, option("--yes -y", "Accepted for scripts; it never asks.")] = False,
 ) -> None:
-    """Settle a killed run's pending operations by what the cloud shows."""
+    """Import what a killed run created, and clear its pending operations."""
     from moorings import api
 
     done = api.repair(current.settings, stack)
@@ -59,7 +59,7 @@ def forget(
     yes: Yes = False,
     resources: Resources = False,
 ) -> None:
-    """Clean up after a cluster that is gone. It is gated like a deletion."""
+    """Clean up after a cluster that is gone. It needs consent, as a deletion does."""
     from moorings import api
 
     current.require_consent(yes)

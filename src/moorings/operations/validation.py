@@ -7,6 +7,7 @@ from moorings.inventory.models import TERRAFORM_REPO
 from moorings.problems import Problem, in_reading_order
 from moorings.publish.secret_checks import check_secrets
 from moorings.settings import Settings
+from moorings.terraform_repos.declared import declared_repos
 
 
 def validate(
@@ -15,8 +16,6 @@ def validate(
     settings = settings or Settings.model_construct()
     found = [*check_files(inventory), *settings.ignored, *check_secrets(inventory, settings)]
     if not only and inventory.of_kind(TERRAFORM_REPO):
-        from moorings.terraform_repos.declared import declared_repos
-
         found += declared_repos(inventory)[1]
     for integration in registry.selected(only):
         found += integration.validate(inventory)

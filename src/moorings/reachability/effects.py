@@ -125,7 +125,7 @@ def _only_in(more: _Traffic, less: _Traffic, effect: Effect, link: Link) -> Iter
         parts = [part for side in (0, 1) for part in _parts(link, pair, side, lanes, is_whole)]
         notes = [f"only {' and '.join(parts)}"] if parts else []
         notes += [
-            f"{'with' if more.to_api(side) else 'without'} the API of {server.name}"
+            f"{_with_or_without_api(more, link, side)} the API of {server.name}"
             for side, server in enumerate(pair)
             if is_whole and server.api_groups
         ]
@@ -151,6 +151,14 @@ def _only_in(more: _Traffic, less: _Traffic, effect: Effect, link: Link) -> Iter
                 f"only its API, on port {API_PORT}" + f", from {in_words(sources)}" * (not is_all),
                 unknowns=tuple(_api_unknowns(pair[side], pair[1 - side])),
             )
+
+
+def _with_or_without_api(traffic: _Traffic, link: Link, side: int) -> str:
+    """Words the API's part. Its subnet is unknown, so only routes to the whole VPC are sure."""
+    if not traffic.to_api(side):
+        return "without"
+    reached = [lane.piece for lane in traffic.lanes if lane.side != side]
+    return "with" if covers(reached, link.sides[side].cidr) else "perhaps with"
 
 
 def _api_unknowns(server: Snapshot, client: Snapshot) -> Iterator[str]:

@@ -16,4 +16,9 @@ pass with the CLI 3.125.0 and 3.260.0 and with the SDK that requirements-dev.loc
 - `worker`: the order and numbering of engine events, the wording of plan violations, the commands
   that the SDK's `Stack` runs around an update, and `pulumi.log.debug`.
 - `workspace`: the wording of the errors for a state that is too new or a wrong passphrase.
+
+Other packages never touch Pulumi itself, but they read and edit the state that `stack export` gives
+and `stack import` takes, in deployment format 3. `contract.resource` and `contract.state` parse it.
+`engine.stacks.edits`, `engine.providers`, `operations` and `adoption` edit its entries. They rely
+on its marks for unfinished resources, and on the official plugins' `__defaults` lists.
 """

@@ -43,7 +43,7 @@ class Applier:
         return run
 
     def _update_noting_commit(self, run: Planned) -> Planned:
-        """Notes it first if the stack exists, so that an apply that fails halfway is not undone."""
+        """Updates the stack. The commit is noted first, so a failed apply is not undone."""
         commits, stack, existed = self.commits, run.stack, run.state.exists
         if commits and existed:
             commits.record(stack)
@@ -73,7 +73,7 @@ class Applier:
         return run.with_plan(items=(), identity_changes=()).attempt(update)
 
     def _up_when_free(self, run: Planned, up: Job) -> Outcome:
-        """Two runs that reach for a self-managed lock at one moment both lose, so it retries."""
+        """Runs `up`, with retries, since two runs that take a lock at one moment both lose."""
         stack, state = run.stack, run.state
         done: list[Step] = []
 
@@ -118,7 +118,7 @@ class Applier:
 
 
 def _tagged(run: Planned, made: Provenance) -> Planned:
-    """The update's message holds all of this already, so a failure here is only a warning."""
+    """Tags the stack. The update's message has the same facts, so a failure only warns."""
     workspace = run.stack.workspace
     try:
         workspace.set_tags(made.tags())

@@ -159,7 +159,7 @@ def _can_only_create(run: Planned) -> bool:
 
 
 def _with_creations(run: Planned) -> Planned:
-    """An engine preview would start every provider once more, to say what is known already."""
+    """Plans a create of each resource, without the cost of an engine preview."""
     real, program = run.stack.workspace, run.prepared.program
     real.environment()
     keys = (key for item in program.items for key in item.resources())

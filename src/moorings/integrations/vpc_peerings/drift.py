@@ -82,7 +82,8 @@ def overriding_routes(
                     if (via := rule.route.target) == link_id:
                         yield Drift("blackhole", "route", subject, link.name, actual=link_id)
                     else:
-                        yield Drift("changed", "route", subject, link.name, "target", link_id, via)
+                        noun = "overriding route"
+                        yield Drift("changed", noun, subject, link.name, "target", link_id, via)
 
 
 def side_drift(link: Link, side: Side, snapshot: Snapshot | None) -> Iterator[Drift]:
