@@ -91,8 +91,8 @@ def test_a_self_managed_backend_is_tagged_only_by_an_engine_that_can(rig, tmp_pa
     # The SDK would speak a newer engine's protocol, so only the tagging is tried here.
     code = (
         "from moorings.api import *; from moorings.settings import load_settings\n"
-        "with open_run(Context(load_settings())) as run:\n"
-        f"  Finder(run, registry.selected()).workspace_of('{STACK}').set_tags({{'a': '-b'}})"
+        "with opened(load_settings()) as (run, chosen):\n"
+        f"  Finder(run, chosen).workspace_of('{STACK}').set_tags({{'a': '-b'}})"
     )
     rig.run("-c", code, program="python", env={"CLAIMED": "3.211.0"})
     assert log.read_text() == "a\n"
