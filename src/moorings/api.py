@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from moorings.adoption.result import Adoption
-from moorings.adoption.run import AdoptionRun
 from moorings.contract.catalog import Integrations
-from moorings.contract.plan import Plan
+from moorings.contract.plan import Plan, StackPlan
 from moorings.engine.automation.workspace import Run, open_run
 from moorings.engine.planning.pipeline import Confirm, Pipeline
+from moorings.engine.planning.planned import Planned
 from moorings.engine.planning.saved_plan import SavedPlan
 from moorings.engine.progress import Progress
 from moorings.engine.stacks.finder import Finder
@@ -23,12 +23,21 @@ from moorings.operations.history import History, Query, read_history
 from moorings.operations.move import move_items
 from moorings.operations.plain_cli import run_plain
 from moorings.problems import Failure
-from moorings.reachability.foresight import check_traffic
 from moorings.settings import Settings
 from moorings.settings.read_only import refuse_writing
 from moorings.support.files import write_text
 
-_CHECKS = (check_traffic,)
+
+def _check_traffic(run: Planned, every: Sequence[Planned]) -> StackPlan:
+    """Adds what the changes do to traffic. A run without changes need not import the judge."""
+    if not run.plan.items:
+        return run.plan
+    from moorings.reachability.foresight import with_reachability
+
+    return with_reachability(run.plan, run.stack.context, run.prepared)
+
+
+_CHECKS = (_check_traffic,)
 
 
 def preview(settings: Settings, progress: Progress | None = None) -> Plan:
@@ -68,6 +77,8 @@ def adopt(
     live: bool = False,
 ) -> Adoption:
     """Imports from each stack's old state, a file or the live cloud. No `confirm` is a dry run."""
+    from moorings.adoption.run import AdoptionRun
+
     if state_file and live:
         message = "--live is for peerings that no state has"
         raise Failure.of("usage", message, "Give --from or --live, not both.")

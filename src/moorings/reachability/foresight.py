@@ -11,7 +11,6 @@ from moorings.context import Context
 from moorings.contract.identities import reachable_scope
 from moorings.contract.keys import Scope
 from moorings.contract.plan import LinkChange, ReachChange, StackPlan
-from moorings.engine.planning.planned import Planned
 from moorings.engine.planning.prepare import Prepared
 from moorings.integrations.vpc_peerings.link import Link, Side, links_in
 from moorings.network.snapshot import Snapshot
@@ -23,13 +22,6 @@ from moorings.vpcs.ends import Place
 from moorings.vpcs.finding import find_vpc
 from moorings.vpcs.names import link_name
 from moorings.vpcs.snapshots import read_snapshot
-
-
-def check_traffic(run: Planned, every: Sequence[Planned]) -> StackPlan:
-    """Returns the plan with the traffic that it starts and stops. It refuses nothing."""
-    if not run.plan.items:
-        return run.plan
-    return with_reachability(run.plan, run.stack.context, run.prepared)
 
 
 def with_reachability(plan: StackPlan, context: Context, prepared: Prepared) -> StackPlan:

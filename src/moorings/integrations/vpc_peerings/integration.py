@@ -13,7 +13,6 @@ from moorings.contract.old_state import OldState
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings import names
-from moorings.integrations.vpc_peerings.adoption import Matcher
 from moorings.integrations.vpc_peerings.drift import stack_drift
 from moorings.integrations.vpc_peerings.link import Link, links_in
 from moorings.integrations.vpc_peerings.observe import current_scopes, live_route, locate
@@ -122,6 +121,8 @@ class VpcPeerings(Adoptable):
         old: OldState | None,
         others: Sequence[StackState],
     ) -> Matches:
+        from moorings.integrations.vpc_peerings.adoption import Matcher
+
         account = unit_in(state.name)
         desired = self.desire(context, {account: state}).stacks[account]
         return Matcher(context, state, old, others).matches(desired)
