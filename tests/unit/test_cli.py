@@ -114,7 +114,7 @@ def test_a_bug_shows_its_traceback_only_with_debug_and_never_a_secret(run, monke
     [
         (["--help"], {"pydantic", "boto3", "pulumi", "hvac", "yaml", "rich"}),
         (["validate"], {"boto3", "botocore", "pulumi", "hvac", "httpx"}),
-        (["preview"], {"pulumi_aws", "moto", "moorings.sandbox"}),
+        (["preview"], {"pulumi_aws", "moto", "moorings.sandbox", "httpx", "moorings.reachability"}),
     ],
 )
 def test_a_command_imports_only_what_it_needs(tmp_path, arguments, unwanted):

@@ -59,10 +59,12 @@ def preview(
 ) -> None:
     """Show what apply would do. Writes nothing."""
     from moorings import api
-    from moorings.report.comment import PlanComment
 
-    settings = current.settings
-    posting = PlanComment(settings) if comment else None
+    settings, posting = current.settings, None
+    if comment:
+        from moorings.report.comment import PlanComment
+
+        posting = PlanComment(settings)
     plan = api.preview(settings, current.progress())
     try:
         if out:

@@ -1,10 +1,8 @@
 """OpenShift Cluster Manager: which role a cluster grants to an IAM user."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
-
-import httpx
 
 from moorings.clients.allowed import destinations_of
 from moorings.clients.retries import is_transient_httpx, with_retries
@@ -14,6 +12,10 @@ from moorings.problems import Failure
 from moorings.settings import Settings
 from moorings.support.concurrency import Once
 from moorings.support.redaction import conceal, scrub
+
+# It is slow to import, and many inventories name no OCM.
+if TYPE_CHECKING:
+    import httpx
 
 _CLUSTERS = "/api/clusters_mgmt/v1/clusters"
 _PAGE_SIZE = 100
@@ -66,7 +68,9 @@ class Ocm:
         ]
 
     @cached_property
-    def _http(self) -> httpx.Client:
+    def _http(self) -> "httpx.Client":
+        import httpx
+
         # A redirect would carry the secret to a host that nobody has vouched for.
         return httpx.Client(timeout=self._settings.timeout, follow_redirects=False)
 
@@ -116,6 +120,8 @@ class Ocm:
         raise _failure("GET", organization.url + path, "the list does not end")
 
     def _request(self, method: str, url: str, expected_key: str, **options: Any) -> Any:
+        import httpx
+
         def send() -> httpx.Response:
             return self._http.request(method, url, **options).raise_for_status()
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-import httpx
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
 T = TypeVar("T")
@@ -25,6 +24,8 @@ def is_transient_status(status: int) -> bool:
 
 
 def is_transient_httpx(error: BaseException) -> bool:
+    import httpx
+
     if isinstance(error, httpx.HTTPStatusError):
         return is_transient_status(error.response.status_code)
     return isinstance(error, httpx.TransportError)
