@@ -39,7 +39,7 @@ def quick(session: nox.Session) -> None:
     """For daily use: lint, types, and the tests that start no service."""
     lint(session)
     types(session)
-    session.run("pytest", "-q", "tests/unit")
+    session.run("pytest", "-q", "--numprocesses=auto", "--maxprocesses=4", "tests/unit")
 
 
 @nox.session
