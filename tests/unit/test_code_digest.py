@@ -64,7 +64,7 @@ def test_every_module_that_uses_a_providers_sdk_is_hashed(imports):
         assert declaring <= {file for each in ours for file in hashed_files(type(each))}
 
 
-@pytest.mark.parametrize("integration", registry.selected(), ids=lambda each: each.name)
+@pytest.mark.parametrize("integration", [*registry.selected()], ids=lambda each: each.name)
 def test_an_integration_hashes_its_item_and_its_own_module(integration):
     modules = (integration.item_type.__module__, type(integration).__module__)
     assert {*map(file_of, modules)} <= {*hashed_files(type(integration))}
