@@ -14,7 +14,7 @@ from moorings.integrations.cloudflare.access import Access, Live, access_to
 from moorings.integrations.cloudflare.accounts import account_named, account_with_secret
 from moorings.integrations.cloudflare.declared import Declared
 from moorings.integrations.cloudflare.entries import account_item
-from moorings.integrations.cloudflare.inspection import differences, email_of, is_in_the_way
+from moorings.integrations.cloudflare.inspection import differences, email_of
 from moorings.integrations.cloudflare.item import CloudflareItem, S, items_in, specs_of
 from moorings.integrations.cloudflare.losses import losses_in
 from moorings.integrations.cloudflare.scripts import content_of
@@ -31,6 +31,7 @@ from moorings.integrations.cloudflare.specs import (
     ZoneSpec,
     zone_key,
 )
+from moorings.integrations.cloudflare.zone_records import ZoneRecords
 from moorings.integrations.cloudflare.zones import Claims, zone_claims
 from moorings.inventory import Inventory
 from moorings.inventory.base import kind_in_words
@@ -91,7 +92,15 @@ class _Stack:
         others = [item for item in self.declared.items if not isinstance(item.spec, RecordSpec)]
         kept = self._kept_account()
         self._origins = {item.name: Origin(item.file) for item in kept} | self.declared.origins
-        items = [*self._completed([*others, *kept]), *self._records()]
+        records = ZoneRecords(
+            self.declared,
+            self.state,
+            self.desired,
+            self._live_zones,
+            self._live_records,
+            self.is_adopting,
+        )
+        items = [*self._completed([*others, *kept]), *records.items()]
         self.desired.items = list(items)
         if not errors_in(self.desired.problems):
             specs = [item.spec for item in items]
@@ -336,66 +345,6 @@ class _Stack:
             f"account {self._account} {'would have' if is_leaving else 'has'} no zone {domain}"
         )
         raise Failure.of("zone_not_found", message, "Declare the zone, or remove this entry.")
-
-    def _records(self) -> Iterator[CloudflareItem]:
-        held = [r for r in specs_of(RecordSpec, self._recorded) if not self._is_new(r)]
-        for domain in sorted({*self._zones, *(record.domain for record in held)}):
-            items = [
-                item
-                for item in self.declared.items
-                if isinstance(item.spec, RecordSpec) and item.spec.domain == domain
-            ]
-            old = [self._as_applied(record) for record in held if record.domain == domain]
-            placed, first = record_slots.carry_on(specs_of(RecordSpec, items), old)
-            self.desired.problems += self._blocked(domain, placed, old)
-            self.desired.deleted_first |= first
-            self.desired.guarded |= record_slots.guard_deletions(placed, old)
-            yield from map(CloudflareItem.with_spec, items, self._kept_in(domain, placed, old))
-
-    def _kept_in(
-        self, domain: str, placed: list[RecordSpec], old: list[RecordSpec]
-    ) -> Iterator[RecordSpec]:
-        zone = self._live_zones.get(domain)
-        live = self._live_records(zone["id"]) if zone and placed and old else {}
-        by_slot = {record.slot: record for record in old}
-        staying = {record.slot for record in placed}
-        going = {record.identifier: record for record in old if record.slot not in staying}
-        for record in placed:
-            if before := by_slot.get(record.slot) or going.get(record.identifier):
-                is_remade = (before.slot, before.type) != (record.slot, record.type)
-                found = live.get(self.state.ids[before.resource])
-                successor = undeclared.following(record, before)
-                yield undeclared.kept_in_record(successor, found, is_remade=is_remade)
-            else:
-                yield record
-
-    def _blocked(
-        self, domain: str, placed: list[RecordSpec], old: list[RecordSpec]
-    ) -> Iterator[Problem]:
-        """Reports new records that conflict with unmanaged ones."""
-        # Cloudflare would refuse such a record only after its predecessor has been deleted.
-        standing = {record.identity for record in old}
-        coming = [record for record in placed if record.identity not in standing]
-        if self.is_adopting or not (coming and (zone := self._live_zones.get(domain))):
-            return
-        ours = {*self.state.ids.values()}
-        others = [live for key, live in self._live_records(zone["id"]).items() if key not in ours]
-        for record in coming:
-            for live in others:
-                if live["name"] == record.name and is_in_the_way(live, record):
-                    yield Problem(
-                        "unmanaged_record",
-                        f"{record.name} has a {live['type']} record that this stack did not make, "
-                        f"and that is in the way of {record.identifier}",
-                        "Delete that record in Cloudflare, or change this one.",
-                        self._origins[record.item_name],
-                    ).about(record.item_name)
-
-    def _as_applied(self, record: RecordSpec) -> RecordSpec:
-        """Returns the record with its resource's values, which differ after a failed update."""
-        given = self.state.cloud[record.resource].input
-        applied = {field: given(field) for field in ("name", "type", "content")}
-        return record.but(**applied) if applied["type"] and not record.data else record
 
     def _settled(self, items: list[CloudflareItem]) -> set[str]:
         """Returns the keys of items that match Cloudflare, by one listing and with no refresh."""

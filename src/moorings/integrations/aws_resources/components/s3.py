@@ -6,7 +6,12 @@ import pulumi_aws as aws
 
 from moorings.integrations.aws_resources.components.base import Component
 from moorings.integrations.aws_resources.iam import allow, document
-from moorings.integrations.aws_resources.kinds.s3 import BucketSpec, Replication, Target, bucket_arn
+from moorings.integrations.aws_resources.kinds.s3_spec import (
+    BucketSpec,
+    Replication,
+    Target,
+    bucket_arn,
+)
 from moorings.integrations.aws_resources.kinds.s3_values import (
     Expiration,
     LifecycleRule,

@@ -1,16 +1,6 @@
-"""rds: a database or a replica, with its monitoring role and event subscriptions."""
-
-import hashlib
-from collections.abc import Callable, Iterator
-from typing import Literal, Self
-
-from pydantic.alias_generators import to_snake
+"""rds: reads an entry as a database or a replica, with its monitoring and events."""
 
 from moorings.contract.keys import ResourceKey
-from moorings.contract.resource import Resource
-from moorings.contract.state import StackState
-from moorings.integrations.aws_resources import iam
-from moorings.integrations.aws_resources.arguments import Timeouts
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.kinds.kms import key_named
@@ -18,32 +8,22 @@ from moorings.integrations.aws_resources.kinds.parameter_group import (
     LOGICAL_REPLICATION,
     ParameterGroupSpec,
     parameter_group,
-    require_successor,
 )
-from moorings.integrations.aws_resources.kinds.rds_live import live_database
-from moorings.integrations.aws_resources.kinds.rds_types import DATABASE, DATABASE_EVENTS, TYPES
-from moorings.integrations.aws_resources.kinds.rds_upgrades import Update, check_update
+from moorings.integrations.aws_resources.kinds.rds_spec import DatabaseSpec, Events
+from moorings.integrations.aws_resources.kinds.rds_types import DATABASE, TYPES
 from moorings.integrations.aws_resources.kinds.rds_values import (
     EventNotification,
     InstanceArguments,
     RdsValues,
 )
-from moorings.integrations.aws_resources.kinds.sns import TOPIC, SnsValues
+from moorings.integrations.aws_resources.kinds.sns import SnsValues
 from moorings.integrations.aws_resources.spec import (
-    Attribute,
     Home,
-    KeyRef,
-    Lookups,
-    Outputs,
-    Part,
-    PublishedLogin,
-    Spec,
-    Unstored,
-    Value,
 )
 from moorings.inventory.access import SecretRef
-from moorings.problems import Failure, Problem
 from moorings.sources.shapes import JSON, SECRET_FIELD, fields
+
+__all__ = ["KIND", "DatabaseSpec"]
 
 _MONITORING_SECONDS = 60
 _MAX_ROLE_NAME = 64
@@ -52,209 +32,6 @@ _MUST_BE_FALSE = {
     "medium": ("skip_final_snapshot",),
     "high": ("skip_final_snapshot", "delete_automated_backups"),
 }
-
-
-class Events(Value):
-    name: str
-    """Its name in state, which is Terraform's."""
-    cloud_name: str
-    topic: str
-    topic_arn: str
-    source_type: str
-    categories: tuple[str, ...] = ()
-
-    def carried_on(self, lookups: Lookups) -> Self:
-        """Keeps the name that Terraform made up for an adopted one, to avoid a replacement."""
-        held = lookups.state.cloud.get(ResourceKey(DATABASE_EVENTS, self.name))
-        name = str(held and held.input("name"))
-        return self.but(cloud_name=name) if name.startswith("terraform-") else self
-
-
-class DatabaseSpec(Spec):
-    kind: Literal["rds"] = "rds"
-    arguments: InstanceArguments
-    kms_key: KeyRef | None = None
-    is_monitored: bool = False
-    events: tuple[Events, ...] = ()
-    after: tuple[ResourceKey, ...] = ()
-    timeouts: Timeouts | None = None
-    has_logical_replication: bool = False
-    published_name: str = ""
-    ca_cert_source: SecretRef | None = None
-
-    login_of: str | None = None
-    """The database whose user and password work here: itself, or a replica's source."""
-    reset_password: str | None = None
-    login_reset: str | None = None
-    """The `reset_password` of the database `login_of`."""
-    retired_password: str | None = None
-    """The fingerprint of the password that a reset is to replace."""
-
-    password: Unstored[str | None] = None
-    ca_cert: Unstored[str | None] = None
-    source_by_default: Unstored[str | None] = None
-    """For a replica: its source, if that leaves its encryption to the default."""
-    pending: Unstored[tuple[str, ...]] = ()
-    """The arguments that AWS has been given already, and applies in the maintenance window."""
-
-    @property
-    def key(self) -> ResourceKey:
-        return ResourceKey(DATABASE, self.identifier)
-
-    @property
-    def monitoring_role(self) -> str:
-        return f"{self.identifier}-enhanced-monitoring"
-
-    @property
-    def inherits_encryption(self) -> bool:
-        """Returns True for a replica or a restore, which AWS encrypts as its source is."""
-        given = self.arguments
-        sources = (given.replicate_source_db, given.snapshot_identifier)
-        return bool(any(sources) or given.restore_to_point_in_time)
-
-    def declared(self, key: ResourceKey) -> set[str]:
-        if key != self.key:
-            return set()
-        names = set(self.arguments.inputs())
-        if self.arguments.replicate_source_db and not self.arguments.backup_retention_period:
-            names.discard("backup_retention_period")
-        return names
-
-    def parts(self) -> Iterator[Part]:
-        after = self.after + (self.kms_key.after if self.kms_key else ())
-        if self.is_monitored:
-            after += (ResourceKey(iam.ROLE_ATTACHMENT, self.monitoring_role),)
-        yield Part(*self.key, self.identifier, after=after)
-        if self.is_monitored:
-            yield Part(iam.ROLE, self.monitoring_role, self.monitoring_role)
-            yield Part(iam.ROLE_ATTACHMENT, self.monitoring_role)
-        for events in self.events:
-            topic = ResourceKey(TOPIC, events.topic)
-            yield Part(DATABASE_EVENTS, events.name, events.cloud_name, after=(topic,))
-
-    def outputs(self) -> Outputs:
-        outputs: dict[str, str | Attribute | None] = {
-            "db.host": Attribute(*self.key, ("address",)),
-            "db.port": Attribute(*self.key, ("port",)),
-            "db.name": self.published_name,
-        }
-        if login := self.login_of:
-            outputs["db.user"] = Attribute(DATABASE, login, ("username",))
-            outputs["db.password"] = Attribute(DATABASE, login, ("password",), self.password)
-        if self.ca_cert_source:
-            outputs["db.ca_cert"] = self.ca_cert
-        if self.reset_password:
-            outputs["reset_password"] = self.reset_password
-        return outputs
-
-    def restored(self, lookups: Lookups) -> Self:
-        key = self.kms_key and self.kms_key.pinned(lookups, self.home.region)
-        return self._with_secrets(lookups).but(kms_key=key)
-
-    def _stored_password(self, lookups: Lookups) -> str | None:
-        return lookups.secret(ResourceKey(DATABASE, self.login_of or ""), "password")
-
-    def _with_secrets(self, lookups: Lookups) -> Self:
-        ca_cert = self.ca_cert_source and lookups.context.secrets.exact(self.ca_cert_source)
-        return self.but(password=self._stored_password(lookups), ca_cert=ca_cert)
-
-    def carried_on(self, lookups: Lookups) -> Self:
-        spec = super().carried_on(lookups)._with_secrets(lookups)._with_password(lookups)
-        spec = spec.but(
-            kms_key=self.kms_key and self.kms_key.found(lookups, self.home.region),
-            events=tuple(events.carried_on(lookups) for events in self.events),
-        )
-        if (existing := lookups.state.cloud.get(self.key)) is None:
-            self._check_new_replica(lookups)
-            return spec
-        require_successor(lookups, existing, self.arguments.parameter_group_name)
-        self._check_promotion(existing)
-        region, replicates = self.home.region, self.has_logical_replication
-        update = Update(self.identifier, region, self.arguments, replicates)
-        return spec.but(pending=check_update(update, lookups.cloud))
-
-    def removal_problems(self, lookups: Lookups) -> Iterator[Problem]:
-        """Yields an error if deletion protection was turned on since the state last saw it."""
-        held = lookups.state.cloud.get(self.key)
-        live = held and live_database(lookups.cloud, self.identifier, self.home.region)
-        if held and live and live.is_protected and not TYPES[DATABASE].protection(held):
-            yield Problem(
-                "deletion_protected",
-                f"database {self.identifier} would be deleted, but has deletion protection on",
-                "Restore its entry with `deletion_protection: false` and apply that first.",
-            )
-
-    @property
-    def login(self) -> PublishedLogin:
-        given = self.arguments
-        address = self.home.region, given.port, given.username, given.db_name
-        return PublishedLogin(self.key, "password", self.login_of, address)
-
-    def has_new_secret(self, lookups: Lookups) -> bool:
-        old = lookups.spec(DatabaseSpec, self.identifier) or self
-        return self.password != old._stored_password(lookups)
-
-    def as_adopted(self, state: StackState, old_output: Callable[[str], str]) -> Self:
-        """Records the `reset_password` that Terraform carried out, so that another stays due."""
-        is_held = self.key in state.cloud
-        return self if is_held else self.but(reset_password=old_output("reset_password") or None)
-
-    def _check_new_replica(self, lookups: Lookups) -> None:
-        """Checks its encryption against its source's in state, if no file gives that."""
-        if (source := self.source_by_default) is None:
-            return
-        held = lookups.state.cloud.get(ResourceKey(DATABASE, source))
-        is_encrypted = held is None or bool(held.output("storageEncrypted"))
-        if self.arguments.storage_encrypted and not is_encrypted:
-            message = f"replica {self.identifier} cannot be encrypted while {source} is not"
-            raise Failure.of("invalid_value", message, "Remove its `storage_encrypted`.")
-        if is_encrypted and self.arguments.replicate_source_db != source and not self.kms_key:
-            raise Failure.of(
-                "missing_field",
-                f"{source} is encrypted, so its replica in another region needs `kms_key_id`",
-                f"Name a key in {self.home.region} in the `overrides` of {self.identifier}.",
-            )
-
-    def _check_promotion(self, existing: Resource) -> None:
-        """Refuses a promotion that would replace the replica, which may be the last copy."""
-        if self.arguments.replicate_source_db or not existing.input("replicateSourceDb"):
-            return
-        wanted = {"dbName": self.arguments.db_name, "username": self.arguments.username}
-        for field, value in wanted.items():
-            if value and (inherited := existing.output(field)) and value != inherited:
-                raise Failure.of(
-                    "invalid_value",
-                    f"promoting {self.identifier} with another {to_snake(field)} would replace it",
-                    f"Set `{to_snake(field)}: {inherited}` in `overrides`, as its source had.",
-                )
-
-    def _with_password(self, lookups: Lookups) -> Self:
-        """Returns the spec with a new password, if it has none or a reset is due.
-
-        The record is stored before the database changes, so it cannot say that a reset is done.
-        It names the password that has to go, so an interrupted run leaves the reset due.
-        """
-        if self.login_of is None:
-            return self
-        login = ResourceKey(DATABASE, self.login_of)
-        old = lookups.spec(DatabaseSpec, self.login_of)
-        is_reset = old is not None and old.reset_password != self.login_reset
-        if not self.password:
-            existing = lookups.state.cloud.get(login)
-            if existing and not (is_reset or existing.input("replicateSourceDb")):
-                message = f"the state has database {self.login_of}, but not its password"
-                remedy = "Change its `reset_password` to have a new one made."
-                raise Failure.of("password_unknown", message, remedy)
-            return self.but(password=lookups.new_password(login))
-        if old is None:
-            return self
-        # This fingerprint tells it from its successor, and is too short to recover it.
-        current = hashlib.sha256(self.password.encode()).hexdigest()[:8]
-        # After a failed update, a plugin may store the new password though AWS never took it.
-        is_in_doubt = old.retired_password and lookups.state.cloud[login].is_unfinished
-        if is_reset or old.retired_password == current or is_in_doubt:
-            return self.but(password=lookups.new_password(login), retired_password=current)
-        return self
 
 
 def spec_of(entry: Entry, values: RdsValues) -> DatabaseSpec:
