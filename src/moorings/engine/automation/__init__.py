@@ -1,7 +1,7 @@
 """All contact with Pulumi's CLI, its files and the internals of its SDK.
 
-Moorings relies on these things that Pulumi does not document. The end-to-end tests cover each, and
-pass with the CLI 3.125.0 and 3.260.0 and with the SDK that requirements-dev.lock pins.
+Moorings relies on these things that Pulumi does not document. They were tried with the CLI 3.125.0
+and 3.260.0, and with the SDK that requirements-dev.lock pins.
 
 - `checkpoints`, `locks`: the names and contents of a folder or S3 backend's files.
 - `backend`: the current login in `credentials.json`, and the addresses of Pulumi Cloud's pages.
