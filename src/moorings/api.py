@@ -10,8 +10,11 @@ from moorings.contract.catalog import Integrations
 from moorings.contract.plan import Plan, StackPlan
 from moorings.discovery.result import Discovery
 from moorings.engine.automation.workspace import Run, open_run
+from moorings.engine.planning.acceptance import read_code
 from moorings.engine.planning.pipeline import Confirm, Pipeline
+from moorings.engine.planning.plan_search import find_review
 from moorings.engine.planning.planned import Check, Planned
+from moorings.engine.planning.reviewed import Review, Reviewed
 from moorings.engine.planning.saved_plan import SavedPlan
 from moorings.engine.progress import Progress
 from moorings.engine.stacks.finder import Finder
@@ -29,6 +32,8 @@ from moorings.operations.plain_cli import run_plain
 from moorings.problems import Failure
 from moorings.settings import Settings
 from moorings.settings.read_only import refuse_writing
+from moorings.sources.opening import checkout_of
+from moorings.support import git
 from moorings.support.files import write_text
 
 if TYPE_CHECKING:
@@ -74,7 +79,7 @@ def preview(settings: Settings, progress: Progress | None = None) -> Plan:
 
 def save_plan(settings: Settings, plan: Plan, path: Path) -> None:
     """Writes the plan that `preview` returned for these settings, for `apply` to check."""
-    made = Provenance.of_run(settings)
+    made, folder = Provenance.of_run(settings), checkout_of(settings)
     is_partial = bool(settings.base or selection_in_words(settings))
     saved = SavedPlan.of(
         plan,
@@ -82,6 +87,7 @@ def save_plan(settings: Settings, plan: Plan, path: Path) -> None:
         commit=made.commit,
         request=made.merge_request,
         items=settings.item,
+        base=git.resolved(folder, settings.base) if folder and settings.base else None,
     )
     write_text(path, saved.model_dump_json(indent=2), "--out")
 
@@ -92,11 +98,25 @@ def apply(
     progress: Progress | None = None,
     *,
     plan_file: Path | None = None,
+    reviewed_in: str | None = None,
+    accept: str | None = None,
 ) -> Plan:
-    """Plans, asks `confirm` if there is work, and applies the stacks that pass the gate."""
-    saved = SavedPlan.read(plan_file) if plan_file else None
+    """Plans, asks `confirm` if there is work, and applies the stacks that pass the gate.
+
+    The changes must be those of `plan_file`, of the plan that the merged request's job named
+    `reviewed_in` has saved, or of the code `accept`, if one of the three is given.
+    """
+    if sum(given is not None for given in (plan_file, reviewed_in, accept)) > 1:
+        raise Failure.of("usage", "an apply has one plan", "Give --plan, --reviewed or --accept.")
+    review: Review | None = None
+    if plan_file:
+        review = Reviewed(SavedPlan.read(plan_file))
+    elif reviewed_in is not None:
+        review = find_review(settings, reviewed_in)
+    elif accept is not None:
+        review = read_code(accept)
     with _pipeline(settings, progress) as pipeline:
-        return pipeline.apply(confirm, saved)
+        return pipeline.apply(confirm, review)
 
 
 def check(settings: Settings, names: Collection[str] = ()) -> "Checked":
@@ -200,4 +220,6 @@ def opened(settings: Settings) -> Iterator[tuple[Run, Integrations]]:
 @contextlib.contextmanager
 def _pipeline(settings: Settings, progress: Progress | None) -> Iterator[Pipeline]:
     with opened(settings) as (run, chosen):
-        yield Pipeline(run, chosen, progress or Progress(), _checks())
+        progress = progress or Progress()
+        progress.opened(run.context.inventory)
+        yield Pipeline(run, chosen, progress, _checks())

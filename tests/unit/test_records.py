@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from moorings.contract.plan import Change, ItemPlan, Plan, StackPlan, UpdateMark
-from moorings.engine.planning.review import refusals, use_of
+from moorings.engine.planning.later_updates import use_of
+from moorings.engine.planning.review import refusals
 from moorings.engine.planning.saved_plan import SavedPlan, SavedStack, plan_digest
 from moorings.engine.stacks.provenance import Provenance
 from moorings.problems import Failure, Problem

@@ -24,19 +24,33 @@ from moorings.problems import Failure, Problem
 
 if TYPE_CHECKING:
     from moorings.contract.plan import Plan
+    from moorings.settings import Settings
 
 
-def _post_failure(current: Session, problems: Sequence[Problem]) -> None:
-    """Posts the errors, or the comment would go on showing an earlier commit's plan."""
-    if not current.flags["comment"]:
-        return
-    from moorings.contract.plan import Plan
-    from moorings.report.comment import PlanComment
+def _settings_for_comment(current: Session) -> "Settings":
+    # The settings file may be what failed.
+    return getattr(current, "settings", None) or current.settings_from(Path(os.devnull))
 
-    with suppress(Failure):
-        # The settings file may be what failed.
-        settings = getattr(current, "settings", None) or current.settings_from(Path(os.devnull))
-        current.complain(PlanComment(settings).post(Plan(problems=tuple(problems))))
+
+def _post_failed_preview(current: Session, problems: Sequence[Problem]) -> None:
+    if current.flags["comment"]:
+        from moorings.contract.plan import Plan
+        from moorings.report.comment import PlanComment
+
+        with suppress(Failure):
+            comment = PlanComment(_settings_for_comment(current))
+            current.complain(comment.post(Plan(problems=tuple(problems))))
+
+
+def _post_failed_apply(current: Session, problems: Sequence[Problem]) -> None:
+    if current.flags["comment"]:
+        from moorings.contract.plan import Plan
+        from moorings.report.result_comment import ResultComments
+
+        with suppress(Failure):
+            is_accepting = current.flags["accept"] is not None
+            comments = ResultComments(_settings_for_comment(current), is_accepting=is_accepting)
+            current.complain(comments.post(Plan(problems=tuple(problems))))
 
 
 @command(
@@ -47,12 +61,15 @@ def _post_failure(current: Session, problems: Sequence[Problem]) -> None:
     "force_password_reset",
     *PLANNING,
     *STATE,
-    on_failure=_post_failure,
+    on_failure=_post_failed_preview,
 )
 def preview(
     current: Session,
     comment: Annotated[
         bool, option("--comment", "Also post it on this job's merge request.")
+    ] = False,
+    as_merged: Annotated[
+        bool, option("--as-merged", "Merge the request's target in first, and use it as --base.")
     ] = False,
     out: Annotated[Path | None, option("--out PLAN", "Save it for `apply --plan`.")] = None,
     resources: Resources = False,
@@ -61,11 +78,23 @@ def preview(
     """Show what apply would do. Writes nothing."""
     from moorings import api
 
-    settings, posting = current.settings, None
+    if as_merged:
+        from moorings.sources.trial_merge import check_job
+
+        check_job(current.settings)
+    posting = None
     if comment:
         from moorings.report.comment import PlanComment
 
-        posting = PlanComment(settings)
+        posting = PlanComment(current.settings)
+        posting.announce()
+    if as_merged:
+        from moorings.sources.trial_merge import merge_target
+
+        # The target may have changed the settings too.
+        current.flags = {**current.flags, "base": merge_target(current.settings, out)}
+        current.load_settings()
+    settings = current.settings
     plan = api.preview(settings, current.progress())
     try:
         if out:
@@ -88,6 +117,7 @@ def preview(
     "force_key_deactivation",
     *PLANNING,
     *STATE,
+    on_failure=_post_failed_apply,
 )
 def apply(
     current: Session,
@@ -95,6 +125,18 @@ def apply(
     plan_file: Annotated[
         Path | None, option("--plan PLAN", "Apply a saved plan. Refuse if the changes differ.")
     ] = None,
+    reviewed: Annotated[
+        bool, option("--reviewed", "Like --plan, with the plan of the request that was merged.")
+    ] = False,
+    preview_job: Annotated[
+        str, option("--preview-job NAME", "The job or workflow that saves it for --reviewed.")
+    ] = "preview",
+    accept: Annotated[
+        str | None, option("--accept CODE", "Apply the plan that a refused run gave this code.")
+    ] = None,
+    comment: Annotated[
+        bool, option("--comment", "Post the result on the request that was merged.")
+    ] = False,
     resources: Resources = False,
     detailed_exitcode: DetailedExitcode = False,
 ) -> None:
@@ -102,8 +144,22 @@ def apply(
     current.require_consent(yes)
     from moorings import api
 
-    confirm = confirmation(current, yes, resources)
-    plan = api.apply(current.settings, confirm, current.progress(), plan_file=plan_file)
+    posting = None
+    if comment:
+        from moorings.report.result_comment import ResultComments
+
+        posting = ResultComments(current.settings, is_accepting=accept is not None)
+        posting.announce()
+    plan = api.apply(
+        current.settings,
+        confirmation(current, yes, resources),
+        current.progress(),
+        plan_file=plan_file,
+        reviewed_in=preview_job if reviewed else None,
+        accept=accept,
+    )
+    if posting:
+        plan = plan.with_problems(posting.post(plan))
     show(current, plan, applied=True, resources=resources)
     raise typer.Exit(plan.exit_code(detailed=detailed_exitcode))
 

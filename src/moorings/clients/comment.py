@@ -13,9 +13,9 @@ from moorings.support.redaction import scrub
 class Comment:
     """Moorings' comment. Create it before the work, so a job that cannot comment fails at once."""
 
-    def __init__(self, settings: Settings, topic: str) -> None:
-        """Each `topic` has a comment of its own."""
-        request = ci.merge_request()
+    def __init__(self, settings: Settings, topic: str, on: ci.MergeRequest | None = None) -> None:
+        """Each `topic` has a comment of its own. Without `on`, it is on the job's open request."""
+        request = on or ci.merge_request()
         if request is None or not (request.api_url and request.project):
             remedy = "Run it in a GitLab merge request pipeline or a GitHub pull request workflow."
             raise Failure.of("usage", "--comment finds no merge request in the environment", remedy)
@@ -33,8 +33,9 @@ class Comment:
         """Returns the length of the longest text that `post` takes."""
         return self._thread.max_length - len(self._marker)
 
-    def post(self, text: str) -> None:
-        self._write(lambda: self._upsert(self._marker + text))
+    def post(self, text: str, *, unless_starting: str | None = None) -> None:
+        """Adds or rewrites the comment. One that starts with `unless_starting` stays as it is."""
+        self._write(lambda: self._upsert(self._marker + text, unless_starting))
 
     def remove(self, *, starting: str | None = None) -> None:
         """Deletes our comment or, with `starting`, all of this user's that start with that."""
@@ -57,11 +58,12 @@ class Comment:
             remedy = self._token_remedy if is_denied else "Check the forge's status and run again."
             raise Failure.of("comment_failed", message, remedy) from error
 
-    def _upsert(self, text: str) -> None:
+    def _upsert(self, text: str, unless_starting: str | None) -> None:
         # Two jobs that raced may have left two, and neither may go on showing an old plan.
         ours = [c for c in self._thread.own_comments() if c[1].startswith(self._marker.rstrip())]
         for comment, old in ours:
-            if old.strip() != text.strip():
+            is_kept = unless_starting and old.partition("\n")[2].startswith(unless_starting)
+            if old.strip() != text.strip() and not is_kept:
                 self._thread.edit(comment, text)
         if not ours:
             self._thread.add(text)

@@ -3,10 +3,14 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal, Protocol
 
 from moorings.clients.retries import is_transient_status
 from moorings.support.redaction import conceal
+
+PLAN_FILE = "plan.json"
+"""What a preview job keeps its saved plan as."""
 
 TOKENS = {
     "gitlab": (
@@ -61,6 +65,34 @@ class Project:
     api_url: str
     path: str
     token: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class MergedRequest:
+    number: int
+    url: str
+    title: str
+    author: str | None
+    merger: str | None
+    head: str
+    """The last commit of its own branch."""
+    merged_at: datetime
+
+
+class NoPlan(Exception):
+    """A merged request has no plan that its reviewers can have seen. The text says why."""
+
+
+class Archive(Protocol):
+    """The merged requests of a repository. Methods raise ForgeError."""
+
+    def merged_as(self, sha: str, branch: str) -> MergedRequest | None:
+        """Returns the request that brought a commit to a branch, or None for a direct push."""
+
+    def approvers(self, request: MergedRequest) -> list[str]: ...
+
+    def plans(self, request: MergedRequest, preview: str) -> list[bytes]:
+        """Returns what the last job or workflow of that name saved before the merge."""
 
 
 @dataclass(frozen=True)

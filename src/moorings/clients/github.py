@@ -25,7 +25,7 @@ class _RateLimitRetry(github.GithubRetry):
     RETRY_AFTER_STATUS_CODES = frozenset({403, 429})
 
 
-def _connect(
+def connect(
     api_url: str, token: str | None, settings: Settings, longest_wait: int = 300
 ) -> github.Github:
     return github.Github(
@@ -54,7 +54,7 @@ def read_text(
     api_url = (os.environ.get("GITHUB_API") or github.Consts.DEFAULT_BASE_URL).rstrip("/")
 
     def fetch() -> str:
-        with _calling(), _connect(api_url, token, settings, longest_wait=60) as api:
+        with calling(), connect(api_url, token, settings, longest_wait=60) as api:
             repo = api.get_repo(repository)
             found = repo.get_contents(path, ref=commit)
             if isinstance(found, list) or found.type != "file":
@@ -82,12 +82,12 @@ class GitHubThread:
     max_length = 65_536
 
     def __init__(self, request: MergeRequest, token: str, settings: Settings) -> None:
-        self._api = _connect(request.api_url, token, settings)
+        self._api = connect(request.api_url, token, settings)
         self._issue = self._api.get_repo(request.project).get_issue(request.number)
         self._seen: dict[int, IssueComment] = {}
 
     def own_comments(self) -> Iterator[tuple[int, str]]:
-        with _calling():
+        with calling():
             login = self._login()
             for comment in self._issue.get_comments():
                 user = comment.user
@@ -96,15 +96,15 @@ class GitHubThread:
                     yield comment.id, comment.body
 
     def add(self, text: str) -> None:
-        with _calling():
+        with calling():
             self._issue.create_comment(text)
 
     def edit(self, comment: int, text: str) -> None:
-        with _calling():
+        with calling():
             self._seen[comment].edit(text)
 
     def delete(self, comment: int) -> None:
-        with _calling():
+        with calling():
             self._seen[comment].delete()
 
     def _login(self) -> str | None:
@@ -120,15 +120,15 @@ class GitHubThread:
 
 class GitHubRepository:
     def __init__(self, project: Project, settings: Settings) -> None:
-        self._repo = _connect(project.api_url, project.token, settings).get_repo(project.path)
+        self._repo = connect(project.api_url, project.token, settings).get_repo(project.path)
 
     def head(self) -> Head:
-        with _calling():
+        with calling():
             branch = self._repo.default_branch
             return Head(branch, self._repo.get_git_ref(f"heads/{branch}").object.sha)
 
     def read(self, path: str, sha: str) -> bytes | None:
-        with _calling():
+        with calling():
             try:
                 found = self._repo.get_contents(path, ref=sha)
                 if isinstance(found, list) or found.encoding != "base64":
@@ -138,7 +138,7 @@ class GitHubRepository:
                 return None
 
     def open_requests(self) -> list[OpenRequest]:
-        with _calling():
+        with calling():
             return [
                 OpenRequest(
                     pull.number,
@@ -154,12 +154,12 @@ class GitHubRepository:
             ]
 
     def has_conflict(self, request: OpenRequest) -> bool:
-        with _calling():
+        with calling():
             # It is null while GitHub works it out.
             return self._repo.get_pull(request.number).mergeable is False
 
     def close(self, request: OpenRequest, comment: str) -> None:
-        with _calling():
+        with calling():
             self._repo.get_issue(request.number).create_comment(comment)
             self._repo.get_pull(request.number).edit(state="closed")
 
@@ -168,7 +168,7 @@ class GitHubRepository:
             github.InputGitTreeElement(path, _PLAIN_FILE, "blob", change.content.decode())
             for path, change in files.items()
         ]
-        with _calling():
+        with calling():
             parent = self._repo.get_git_commit(onto.sha)
             tree = self._repo.create_git_tree(entries, parent.tree)
             commit = self._repo.create_git_commit(message, tree, [parent])
@@ -177,19 +177,19 @@ class GitHubRepository:
     def request_merge(
         self, branch: str, into: Head, title: str, description: str, labels: Sequence[str]
     ) -> str:
-        with _calling():
+        with calling():
             pull = self._repo.create_pull(into.branch, branch, title=title, body=description)
             pull.add_to_labels(*labels)
             return pull.html_url
 
     def delete_branch(self, branch: str) -> None:
-        with _calling():
+        with calling():
             # Until it has been fetched, a ref has a URL that GitHub takes no DELETE at.
             self._repo.get_git_ref(f"heads/{branch}").complete().delete()
 
 
 @contextlib.contextmanager
-def _calling() -> Iterator[None]:
+def calling() -> Iterator[None]:
     try:
         yield
     except (github.RateLimitExceededException, requests.exceptions.RetryError) as error:

@@ -27,7 +27,7 @@ class _OneHost(requests.Session):
         return super().send(request, **options)
 
 
-def _connect(url: str, token: str, settings: Settings) -> gitlab.Gitlab:
+def connect(url: str, token: str, settings: Settings) -> gitlab.Gitlab:
     return gitlab.Gitlab(
         url,
         token,
@@ -42,12 +42,12 @@ class GitLabThread:
     max_length = 1_000_000
 
     def __init__(self, request: MergeRequest, token: str, settings: Settings) -> None:
-        self._api = _connect(request.api_url, token, settings)
+        self._api = connect(request.api_url, token, settings)
         project = self._api.projects.get(request.project, lazy=True)
         self._notes = project.mergerequests.get(request.number, lazy=True).notes
 
     def own_comments(self) -> Iterator[tuple[int, str]]:
-        with _calling():
+        with calling():
             self._api.auth()
             me = self._api.user.id if self._api.user else None
             for note in self._notes.list(iterator=True, order_by="created_at", sort="asc"):
@@ -55,39 +55,39 @@ class GitLabThread:
                     yield note.id, note.body
 
     def add(self, text: str) -> None:
-        with _calling():
+        with calling():
             self._notes.create({"body": text})
 
     def edit(self, comment: int, text: str) -> None:
-        with _calling():
+        with calling():
             self._notes.update(comment, {"body": text})
 
     def delete(self, comment: int) -> None:
-        with _calling():
+        with calling():
             self._notes.delete(comment)
 
 
 class GitLabRepository:
     def __init__(self, project: Project, settings: Settings) -> None:
-        self._api = _connect(project.api_url, project.token, settings)
+        self._api = connect(project.api_url, project.token, settings)
         self._path = project.path
         self._project = self._api.projects.get(project.path, lazy=True)
 
     def has_commit(self, sha: str) -> bool:
-        with _calling():
+        with calling():
             newest = self._project.commits.list(ref_name=sha, per_page=1, get_all=False)
         # A branch can have a name that looks like a commit's.
         return any(commit.id == sha for commit in newest)
 
     def head(self) -> Head:
-        with _calling():
+        with calling():
             branch = self._api.projects.get(self._path).attributes.get("default_branch")
             if not branch:
                 raise ForgeError(404, "the project has no default branch")
             return Head(branch, self._project.branches.get(branch).commit["id"])
 
     def read(self, path: str, sha: str) -> bytes | None:
-        with _calling():
+        with calling():
             try:
                 return self._project.files.get(path, ref=sha).decode()
             except gitlab.GitlabGetError as error:
@@ -96,7 +96,7 @@ class GitLabRepository:
                 raise
 
     def open_requests(self) -> list[OpenRequest]:
-        with _calling():
+        with calling():
             return [
                 OpenRequest(
                     found.iid,
@@ -110,12 +110,12 @@ class GitLabRepository:
             ]
 
     def has_conflict(self, request: OpenRequest) -> bool:
-        with _calling():
+        with calling():
             return bool(self._project.mergerequests.get(request.number).has_conflicts)
 
     def close(self, request: OpenRequest, comment: str) -> None:
         merge_requests = self._project.mergerequests
-        with _calling():
+        with calling():
             merge_requests.get(request.number, lazy=True).notes.create({"body": comment})
             merge_requests.update(request.number, {"state_event": "close"})
 
@@ -130,7 +130,7 @@ class GitLabRepository:
             for path, change in files.items()
         ]
         commit = {"branch": branch, "start_sha": onto.sha, "commit_message": message}
-        with _calling():
+        with calling():
             self._project.commits.create({**commit, "actions": actions})
 
     def request_merge(
@@ -144,16 +144,16 @@ class GitLabRepository:
             "labels": ",".join(labels),
             "remove_source_branch": True,
         }
-        with _calling():
+        with calling():
             return str(self._project.mergerequests.create(request).web_url)
 
     def delete_branch(self, branch: str) -> None:
-        with _calling():
+        with calling():
             self._project.branches.delete(branch)
 
 
 @contextlib.contextmanager
-def _calling() -> Iterator[None]:
+def calling() -> Iterator[None]:
     try:
         yield
     except gitlab.GitlabError as error:

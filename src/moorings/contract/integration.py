@@ -101,6 +101,13 @@ class Integration(ABC):
         """
         return None
 
+    def declarations(self, inventory: Inventory, account: str) -> Mapping[str, object]:
+        """Returns what the files say of each of the unit's items, by its name or an alias.
+
+        It works offline. Two values are equal unless an edit has changed what they ask for.
+        """
+        return {}
+
     def claims(self, inventory: Inventory) -> Iterable[Claim]:
         """Returns the outputs that the files declare, for all accounts."""
         return ()

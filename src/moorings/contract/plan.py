@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
+from moorings.contract.credit import Credit, Edit
 from moorings.contract.keys import Address, ResourceKey
 from moorings.contract.resource import UNKNOWN
 from moorings.problems import Problem, errors_in, in_reading_order
@@ -142,10 +143,17 @@ class ItemPlan:
     key: str = ""
     """The item's key. A deleted item and a new one may have the same name."""
     ends: tuple[End, ...] = ()
+    cloud_id: str = ""
+    """The id by which people know it, such as a peering connection's, if it exists already."""
 
     @property
     def destroys(self) -> bool:
         return any(change.destroys for change in self.changes)
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether an edit is, or may be, behind one of its changes."""
+        return any(c.source in ("inventory", "both", "failed_apply") for c in self.changes)
 
 
 @dataclass(frozen=True)
@@ -299,6 +307,9 @@ class StackPlan:
     is_applied_already: bool = False
     """An earlier run has carried out the saved plan."""
     flows: tuple[FlowEffect, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    credits: tuple[Credit, ...] = ()
+    """Those of all edits, the newest first."""
 
     @property
     def changes(self) -> tuple[Change, ...]:
@@ -345,6 +356,8 @@ class Plan:
     """Why, by stack."""
     declared: Mapping[tuple[str, str, str, str], int] = field(default_factory=dict)
     """How many resources the inventory lists, by old integration name, cloud, account and kind."""
+    accept_code: str = ""
+    """If no reviewed plan covers these changes, what `apply --accept` takes to make them."""
 
     @property
     def all_problems(self) -> tuple[Problem, ...]:

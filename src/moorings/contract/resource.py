@@ -35,6 +35,8 @@ class Resource:
     dependencies: tuple[str, ...] = ()
     deleted_with: str = ""
     """The resource whose deletion takes this one along, so that the engine only forgets it."""
+    created: str = ""
+    """When the engine made or imported it."""
 
     @classmethod
     def parse(cls, raw: Mapping[str, Any]) -> Self:
@@ -51,6 +53,7 @@ class Resource:
             bool(raw.get("pendingReplacement")),
             tuple(raw.get("dependencies") or ()),
             raw.get("deletedWith", ""),
+            raw.get("created") or "",
         )
 
     @property

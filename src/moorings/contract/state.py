@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date, datetime
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -30,6 +31,16 @@ class PendingOperation:
     resource: Resource
 
 
+class SeenApproval(NamedTuple):
+    """A deletion approval that the stack has met."""
+
+    type: str
+    name: str
+    last_day: date
+    covers_until: datetime
+    """When the newest resource that the stack had then was made."""
+
+
 class Ledger(BaseModel):
     """What a stack has to remember beyond its items."""
 
@@ -50,6 +61,7 @@ class Ledger(BaseModel):
     attempts: tuple[Attempt, ...] = ()
     """Creates that may have left something outside the state, until a run has looked."""
     recoverable: tuple[Recoverable, ...] = ()
+    approvals: tuple[SeenApproval, ...] = ()
 
 
 def record_inputs(record: BaseModel, version: int) -> dict[str, Any]:

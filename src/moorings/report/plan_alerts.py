@@ -1,11 +1,13 @@
-"""What heads a plan: what it opens, the flows that it breaks, and what it undoes."""
+"""What heads a plan: what it opens, the flows that it breaks, what it undoes, and whose it is."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from moorings.contract.credit import Credit, Edit
 from moorings.contract.plan import Change, Exposure, Plan, StackPlan
 from moorings.report.plan_reach import is_accounted_for
+from moorings.support.grouping import grouped
 from moorings.support.words import count, printable
 
 _AUDIENCES = {"internet": "the internet", "account": "another account"}
@@ -31,7 +33,43 @@ def alerts(plan: Plan, *, applied: bool = False) -> list[Alert]:
     stacks = [*filter(is_accounted_for, plan.stacks)]
     # A refused stack changes nothing, and the result of an apply tells only what was done.
     acting = [stack for stack in stacks if not (applied and stack.refusal)]
-    return [*_openings(acting, applied), *_flows(plan.stacks, applied), *_undoings(acting, applied)]
+    return [
+        *_openings(acting, applied),
+        *_flows(plan.stacks, applied),
+        *_undoings(acting, applied),
+        *_earlier(acting),
+    ]
+
+
+def earlier_remarks(stack: StackPlan) -> dict[str, str]:
+    """Returns, for each item whose change is not all the request's own, where it comes from."""
+
+    def remark(edit: Edit) -> str:
+        extent = "partly from" if edit.is_own else "from"
+        commits = "; ".join(map(_commit, edit.earlier))
+        return f"{extent} the target branch: {commits}" if commits else "not from this request"
+
+    return {edit.item: printable(remark(edit)) for edit in stack.edits if edit.is_earlier}
+
+
+def _commit(credit: Credit) -> str:
+    author = f" by {credit.authors[0]}" if credit.authors else ""
+    is_direct = credit.approvers is not None and not credit.request
+    how = (
+        ", pushed without a request" if is_direct else f", {credit.request}" * bool(credit.request)
+    )
+    return f'commit {credit.commit[:12]} "{credit.title}"{author}{how}'
+
+
+def _earlier(stacks: Sequence[StackPlan]) -> Iterator[Alert]:
+    remarks = [(item, remark) for s in stacks for item, remark in earlier_remarks(s).items()]
+    if remarks:
+        lines = [
+            printable(line)
+            for remark, items in grouped((remark, item) for item, remark in remarks).items()
+            for line in (f"! {', '.join(items)}:", *_wrapped("!", remark))
+        ]
+        yield Alert(f"Includes earlier changes to {count(len(remarks), 'item')}.", lines)
 
 
 def _changes(stacks: Sequence[StackPlan]) -> Iterator[tuple[str, Change]]:

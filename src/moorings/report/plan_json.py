@@ -16,6 +16,7 @@ def plan_json(plan: Plan) -> dict[str, Any]:
         "digest": plan_digest(plan),
         "stacks": [stack_json(stack) for stack in plan.stacks],
         "skipped": [{"name": name, "reason": reason} for name, reason in plan.skipped.items()],
+        "accept_code": plan.accept_code or None,
         **problems_json(plan.all_problems),
     }
 
@@ -41,6 +42,15 @@ def stack_json(stack: StackPlan) -> dict[str, Any]:
         "items": [
             {"op": i.op, "name": i.name, "summary": i.summary, "ends": [*map(asdict, i.ends)]}
             for i in stack.items
+        ],
+        "edits": [
+            {
+                "item": edit.item,
+                "own": edit.is_own,
+                "earlier": edit.is_earlier,
+                "commits": [*map(asdict, edit.credits)],
+            }
+            for edit in stack.edits
         ],
         "reachability": reachability_json(stack),
         "flows": [*map(asdict, stack.flows)],

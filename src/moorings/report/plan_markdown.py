@@ -6,10 +6,11 @@ from itertools import accumulate
 from moorings.contract.plan import DESTRUCTIVE, ItemPlan, Plan, StackPlan
 from moorings.engine.planning.saved_plan import plan_digest
 from moorings.problems import Problem, errors_in
-from moorings.report.plan_alerts import alerts
+from moorings.report.plan_alerts import alerts, earlier_remarks
 from moorings.report.plan_picture import picture
 from moorings.report.plan_reach import reachability_lines, reachability_summary
 from moorings.report.plan_text import (
+    WAY_ON,
     approval_yaml,
     change_line,
     consent_line,
@@ -38,12 +39,16 @@ def plan_markdown(
     plan: Plan, *, applied: bool = False, scope: str = "", limit: int | None = None
 ) -> str:
     """Renders a plan. `scope` says which stacks were asked for, and `limit` is in bytes."""
+    # A plan that waits to be accepted is read as a preview is.
+    applied = applied and not plan.accept_code
     stacks, problems = plan.stacks, plan.all_problems
     warnings = [
         problem for problem in problems if not (problem.is_error or problem in plan.pending)
     ]
     head = [
         *_head(plan, applied, limit),
+        *([Section(WAY_ON, plan.accept_code.split(","))] if plan.accept_code else []),
+        *(_updates(stacks) if applied else ()),
         *([Section(f"Only {code(scope)}.")] if scope else []),
         *(
             Section(f"**Not looked at:** {code(n)}, as {code(plan.skipped[n])}.")
@@ -159,18 +164,30 @@ def _vault_reads(stack: StackPlan) -> Iterator[Section]:
         yield Section(f"#### New reads of Vault in {_title(stack)}", lines, "diff")
 
 
+def _updates(stacks: Sequence[StackPlan]) -> Iterator[Section]:
+    """Yields the links to the updates. A self-managed backend has no page to link to."""
+    begun = (s for s in stacks if s.is_applied or s.is_applied_already or s.unfinished)
+    if links := [_title(stack) for stack in begun if stack.url]:
+        yield Section(f"Updates: {', '.join(links)}.")
+
+
 def _other_changes(stack: StackPlan, applied: bool, most: int | None) -> Iterator[Section]:
-    lines = _item_lines(stack, [item for item in stack.items if not item.destroys], applied, most)
+    items = [item for item in stack.items if not item.destroys]
+    others = {edit.item for edit in stack.edits if edit.is_earlier and not edit.is_own}
+    lines = _item_lines(stack, [item for item in items if item.name not in others], applied, most)
     if lines := lines + [f"~ {change}" for change in stack.identity_changes]:
         yield Section(f"#### Changes in {_title(stack)}", lines, "diff")
+    if lines := _item_lines(stack, [item for item in items if item.name in others], applied, most):
+        yield Section(f"#### Not from this request, in {_title(stack)}", lines, "diff")
 
 
 def _item_lines(
     stack: StackPlan, items: Sequence[ItemPlan], applied: bool, most: int | None
 ) -> list[str]:
-    lines = []
+    lines, remarks = [], earlier_remarks(stack)
     for item in items:
         lines.append(item_line(item, is_done=applied and not stack.refusal))
+        lines += [f"!   {remarks.get(item.name)}"] * (item.name in remarks)
         lines += [f"!   {change.caution}" for change in item.changes if change.caution]
         details = [*map(str, detail_lines(item))]
         lines += details[:most]

@@ -19,11 +19,16 @@ from moorings.contract.plan import (
 )
 from moorings.problems import Problem, errors_in, in_reading_order
 from moorings.publish.target import OutputChange
-from moorings.report.plan_alerts import alerts
+from moorings.report.plan_alerts import alerts, earlier_remarks
 from moorings.report.plan_reach import reachability_lines, reachability_summary
 from moorings.report.problems import problem_lines
 from moorings.report.value_lines import MARKS, Line, detail_lines
 from moorings.support.words import count, printable
+
+WAY_ON = (
+    "To apply the changes above, have them reviewed. Then give this code to the pipeline's job "
+    "that accepts a plan, or to `moorings apply --accept`:"
+)
 
 _BY_IDS = re.compile("^(vpc|sg)-[0-9a-f]+")
 _COLOURS = {
@@ -47,6 +52,7 @@ _PAST = {
 
 
 def plan_lines(plan: Plan, *, applied: bool = False, resources: bool = False) -> Iterator[Text]:
+    applied = applied and not plan.accept_code
     for alert in alerts(plan, applied=applied):
         yield Text(alert.summary, "bold")
         yield from (Text(f"  {line}", "green" if line[0] == "+" else "red") for line in alert.lines)
@@ -75,6 +81,8 @@ def plan_lines(plan: Plan, *, applied: bool = False, resources: bool = False) ->
     yield from problem_lines(p for p in in_reading_order(plan.problems) if p not in shown)
     yield Text()
     yield Text(verdict(plan, applied=applied), "bold")
+    if plan.accept_code:
+        yield from map(Text, (WAY_ON, f"  {plan.accept_code}"))
 
 
 def verdict(plan: Plan, *, applied: bool) -> str:
@@ -184,10 +192,12 @@ def _stack_lines(stack: StackPlan, resources: bool, *, is_done: bool) -> Iterato
     yield Text.assemble(
         (stack.name, "bold"), ": ", (status, _STATUS_COLOURS[stack.status]), (url, "dim")
     )
+    remarks = earlier_remarks(stack)
     for item in stack.items:
         yield Text(
             f"  {item_line(item, is_done=is_done)}", "red" if item.destroys else _COLOURS[item.op]
         )
+        yield from [Text(f"      ! {remarks.get(item.name)}", "yellow")] * (item.name in remarks)
         yield from (Text(f"      ! {c.caution}", "bold red") for c in item.changes if c.caution)
         yield from map(_detail, detail_lines(item, whole=resources))
         for change in item.changes if resources else ():

@@ -1,8 +1,9 @@
 """Reads an inventory from a folder."""
 
+import filecmp
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -15,8 +16,11 @@ _EXTENSIONS = (".yml", ".yaml", ".json")
 _SCHEMA_LINE = re.compile(r"""^[\s{]{0,8}["']?\$schema["']?:[ "']*(/[\w./-]+)""", re.MULTILINE)
 
 
-def load_inventory(root: Path) -> Inventory:
-    """Parses every file below `root/data`. A faulty file becomes a document with problems."""
+def load_inventory(root: Path, like: tuple[Path, Inventory] | None = None) -> Inventory:
+    """Parses every file below `root/data`. A faulty file becomes a document with problems.
+
+    `like` is another folder with its inventory. Files that it has too are not parsed again.
+    """
     data = root / "data"
     if not data.is_dir():
         remedy = (
@@ -27,7 +31,8 @@ def load_inventory(root: Path) -> Inventory:
             remedy = f"The inventory is in {above}: run there, or point --inventory at it."
         raise Failure.of("no_inventory", f"{root.absolute()} has no data/ folder", remedy)
     real_data = data.resolve()
-    documents = _walk(real_data, "", (root.resolve(), real_data), (real_data,))
+    read = partial(_read_unless_in, *like) if like else _read
+    documents = _walk(real_data, "", (root.resolve(), real_data), (real_data,), read)
     return Inventory(documents, partial(_read_resource, root.resolve()))
 
 
@@ -58,7 +63,11 @@ def _read_resource(root: Path, name: str) -> bytes:
 
 
 def _walk(
-    folder: Path, prefix: str, allowed: tuple[Path, ...], above: tuple[Path, ...]
+    folder: Path,
+    prefix: str,
+    allowed: tuple[Path, ...],
+    above: tuple[Path, ...],
+    read: Callable[[Path, str], Document],
 ) -> Iterator[Document]:
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
@@ -81,9 +90,16 @@ def _walk(
             message = "this link leads out of the inventory, or in a circle"
             yield _unreadable(identity, message, "Replace it with what it points at.")
         elif is_folder:
-            yield from _walk(path, identity, allowed, (*above, path))
+            yield from _walk(path, identity, allowed, (*above, path), read)
         else:
-            yield _read(path, identity)
+            yield read(path, identity)
+
+
+def _read_unless_in(root: Path, other: Inventory, path: Path, identity: str) -> Document:
+    known = other.documents.get(identity)
+    if known and known.node and filecmp.cmp(path, root / file_of(identity), shallow=False):
+        return known
+    return _read(path, identity)
 
 
 def _read(path: Path, identity: str) -> Document:

@@ -28,6 +28,41 @@ class MergeRequest:
     url: str | None
 
 
+@dataclass(frozen=True)
+class Job:
+    forge: Literal["gitlab", "github"]
+    api_url: str
+    project: str
+    branch: str
+    """The one that it runs on or, in a request's job, the one that the request is to join."""
+
+    def request(self, number: int, url: str) -> MergeRequest:
+        return MergeRequest(self.forge, self.api_url, self.project, number, url)
+
+
+def job() -> Job | None:
+    """Returns the job's repository and branch, if it runs on GitLab or GitHub."""
+    project = _first("CI_MERGE_REQUEST_PROJECT_ID", "CI_PROJECT_ID")
+    branch = _first("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "CI_COMMIT_BRANCH")
+    if project and branch and _gitlab_api():
+        return Job("gitlab", _gitlab_api(), project, branch)
+    branch = _first("GITHUB_BASE_REF", "GITHUB_REF_NAME")
+    if branch and (repository := _first("GITHUB_REPOSITORY")):
+        return Job("github", _github_api(), repository, branch)
+    return None
+
+
+def is_in_fork() -> bool:
+    """Returns whether this is a GitLab request's pipeline that runs in the request's own fork."""
+    return _first("CI_MERGE_REQUEST_PROJECT_ID") not in ("", _first("CI_PROJECT_ID"))
+
+
+def commit_before_push() -> str | None:
+    """Returns where the job's branch stood before the push that started the job."""
+    before = _first("CI_COMMIT_BEFORE_SHA") or str(_event().get("before") or "")
+    return before if before.strip("0") else None
+
+
 def merge_request() -> MergeRequest | None:
     """Returns the merge request or pull request that this job runs for, if any."""
     iid = _first("CI_MERGE_REQUEST_IID")
@@ -36,14 +71,13 @@ def merge_request() -> MergeRequest | None:
         page = _first("CI_MERGE_REQUEST_PROJECT_URL", "CI_PROJECT_URL")
         return MergeRequest(
             "gitlab",
-            _first("CI_API_V4_URL", "CI_SERVER_URL").rstrip("/").removesuffix("/api/v4"),
+            _gitlab_api(),
             _first("CI_MERGE_REQUEST_PROJECT_ID", "CI_PROJECT_ID"),
             number,
             f"{page}/-/merge_requests/{number}" if page else None,
         )
     if (repository := _first("GITHUB_REPOSITORY")) and (number := _pull_request_number()):
-        api_url = _first("GITHUB_API_URL").rstrip("/") or "https://api.github.com"
-        return MergeRequest("github", api_url, repository, number, _pull_request_url(number))
+        return MergeRequest("github", _github_api(), repository, number, _pull_request_url(number))
     return None
 
 
@@ -104,11 +138,22 @@ def job_url() -> str | None:
     return _first("CI_JOB_URL") or None
 
 
-def _pull_request() -> dict[str, Any]:
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        event = json.loads(Path(_first("GITHUB_EVENT_PATH")).read_bytes())
-        return dict(event["pull_request"])
+def _gitlab_api() -> str:
+    return _first("CI_API_V4_URL", "CI_SERVER_URL").rstrip("/").removesuffix("/api/v4")
+
+
+def _github_api() -> str:
+    return _first("GITHUB_API_URL").rstrip("/") or "https://api.github.com"
+
+
+def _event() -> dict[str, Any]:
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(Path(_first("GITHUB_EVENT_PATH")).read_bytes()))
     return {}
+
+
+def _pull_request() -> dict[str, Any]:
+    return dict(_event().get("pull_request") or {})
 
 
 def _pull_request_number() -> int | None:

@@ -20,6 +20,16 @@ class Commit:
 
 
 @dataclass(frozen=True)
+class Landing:
+    """A commit on a branch's own line: a merge, a squash or a direct push."""
+
+    sha: str
+    parents: tuple[str, ...]
+    author: str
+    message: str
+
+
+@dataclass(frozen=True)
 class Lineage:
     sha: str
     time: int
@@ -32,12 +42,10 @@ def lineage(folder: Path, depth: int) -> Lineage | None:
     """Returns HEAD with its time and nearest ancestors, or None outside a repository."""
     try:
         sha, time = _git(folder, "log", "-1", "--format=%H %ct").split()
-        # A shallow clone hides the parents from all commands but this one.
-        headers = _git(folder, "cat-file", "commit", sha).partition("\n\n")[0].splitlines()
+        parents = parents_of(folder, sha)
         older = _git(folder, "rev-list", "--first-parent", "--skip=1", f"-{depth}", sha).split()
     except Failure:
         return None
-    parents = (line.removeprefix("parent ") for line in headers if line.startswith("parent "))
     return Lineage(sha, int(time), tuple(dict.fromkeys((*parents, *older))))
 
 
@@ -65,14 +73,65 @@ def head_commit(folder: Path) -> Commit | None:
     return Commit(sha, author, message.strip(), bool(changed))
 
 
-def last_commit_of(folder: Path, paths: Iterable[str]) -> Commit | None:
-    """Returns the newest commit or merge on this branch that changed one of the paths."""
-    asked = ("log", "-1", "--first-parent", "--format=%H%n%an <%ae>%n%B", "--", *sorted(paths))
-    found = attempt(_git, folder, "--literal-pathspecs", *asked)
-    if isinstance(found, Failure) or not found:
-        return None
-    sha, author, message = found.split("\n", 2)
-    return Commit(sha, author, message.strip(), is_modified=False)
+def title_of(message: str) -> str:
+    """Returns the commit's title, which a forge's merge commit has below its first line."""
+    lines = [line for line in message.splitlines() if line.strip()]
+    is_merge = len(lines) > 1 and lines[0].startswith(("Merge branch ", "Merge pull request "))
+    return lines[is_merge] if lines else ""
+
+
+def resolved(folder: Path, ref: str) -> str | None:
+    """Returns the commit that `ref` names, or None if the clone has none."""
+    found = attempt(_git, folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    return None if isinstance(found, Failure) else found.strip()
+
+
+def landings(
+    folder: Path, tip: str, most: int, *, after: str | None = None, paths: Iterable[str] = ()
+) -> list[Landing]:
+    """Returns the commits and merges that made up a branch, the newest first.
+
+    `tip` and `after` are commit ids. With `paths`, only those count that changed one of them.
+    """
+    asked = "\n".join((tip, *([f"^{after}"] if after else []), "--", *sorted(paths)))
+    options = ("--first-parent", "--stdin", "-z", f"-{most}", "--format=%H%n%P%n%an <%ae>%n%B")
+    rows = _git(folder, "--literal-pathspecs", "log", *options, stdin=f"{asked}\n").split("\0")
+    parts = (row.split("\n", 3) for row in rows if row)
+    return [Landing(sha, (*ps.split(),), author, text.strip()) for sha, ps, author, text in parts]
+
+
+def writers_of(folder: Path, landing: Landing) -> list[str]:
+    """Returns the authors and co-authors of a commit, or of the commits that a merge brought."""
+    first, *merged = landing.parents or ("",)
+    commits = ("--no-merges", *merged, f"^{first}") if merged else ("-1", landing.sha)
+    names = "--format=%an <%ae>%n%(trailers:key=Co-authored-by,valueonly,unfold)"
+    return [*dict.fromkeys(filter(None, _git(folder, "log", names, *commits).splitlines()))]
+
+
+def merge_branch(folder: Path, branch: str, *, fetch: bool) -> str:
+    """Merges origin's branch into the checkout, and returns that branch's commit."""
+    ref = f"refs/remotes/origin/{branch}"
+    if fetch:
+        _git(folder, "fetch", "--quiet", "origin", f"+refs/heads/{branch}:{ref}")
+    if not ((target := resolved(folder, ref)) and have_common_ancestor(folder, target, "HEAD")):
+        remedy = "Clone the whole history: `GIT_DEPTH: 0` on GitLab, `fetch-depth: 0` on GitHub."
+        raise Failure.of("git_failed", f"the clone lacks the history of {branch}", remedy)
+    who = ("-c", "user.name=Moorings", "-c", "user.email=moorings@example.invalid")
+    merged = attempt(_git, folder, *who, "merge", "--no-edit", "--no-verify", target)
+    if isinstance(merged, Failure):
+        files = _git(folder, "diff", "--name-only", "-z", "--diff-filter=U").split("\0")[:-1]
+        if not files:
+            raise merged
+        _git(folder, "merge", "--abort")
+        message = f"this branch conflicts with {branch} in {', '.join(files)}"
+        raise Failure.of("merge_conflict", message, f"Merge {branch} into it, or rebase it.")
+    return target
+
+
+def parents_of(folder: Path, sha: str) -> list[str]:
+    """Returns a commit's parents, which a shallow clone hides from all other commands."""
+    headers = _git(folder, "cat-file", "commit", sha).partition("\n\n")[0].splitlines()
+    return [line.removeprefix("parent ") for line in headers if line.startswith("parent ")]
 
 
 def path_in_repository(folder: Path, *, fallback_root: Path) -> str:
@@ -86,11 +145,9 @@ def path_in_repository(folder: Path, *, fallback_root: Path) -> str:
 def check_out(folder: Path, ref: str, scratch: Path) -> Path:
     """Writes `folder` as it was at `ref` below `scratch`, without touching the repository."""
     prefix = _prefix(folder)
-    try:
-        sha = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").strip()
-    except Failure:
+    if not (sha := resolved(folder, ref)):
         remedy = "Check --base. In a shallow clone, fetch that commit first."
-        raise Failure.of("usage", f"git knows no commit `{ref}`", remedy) from None
+        raise Failure.of("usage", f"git knows no commit `{ref}`", remedy)
     # An index of our own: `git archive` would leave out the files marked export-ignore.
     index, tree = scratch / "index", scratch / "tree"
     _git(folder, "read-tree", sha, index=index)
@@ -111,12 +168,12 @@ def _prefix(folder: Path) -> str:
     return _git(folder, "rev-parse", "--show-prefix").rstrip("\n")
 
 
-def _git(folder: Path, *arguments: str, index: Path | None = None) -> str:
+def _git(folder: Path, *arguments: str, index: Path | None = None, stdin: str = "") -> str:
     try:
         done = subprocess.run(
             ["git", "-C", str(folder), "-c", "log.showSignature=false", *arguments],
             env=os.environ | ({"GIT_INDEX_FILE": str(index)} if index else {}),
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             capture_output=True,
             encoding="utf-8",
             errors="replace",

@@ -23,11 +23,8 @@ from moorings.engine.planning.results import NOT_DONE, Verdict, Verdicts, split,
 from moorings.engine.planning.resuming import resumed
 from moorings.engine.planning.steps import is_cloud_change
 from moorings.engine.stacks.applied_commit import AppliedCommits
-from moorings.engine.stacks.inputs import inputs_behind
 from moorings.engine.stacks.provenance import Provenance
 from moorings.problems import Failure, Problem
-from moorings.sources.opening import checkout_of
-from moorings.support import git
 from moorings.support.concurrency import attempt, unwrap
 
 _LOCK_ATTEMPTS = 4
@@ -71,8 +68,7 @@ class Applier:
     def _update(self, reviewed: Planned) -> Planned:
         """Runs the update, and after a failed step goes on without that step's item."""
         verdicts: dict[ResourceKey, Verdict | None] = {}
-        credited = self.made.credited_to(_cause_of(reviewed))
-        made = credited.for_stack(reviewed.plan)
+        made = self.made.for_stack(reviewed.plan)
         run = reviewed.attempt(lambda run: after_groundwork(run, self.planner))
         notes: list[Problem] = []
         is_applied, has_run, fruitless = False, False, 0
@@ -80,7 +76,7 @@ class Applier:
             if run.plan.is_stopped or not run.up:
                 break
             held = tuple(item.name for item in run.plan.held_items if item.cause != "hold")
-            told = replace(credited.for_stack(_as_reviewed(run.plan, reviewed.plan)), held=held)
+            told = replace(self.made.for_stack(_as_reviewed(run.plan, reviewed.plan)), held=held)
             outcome = self._up_when_free(run, replace(run.up, message=told.message()))
             after = attempt(run.stack.read_again)
             found = verdicts_of(run, outcome, None if isinstance(after, Failure) else after)
@@ -168,21 +164,15 @@ class Applier:
         return replace(outcome, steps=tuple(done))
 
 
-def _cause_of(run: Planned) -> git.Commit | None:
-    """Returns the newest commit that changed a file behind one of the plan's items."""
-    context, keys = run.stack.context, {item.key for item in run.plan.items}
-    if not (keys and (folder := checkout_of(context.settings))):
-        return None
-    items = (*run.state.items.values(), *run.prepared.program.items)
-    files = {item.file for item in items if item.key in keys}
-    return git.last_commit_of(folder, inputs_behind(context.inventory, files))
-
-
 def _as_reviewed(rest: StackPlan, reviewed: StackPlan) -> StackPlan:
     """Returns a later round's plan with the first one's changes, which still know their source."""
     first = {change.key: change for change in reviewed.changes}
-    items = (replace(i, changes=tuple(first.get(c.key, c) for c in i.changes)) for i in rest.items)
-    return replace(rest, items=tuple(items))
+    described = {item.key: item for item in reviewed.items}
+    items = (
+        replace(described.get(i.key, i), changes=tuple(first.get(c.key, c) for c in i.changes))
+        for i in rest.items
+    )
+    return replace(rest, items=tuple(items), edits=reviewed.edits, credits=reviewed.credits)
 
 
 def _in_doubt(run: Planned, unfinished: Sequence[Unfinished]) -> Iterator[Problem]:

@@ -1,12 +1,12 @@
 """Chooses the stacks of a run, and reads them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from moorings.contract.catalog import Integrations
 from moorings.contract.plan import Plan, StackPlan
 from moorings.engine.automation.workspace import Run
-from moorings.engine.planning.saved_plan import SavedPlan
+from moorings.engine.planning.reviewed import Accepted, Review, Reviewed
 from moorings.engine.progress import Progress
 from moorings.engine.stacks.finder import Finder, Found
 from moorings.engine.stacks.inputs import compare_inputs
@@ -43,16 +43,20 @@ class Choice:
         return replace(self, stacks=[s for s in self.stacks if s.name not in reasons], rest=rest)
 
 
-def narrowing_of(run: Run, integrations: Integrations, saved: SavedPlan | None) -> Narrowing:
-    """Leaves out the stacks that a partial saved plan lacks, or that `--base` finds unchanged."""
+def narrowing_of(run: Run, integrations: Integrations, review: Review | None = None) -> Narrowing:
+    """Leaves out the stacks that a review does not cover, or that `--base` finds unchanged."""
     context, settings = run.context, run.context.settings
-    if saved and saved.is_partial:
+
+    def only(names: Collection[str], plan: str) -> Narrowing:
         declared = select(context, integrations, declared_stacks(context, integrations))
-        left_out = sorted(declared - saved.stacks.keys())
-        return Narrowing(
-            {*saved.stacks}, dict.fromkeys(left_out, "the saved plan does not cover it")
-        )
-    if saved or not (ref := settings.base):
+        left_out = sorted(declared.difference(names))
+        return Narrowing({*names}, dict.fromkeys(left_out, f"the {plan} plan does not cover it"))
+
+    if isinstance(review, Accepted):
+        return only(review.digests, "accepted")
+    if isinstance(review, Reviewed):
+        return only(review.plan.stacks, "saved") if review.plan.is_partial else Narrowing()
+    if not (ref := settings.base or (review and review.since)):
         return Narrowing()
     found = compare_inputs(settings.inventory, context.inventory, ref, integrations, settings.file)
     chosen = select(context, integrations, found.differing | found.equal)

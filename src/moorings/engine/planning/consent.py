@@ -38,6 +38,7 @@ class Consents:
             standing=settings.is_deletion_standing,
             setting_source=_source_of_setting(settings),
             doubt=self._doubt(stack),
+            state=stack.state,
         )
 
     def _doubt(self, stack: Stack) -> str:

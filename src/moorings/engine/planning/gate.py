@@ -1,6 +1,6 @@
 """Nothing is deleted, replaced or emptied without consent. Preview and apply run the same check."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -8,6 +8,8 @@ from moorings.contract.cloud import Owner
 from moorings.contract.desired import MASS_DELETION_ITEMS, MASS_DELETION_PERCENT
 from moorings.contract.keys import Address
 from moorings.contract.plan import Change, ItemPlan, Refusal
+from moorings.contract.state import StackState
+from moorings.engine.planning.approvals import was_for_earlier_one
 from moorings.inventory.models import DeletionApproval
 from moorings.support.words import count
 
@@ -34,6 +36,8 @@ class Consent:
     """Where `flag` or `standing` was given, in words."""
     doubt: str = ""
     """Why the account's `enableDeletion` does not count in this run."""
+    state: StackState | None = None
+    """The stack's, which knows the approvals that were given for earlier resources."""
 
     @property
     def is_standing(self) -> bool:
@@ -47,9 +51,25 @@ class Consent:
         return self.setting_source if self.standing else ""
 
     def approval_of(self, change: Change) -> DeletionApproval | None:
+        return next((a for a in self.naming(change) if not self._is_used_up(a, change)), None)
+
+    def naming(self, change: Change) -> list[DeletionApproval]:
+        """Returns the approvals in force that have the type and name of the change's resource."""
         approvals = self.account.deletion_approvals if self.account else ()
         matching = (a for a in approvals if Address(a.type, a.name) in change.addresses)
-        return next((a for a in matching if a.last_day() >= self.today), None)
+        return [approval for approval in matching if approval.last_day() >= self.today]
+
+    def fresh_expiration(self, addresses: Collection[Address]) -> date:
+        """Returns a day that no earlier approval of these names has, or it would count as that."""
+        seen = self.state.ledger.approvals if self.state else ()
+        taken = {one.last_day for one in seen if Address(one.type, one.name) in addresses}
+        day = self.today + _SUGGESTED_VALIDITY
+        while day in taken:
+            day += timedelta(days=1)
+        return day
+
+    def _is_used_up(self, approval: DeletionApproval, change: Change) -> bool:
+        return bool(self.state and was_for_earlier_one(self.state, approval, change))
 
 
 def judge(
@@ -71,10 +91,13 @@ def judge(
     # Suggest a wider approval only where the resource that it names goes too.
     going = {change.addresses[0] for change in destroyed}
     approvals = {[a for a in change.addresses if a in going][-1] for change in refused}
+    reason = _reason(refused, limit if consent.is_standing else consent.doubt)
+    if outdated := sorted({str(a.at()) for change in refused for a in consent.naming(change)}):
+        reason += f"; the approval at {' and '.join(outdated)} is older than what it names"
     return Refusal(
-        _reason(refused, limit if consent.is_standing else consent.doubt),
+        reason,
         tuple(sorted(approvals)),
-        (consent.today + _SUGGESTED_VALIDITY).isoformat(),
+        consent.fresh_expiration(approvals).isoformat(),
         consent.account.at().file if consent.account else None,
         consent.instructions,
         subjects={c.addresses[0]: i.name for i in items for c in i.changes if c.addresses},

@@ -13,17 +13,21 @@ from moorings.engine.automation.capacity import Capacity
 from moorings.engine.automation.workers import INTERRUPTED, Workers
 from moorings.engine.automation.workspace import Run
 from moorings.engine.planning import checks
+from moorings.engine.planning.acceptance import accept_code, held_to_code
 from moorings.engine.planning.applier import Applier
+from moorings.engine.planning.attribution import Attribution
 from moorings.engine.planning.beginning import begin
 from moorings.engine.planning.choice import Choice, Narrowing, choose_stacks, narrowing_of
 from moorings.engine.planning.consent import Consents
 from moorings.engine.planning.holds import with_chosen_items
+from moorings.engine.planning.later_updates import without_overtaken
 from moorings.engine.planning.outputs import Publishing
 from moorings.engine.planning.planned import Check, Planned, PlannedRun
 from moorings.engine.planning.planner import Planner
 from moorings.engine.planning.results import never_begun
 from moorings.engine.planning.retiring import has_old_credentials
 from moorings.engine.planning.review import held_to
+from moorings.engine.planning.reviewed import Accepted, Review, Reviewed
 from moorings.engine.planning.saved_plan import SavedPlan, plan_digest
 from moorings.engine.planning.stray_holds import stray_holds
 from moorings.engine.planning.vault_reads import recorded_logins
@@ -60,34 +64,45 @@ class Pipeline:
     def preview(self) -> Plan:
         if ci.is_for_request():
             self._context.distrusts_templates = True
-        choice = self.choose(narrowing_of(self._run, self._integrations, None), to_apply=False)
-        return self._plan_declared(choice, self._context.settings.item, to_apply=False).plan
+        settings = self._context.settings
+        choice = self.choose(narrowing_of(self._run, self._integrations), to_apply=False)
+        planned = self._plan_declared(choice, settings.item, to_apply=False)
+        commits = AppliedCommits(self._context)
+        return self._check(
+            planned, Attribution(self._run, commits, settings.base, to_apply=False)
+        ).plan
 
     def rehearse(self, stacks: Sequence[Stack], only: Sequence[str]) -> Plan:
         """Returns what an apply would do to these stacks, which may be copies."""
         choice = Choice(self._integrations, stacks)
         return self._plan_declared(choice, only, to_apply=True, is_rehearsal=True).plan
 
-    def apply(self, confirm: Confirm, saved: SavedPlan | None = None) -> Plan:
-        """With `saved`, the apply is refused unless the changes are still exactly those."""
+    def apply(self, confirm: Confirm, review: Review | None = None) -> Plan:
+        """With a review, the apply is refused unless the changes are still exactly those."""
         settings = self._context.settings
         refuse_writing(settings)
         made = Provenance.of_run(settings, self._context.inventory)
         commits = AppliedCommits(self._context)
-        choice = self.choose(narrowing_of(self._run, self._integrations, saved), to_apply=True)
-        only = settings.item or (saved.items if saved else ())
+        choice = self.choose(narrowing_of(self._run, self._integrations, review), to_apply=True)
+        reviewed = review if isinstance(review, Reviewed) else None
+        if reviewed and reviewed.is_found:
+            choice = without_overtaken(choice, reviewed.plan, commits)
+        only = settings.item or (reviewed.plan.items if reviewed else ())
         # First, so that the other checks do not count on a stack that it refuses.
         in_order = checks.commit_order(commits)
         planned = self._plan_declared(choice, only, to_apply=True, first=[in_order])
-        if saved:
-            planned = held_to(saved, planned, settings, self._integrations, commits)
-            request = settings.merge_request_url or saved.merge_request or made.merge_request
-            made = replace(made, plan_digest=saved.digest, merge_request=request)
-            made = replace(
-                made, is_request_given=made.is_request_given or bool(saved.merge_request)
-            )
+        planned = self._check(planned, Attribution.of_apply(self._run, commits, reviewed))
+        if isinstance(review, Reviewed):
+            planned = held_to(review, planned, settings, self._integrations, commits)
+            made = _for_plan(made, review.plan, settings.merge_request_url)
+        elif review:
+            planned = held_to_code(review, planned)
+            made = replace(made, accepted_by=made.who if isinstance(review, Accepted) else None)
         # Again, since an older commit is the reason that matters most.
         planned = self._check(planned, in_order)
+        if planned.is_blocked:
+            open_to = (r.plan for r in planned.stacks if not commits.refusal(r.stack))
+            planned = replace(planned, rest=replace(planned.rest, accept_code=accept_code(open_to)))
         return self.carry_out(planned, confirm, made, commits)
 
     def choose(self, narrowing: Narrowing, *, to_apply: bool) -> Choice:
@@ -214,3 +229,12 @@ class Pipeline:
             stacks=[unwrap(done.get(name, run)) for name, run in runs.items()],
             rest=planned.rest.with_problems([INTERRUPTED] if self._workers.is_interrupted else []),
         )
+
+
+def _for_plan(made: Provenance, saved: SavedPlan, named_request: str | None) -> Provenance:
+    return replace(
+        made,
+        plan_digest=saved.digest,
+        merge_request=named_request or saved.merge_request or made.merge_request,
+        is_request_given=made.is_request_given or bool(saved.merge_request),
+    )

@@ -10,6 +10,7 @@ from moorings.contract.keys import ResourceKey, Scope
 from moorings.contract.names import ITEM_TYPE
 from moorings.contract.resource import Resource
 from moorings.contract.state import Ledger, StackState
+from moorings.engine.planning.approvals import seen_approvals
 from moorings.engine.planning.code_digest import code_digest
 from moorings.engine.program import Program
 from moorings.engine.providers import assign_providers, caller_of, changed_identities, rebind
@@ -115,7 +116,10 @@ def prepare(
     ledger = _with_traces(ledger, kept, desired, left_alone)
     untried = {key for item in items if item.key in left_alone for key in item.resources()}
     never_made = tuple(key for key in state.ledger.never_made if key in untried)
-    ledger = ledger.model_copy(update={"never_made": never_made})
+    approvals = seen_approvals(
+        state, items, stack.account.deletion_approvals if stack.account else ()
+    )
+    ledger = ledger.model_copy(update={"never_made": never_made, "approvals": approvals})
     stored = state.exported_items
     names = (item.name for item in items if item.key in left_alone)
     exported = {name: stored[name] for name in names if name in stored}

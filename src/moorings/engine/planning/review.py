@@ -1,57 +1,60 @@
 """Holds an apply to a saved plan: if any stack's changes differ, no stack is applied."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import count
-from typing import Any, Literal
 
 from moorings.contract.catalog import Integrations
 from moorings.contract.names import integration_in
-from moorings.contract.plan import Refusal, StackPlan, UpdateMark
-from moorings.engine.planning.planned import PlannedRun
+from moorings.contract.plan import Refusal, StackPlan
+from moorings.engine.planning.acceptance import NOTHING_APPLIED
+from moorings.engine.planning.joint_plan import caught_up, joint_plan
+from moorings.engine.planning.later_updates import updates_since, use_of
+from moorings.engine.planning.planned import Planned, PlannedRun
+from moorings.engine.planning.reviewed import Reviewed
 from moorings.engine.planning.saved_plan import SavedPlan, SavedStack
 from moorings.engine.stacks.applied_commit import AppliedCommits
-from moorings.engine.stacks.provenance import Provenance
 from moorings.engine.stacks.selection import is_selected
-from moorings.engine.stacks.stack import Stack
 from moorings.settings import Settings
 from moorings.support.concurrency import attempt_each
 
-_AGAIN = "Nothing was applied. Preview again, and have the new plan reviewed."
-_PAGE = 25
-
 
 def held_to(
-    saved: SavedPlan,
+    review: Reviewed,
     planned: PlannedRun,
     settings: Settings,
     integrations: Integrations,
     commits: AppliedCommits,
 ) -> PlannedRun:
     """Returns the run, refused if it departs from the saved plan or that plan is spent."""
-    plan = planned.plan
-    changing = {
-        run.stack.name: run.stack
-        for run in planned.stacks
-        if not run.plan.is_stopped and saved.stacks.get(run.stack.name, SavedStack()).makes_update
-    }
+    plan, saved = planned.plan, review.plan
+    going = {run.stack.name: run for run in planned.stacks if not run.plan.is_stopped}
 
     def refused(stack: StackPlan) -> StackPlan:
         if why := found.get(stack.name):
             return replace(stack, refusal=why, consent=())
-        return replace(stack, is_applied_already=stack.name in spent)
+        return replace(stack, is_applied_already=stack.is_applied_already or stack.name in spent)
 
+    # Those in `rest` that have not failed were left to a later job.
+    settled = {stack.name for stack in planned.rest.stacks if not stack.is_stopped}
     selected = [
         name
-        for name in saved.stacks
+        for name in saved.stacks.keys() - settled
         if is_selected(settings, integrations, name)
         and integration_in(name) not in plan.switched_off
     ]
-    uses = attempt_each(lambda name: use_of(saved, changing[name]), changing).all_done()
-    orders = attempt_each(lambda name: commits.order(changing[name]), changing).all_done()
+    allowed = attempt_each(lambda name: _allowed(review, going[name], commits), going).all_done()
+    uses = attempt_each(lambda name: use_of(saved, going[name].stack), going).all_done()
+    changing = [name for name in going if allowed[name].makes_update]
+    orders = attempt_each(lambda name: commits.order(going[name].stack), changing).all_done()
     spent, begun = ({name for name in uses if uses[name] == use} for use in ("spent", "begun"))
-    advancing = {name for name, order in orders.items() if order == "newer"}
-    found = refusals(saved, selected, plan.stacks, spent=spent, begun=begun, advancing=advancing)
+    found = refusals(
+        saved.model_copy(update={"stacks": saved.stacks | allowed}),
+        selected,
+        [stack for stack in plan.stacks if stack.name not in settled],
+        spent=spent,
+        begun=begun,
+        advancing={name for name, order in orders.items() if order == "newer"},
+    )
     absent = found.keys() - {stack.name for stack in plan.stacks}
     others = (*planned.rest.stacks, *(StackPlan(n, *integrations.split(n)) for n in absent))
     return PlannedRun(
@@ -59,6 +62,24 @@ def held_to(
         replace(planned.rest, stacks=tuple(map(refused, others))),
         is_blocked=bool(found),
     )
+
+
+def _allowed(review: Reviewed, run: Planned, commits: AppliedCommits) -> SavedStack:
+    """Returns what the reviewed plans still have for the stack, after earlier commits' jobs."""
+    now = SavedStack.of(run.plan)
+
+    def rest_of(plan: SavedPlan) -> SavedStack:
+        then = plan.stacks.get(run.stack.name, SavedStack())
+        earlier = [u for u in updates_since(then, run.stack) if commits.is_after(u.made.commit)]
+        if not earlier:
+            return then
+        rest = caught_up(then, now, {item for u in earlier for item in u.among(then.item_names)})
+        identities = tuple(c for c in then.identity_changes if c in now.identity_changes)
+        return rest.model_copy(update={"identity_changes": identities})
+
+    held = {item.name for item in run.plan.held_items}
+    own, beside = rest_of(review.plan), [*map(rest_of, review.beside)]
+    return joint_plan(own, beside, now, held) if beside else own
 
 
 def refusals(
@@ -100,32 +121,5 @@ def refusals(
     return {name: others for name, stack in planned.items() if stack.has_work} | found
 
 
-def use_of(saved: SavedPlan, stack: Stack) -> Literal["unused", "begun", "spent"]:
-    """Returns how far the stack's history shows these changes as made since the plan was saved.
-
-    A failed attempt may be tried again, until another update comes after it.
-    """
-    then, is_overtaken, is_begun = saved.stacks[stack.name], False, False
-    planned = {change.item for change in then.changes} | then.values.keys()
-    for update in _history(stack):
-        if then.made_after and then.made_after.is_at_or_after(UpdateMark.of(update)):
-            break
-        made = Provenance.parse(update.get("message") or "")
-        if made.plan_digest == saved.digest:
-            is_whole = update.get("result") == "succeeded" and planned.isdisjoint(made.held)
-            if is_overtaken or is_whole:
-                return "spent"
-            is_begun = True
-        is_overtaken |= made.plan_digest not in (None, saved.digest)
-    return "begun" if is_begun else "unused"
-
-
-def _history(stack: Stack) -> Iterator[dict[str, Any]]:
-    for page in count(1) if stack.state.exists else ():
-        yield from (updates := stack.workspace.updates(page, _PAGE))
-        if len(updates) < _PAGE:
-            return
-
-
 def _refusal(reason: str, *differences: str) -> Refusal:
-    return Refusal(reason, (), "", None, _AGAIN, is_final=True, differences=differences)
+    return Refusal(reason, (), "", None, NOTHING_APPLIED, is_final=True, differences=differences)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Self
 
@@ -59,6 +59,8 @@ class SavedStack(_Stored):
     unseen_secrets: tuple[str, ...] = ()
     """The preview could not compare these, so the items' values alone stand for them."""
     made_after: UpdateMark | None = None
+    earlier: tuple[str, ...] = ()
+    """The items that the preview's request did not edit."""
 
     @classmethod
     def of(cls, stack: StackPlan) -> Self:
@@ -80,7 +82,12 @@ class SavedStack(_Stored):
             replaced_records=stack.replaced_records,
             unseen_secrets=stack.unseen_secrets,
             made_after=stack.made_after,
+            earlier=sorted(e.item for e in stack.edits if e.is_earlier and not e.is_own),
         )
+
+    @property
+    def item_names(self) -> set[str]:
+        return {change.item for change in self.changes} | self.values.keys()
 
     @property
     def makes_update(self) -> bool:
@@ -114,8 +121,16 @@ class SavedStack(_Stored):
     def without(self, items: Collection[str]) -> "SavedStack":
         changes = tuple(change for change in self.changes if change.item not in items)
         values = {item: found for item, found in self.values.items() if item not in items}
+        records = {k: v for k, v in self.replaced_records.items() if k not in items}
         code = self.code if changes else ""
-        return self.model_copy(update={"changes": changes, "values": values, "code": code})
+        return self.model_copy(
+            update={"changes": changes, "values": values, "code": code, "replaced_records": records}
+        )
+
+    def only(self, items: Collection[str]) -> "SavedStack":
+        """Returns the changes of these items, and nothing that belongs to the whole stack."""
+        part = self.without(self.item_names.difference(items))
+        return part.model_copy(update={"identity_changes": (), "secrets": ()})
 
     def rest_in(self, new: "SavedStack") -> "SavedStack":
         """Returns the part of this plan that `new` still has to do, after an attempt that failed.
@@ -153,6 +168,8 @@ class SavedPlan(_Stored):
     digest: str
     commit: str | None = None
     merge_request: str | None = None
+    base: str | None = None
+    """The commit of the target branch that the preview compared with."""
     is_partial: bool
     """The preview left some stacks out, and so does an apply of this plan."""
     items: tuple[str, ...] = ()
@@ -168,32 +185,46 @@ class SavedPlan(_Stored):
         commit: str | None,
         request: str | None,
         items: tuple[str, ...] = (),
+        base: str | None = None,
     ) -> Self:
         stacks = _saved_stacks(plan)
         return cls(
             digest=_digest(stacks),
             commit=commit,
             merge_request=request,
+            base=base,
             is_partial=is_partial,
             items=items,
             stacks=stacks,
         )
 
     @classmethod
+    def of_shards(cls, shards: Sequence[Self]) -> Self:
+        """Returns one plan for those of a preview's parallel jobs."""
+        stacks = {name: stack for shard in shards for name, stack in shard.stacks.items()}
+        return shards[0].model_copy(update={"stacks": stacks, "digest": _digest(stacks)})
+
+    @classmethod
     def read(cls, path: Path) -> Self:
+        try:
+            return cls.parse(path.read_bytes(), str(path))
+        except OSError as error:
+            message = f"cannot read the plan: {error.strerror}"
+            raise Failure.of("invalid_plan", message, "Check --plan.", Origin(str(path))) from None
+
+    @classmethod
+    def parse(cls, data: bytes, file: str) -> Self:
         def fault(message: str, remedy: str, line: int | None = None) -> Failure:
-            return Failure.of("invalid_plan", message, remedy, Origin(str(path), line))
+            return Failure.of("invalid_plan", message, remedy, Origin(file, line))
 
         again = "Make it again with `moorings preview --out`."
         try:
-            content = json.loads(decode(path.read_bytes(), str(path)))
+            content = json.loads(decode(data, file))
             version = content.get("format_version") if isinstance(content, dict) else None
             if isinstance(version, int) and version > FORMAT_VERSION:
                 message = f"a plan of format {version}; this release reads {FORMAT_VERSION}"
                 raise fault(message, "Upgrade Moorings.")
             saved = cls.model_validate(content)
-        except OSError as error:
-            raise fault(f"cannot read the plan: {error.strerror}", "Check --plan.") from None
         except json.JSONDecodeError as error:
             raise fault(f"not a saved plan: {error.msg}", again, error.lineno) from None
         except (ValidationError, RecursionError):
@@ -218,7 +249,7 @@ def _saved_stacks(plan: Plan) -> dict[str, SavedStack]:
 
 def _digest(stacks: Mapping[str, SavedStack]) -> str:
     """Hashes what is to be done, and not how or when that was found out."""
-    circumstances = {"replaced_records", "unseen_secrets", "made_after"}
+    circumstances = {"replaced_records", "unseen_secrets", "made_after", "earlier"}
     changing = {
         name: stack.model_dump(
             mode="json", exclude=circumstances if stack.secrets else {*circumstances, "secrets"}

@@ -34,6 +34,18 @@ class AppliedCommits:
         # A note of this very commit stands, since going back on purpose may have made no update.
         return "older" if "older" in orders and orders[0] != "same" else orders[0]
 
+    def last_of(self, stack: Stack) -> str | None:
+        """Returns the commit that the stack was last applied from, if that is known."""
+        return (
+            next((r.sha for r in self._last_applied(stack)), None) if stack.state.exists else None
+        )
+
+    def is_after(self, commit: str | None) -> bool:
+        """Returns whether this run's commit is newer than the one of an update."""
+        if not (self._own and commit and revisions.SHA.fullmatch(commit)):
+            return False
+        return order_of(self._own, Revision(commit), self._folder) == "newer"
+
     def refusal(self, stack: Stack) -> Refusal | None:
         """Returns a refusal if a newer commit has been applied to the stack."""
         own = self._own

@@ -14,7 +14,7 @@ from moorings.inventory import Inventory
 from moorings.inventory.models import FLOWS, RESOURCE_SETTINGS, SETTINGS
 from moorings.inventory.parser import MAX_FILE_BYTES, Trimmed, Value, paths_in
 from moorings.settings import FILE_NAME
-from moorings.sources.folder import load_inventory
+from moorings.sources.committed import inventory_of_commit
 from moorings.sources.snapshot import Snapshot
 from moorings.support import git
 from moorings.vpcs.names import NAME as PEERINGS
@@ -76,19 +76,18 @@ def inventory_at(root: Path | str, now: Inventory, ref: str) -> Inventory:
     """Returns the files below `data/` as they were at a commit or bundle."""
     if isinstance(now, Snapshot):
         return now.earlier(ref)
-    with _checked_out(Path(root), ref) as (then, _):
+    with _checked_out(Path(root), now, ref) as (then, _):
         return then
 
 
 @contextlib.contextmanager
-def _checked_out(root: Path, ref: str) -> Iterator[tuple[Inventory, Path]]:
+def _checked_out(root: Path, now: Inventory, ref: str) -> Iterator[tuple[Inventory, Path]]:
     with tempfile.TemporaryDirectory(prefix="moorings-base-") as scratch:
-        old_root = git.check_out(root, ref, Path(scratch))
-        yield load_inventory(old_root) if (old_root / "data").is_dir() else Inventory([]), old_root
+        yield inventory_of_commit(root, now, ref, Path(scratch))
 
 
 def _as_committed(root: Path, now: Inventory, ref: str) -> tuple[Inventory, set[str]]:
-    with _checked_out(root, ref) as (then, old_root):
+    with _checked_out(root, now, ref) as (then, old_root):
 
         def differs(path: str) -> bool:
             return _content(old_root, f"resources{path}") != _content(root, f"resources{path}")

@@ -8,7 +8,9 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from moorings.contract.credit import Credit
 from moorings.contract.plan import StackPlan
+from moorings.engine.stacks.deeds import Deed, deed_lines, deeds_of, read_deeds
 from moorings.inventory import Inventory
 from moorings.settings import Settings
 from moorings.sources.opening import checkout_of
@@ -22,12 +24,17 @@ FORMAT_VERSION = 1
 _HEADLINE = "moorings apply by "
 _REPAIR = "Repair of outside changes"
 _NO_EDIT = "Changes that no new edit caused"
+_NOT_TRACED = "Edits whose commit was not found in the clone"
+_NOBODY = "(nobody)"
 _FORMAT_KEY = "Moorings-Format"
 _KEYS = {
     "who": "Run-By",
     "commit": "Commit",
     "caused_by": "Caused-By",
     "author": "Author",
+    "approved_by": "Approved-By",
+    "merged_by": "Merged-By",
+    "accepted_by": "Accepted-By",
     "merge_request": "Merge-Request",
     "plan_digest": "Plan",
 }
@@ -56,6 +63,14 @@ class Provenance:
     """The commit that `why` and `author` are from, if that is not `commit`."""
     repaired: tuple[str, ...] = ()
     """The resources whose outside changes it was to undo, in words."""
+    approved_by: str | None = None
+    merged_by: str | None = None
+    accepted_by: str | None = None
+    """Who accepted the plan after the merge, in place of a reviewed one."""
+    credits: tuple[Credit, ...] = ()
+    """The newest first. `why`, `author` and `merge_request` repeat the first."""
+    deeds: tuple[Deed, ...] = ()
+    deeds_left_out: int = 0
     is_request_given: bool = field(default=False, compare=False)
     """`merge_request` was named for this run, and not read from the newest commit."""
 
@@ -68,7 +83,7 @@ class Provenance:
         message = head.message if head else ""
         return cls(
             who=ci.actor() or _local_user(),
-            why=_subject(message),
+            why=git.title_of(message),
             commit=head.sha + "-dirty" * head.is_modified if head else bundled or ci.commit(),
             author=head.author if head else ci.commit_author() if is_of_job else None,
             merge_request=settings.merge_request_url
@@ -76,22 +91,24 @@ class Provenance:
             is_request_given=bool(settings.merge_request_url or request),
         )
 
-    def credited_to(self, cause: git.Commit | None) -> Self:
-        """Returns it with the commit that last changed an update's files in place of the newest."""
-        if (
-            not (cause and self.commit)
-            or self.commit == cause.sha
-            or self.commit.endswith("-dirty")
-        ):
+    def _credited_to(self, credits: tuple[Credit, ...]) -> Self:
+        """Returns it with the commits that edited an update's items in place of the newest."""
+        if not credits:
             return self
+        newest = credits[0]
+        # A request that is named for the run is not the one behind an earlier commit.
+        is_given = self.is_request_given and newest.commit == self.commit
         return replace(
             self,
-            why=_subject(cause.message),
-            author=cause.author,
-            caused_by=cause.sha,
-            merge_request=self.merge_request
-            if self.is_request_given
-            else ci.merged_by(cause.message),
+            why=newest.title,
+            author=", ".join(newest.authors) or None,
+            approved_by=None
+            if newest.approvers is None
+            else ", ".join(newest.approvers) or _NOBODY,
+            merged_by=newest.merger,
+            caused_by=None if newest.commit == self.commit else newest.commit,
+            merge_request=self.merge_request if is_given else newest.request,
+            credits=credits,
         )
 
     def for_stack(self, stack: StackPlan) -> Self:
@@ -100,23 +117,28 @@ class Provenance:
         repaired = [f"{i.name}: {c.undone}" for i in stack.items for c in i.changes if c.undoes]
         if (more := len(repaired) - _MAX_REPAIRED) > 1:
             repaired[_MAX_REPAIRED:] = [f"and {more} more"]
+        edits = [edit for edit in stack.edits if edit.item in names or not stack.items]
+        credits = {credit for edit in edits for credit in edit.credits}
         told = replace(
-            self,
+            self._credited_to(tuple(c for c in stack.credits if c in credits)),
             planned=dict(planned),
             items=tuple(sorted(names)),
             repaired=tuple(map(_line, repaired)),
+            deeds=deeds_of(stack),
         )
-        edits = ("inventory", "both", "failed_apply")
-        if not stack.changes or any(change.source in edits for change in stack.changes):
+        if stack.changes and not any(item.is_edited for item in stack.items):
+            why = _REPAIR if repaired else _NO_EDIT
+        elif edits and not credits and not (self.commit or "").endswith("-dirty"):
+            why = _NOT_TRACED
+        else:
             return told
         # The newest commit did not cause this update, and must not get the blame.
-        why = _REPAIR if repaired else _NO_EDIT
-        return replace(told, why=why, author=None, merge_request=None, caused_by=None)
+        return replace(told, why=why, author=None, merge_request=None)
 
     @property
     def is_unprompted(self) -> bool:
-        """Whether no edit caused the update, so that `commit` only tells the inventory it used."""
-        return self.why in (_REPAIR, _NO_EDIT)
+        """Whether no known edit caused the update, so that `commit` is only the one it ran on."""
+        return self.why in (_REPAIR, _NO_EDIT, _NOT_TRACED)
 
     def message(self) -> str:
         lines = [f"{_HEADLINE}{_line(self.who)}: {_line(self.why)}".removesuffix(": "), ""]
@@ -129,7 +151,7 @@ class Provenance:
             lines.append(f"Held: {json.dumps(self.held[:_MAX_HELD])}")
         if self.repaired:
             lines.append(f"Repaired: {json.dumps(self.repaired)}")
-        return "\n".join(lines)
+        return "\n".join((*lines, *deed_lines(self.credits, self.deeds)))
 
     def tags(self) -> dict[str, str]:
         """Returns the stack's tags. Each is always set, or an earlier update's value would stay."""
@@ -147,7 +169,8 @@ class Provenance:
         if _FORMAT_KEY not in trailers:
             return cls(who, why)
         facts: dict[str, Any] = {name: trailers.get(key) for name, key in _KEYS.items()}
-        found = cls(why=why, **facts)
+        credits, deeds, left_out = read_deeds(rest)
+        found = cls(why=why, credits=credits, deeds=deeds, deeds_left_out=left_out, **facts)
         with contextlib.suppress(KeyError, ValueError, TypeError):
             found = replace(found, held=tuple(map(str, json.loads(trailers.get("Held", "[]")))))
             repaired = json.loads(trailers.get("Repaired", "[]"))
@@ -155,13 +178,6 @@ class Provenance:
             found = replace(found, planned=dict(json.loads(trailers["Changes"])))
             found = replace(found, items=tuple(map(str, json.loads(trailers["Items"]))))
         return found
-
-
-def _subject(message: str) -> str:
-    """Returns the commit's title, which a forge's merge commit has below its first line."""
-    lines = [line for line in message.splitlines() if line.strip()]
-    is_merge = len(lines) > 1 and lines[0].startswith(("Merge branch ", "Merge pull request "))
-    return lines[is_merge] if lines else ""
 
 
 def _line(text: str | None) -> str:

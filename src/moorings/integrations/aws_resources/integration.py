@@ -79,6 +79,12 @@ class AwsResources(Adoptable):
         files = (one.namespace.at().file for one in selection.listings if one.secret in places)
         return {file.removeprefix("data") for file in files}
 
+    def declarations(self, inventory: Inventory, account: str) -> Mapping[str, object]:
+        from moorings.integrations.aws_resources.declare import declare
+
+        items = declare(inventory, inventory.derived(select), account).items
+        return {item.name: item.model_copy(update={"file": ""}) for item in items}
+
     def desire(self, context: Context, states: Mapping[str, StackState | None]) -> Desires:
         selection = context.inventory.derived(select)
         if not states:

@@ -79,6 +79,10 @@ class _Cloudflare(Adoptable):
         declared = self._declared(inventory, account)
         return None if errors_in(declared.problems) else declared.sources
 
+    def declarations(self, inventory: Inventory, account: str) -> Mapping[str, object]:
+        items = self._declared(inventory, account).items
+        return {item.name: item.model_copy(update={"file": ""}) for item in items}
+
     def desire(self, context: Context, states: Mapping[str, StackState | None]) -> Desires:
         if not states:
             return Desires({}, list(self._declaration(context.inventory).doubts))

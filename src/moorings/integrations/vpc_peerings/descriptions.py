@@ -45,7 +45,8 @@ def described(
         subjects = namer.subjects(link, item.changes)
         changes = [replace(c, subject=subjects.get(c.key, "")) for c in item.changes]
         ends = tuple(_end(side, old) for side in link.sides)
-        return replace(item, changes=_with_exposure(changes, link, old), ends=ends)
+        item = replace(item, ends=ends, cloud_id=state.ids.get(link.request, ""))
+        return replace(item, changes=_with_exposure(changes, link, old))
 
     return replace(plan, items=tuple(map(describe, plan.items)))
 

@@ -25,6 +25,7 @@ from moorings.integrations.vpc_peerings.survey import Survey
 from moorings.inventory import Inventory
 from moorings.inventory.models import CLUSTER
 from moorings.problems import Problem
+from moorings.support.grouping import grouped
 from moorings.vpcs import policy
 from moorings.vpcs.advice import one_way
 from moorings.vpcs.declare import declare
@@ -78,6 +79,10 @@ class VpcPeerings(Adoptable):
         # Only the state knows which stacks hold a disabled cluster's links.
         disabled = (d for d in inventory.of_kind(CLUSTER) if d.name in declared.disabled_clusters)
         return {file.removeprefix("data") for file in files} | {d.identity for d in disabled}
+
+    def declarations(self, inventory: Inventory, account: str) -> Mapping[str, object]:
+        own = (c for c in inventory.derived(declare).with_frozen if c.account == account)
+        return grouped((c.name, (c.ends, c.has_default_tags)) for c in own)
 
     def desire(self, context: Context, states: Mapping[str, StackState | None]) -> Desires:
         return Survey(context, context.inventory.derived(declare), states).desires()
