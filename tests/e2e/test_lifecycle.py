@@ -35,6 +35,7 @@ def released_urns(rig):
             "pulumi:providers:aws::100000000003",
             "moorings:index:Ledger::ledger",
             f"moorings:index:Item::{link}",
+            f"moorings:index:Item$moorings:index:Label::alder-to-birch (alder <-> birch) {link}",
             f"{peering}::{link}",
             f"{peering}$aws:ec2/vpcPeeringConnection:VpcPeeringConnection::{link}",
             f"{peering}$aws:ec2/vpcPeeringConnectionAccepter:VpcPeeringConnectionAccepter::{link}",

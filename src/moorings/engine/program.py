@@ -10,6 +10,7 @@ from typing import Any
 from moorings.contract.aws import AWS
 from moorings.contract.cloud import Cloud, Provider
 from moorings.contract.item import Item
+from moorings.contract.labels import Labelled
 from moorings.contract.names import ITEM_TYPE, LEDGER_NAME, LEDGER_TYPE
 from moorings.contract.resource import with_secrets
 from moorings.contract.state import LEDGER_VERSION, Ledger, StackState, record_inputs
@@ -31,6 +32,8 @@ class Program:
     """Keys of items that are never targets, and may lack some of their resources."""
     kept_outputs: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """By name, the stack's stored outputs for those items."""
+    quiet: Collection[str] = ()
+    """Keys of items in which no change is expected. An update does not show their labels."""
 
     def providers_in(self, state: StackState) -> set[str]:
         """Returns the names of the providers that the engine starts for this and `state`."""
@@ -42,6 +45,7 @@ class Program:
         """Declares everything. It makes no lookup and has no side effect."""
         import pulumi
 
+        from moorings.engine.labelling import Labelling
         from moorings.engine.neighbours import Neighbours, without_inputs
 
         made: dict[Caller, pulumi.ProviderResource] = {}
@@ -66,8 +70,12 @@ class Program:
             record = record_inputs(item, item.FORMAT_VERSION)
             is_left = item.key in self.left_alone
             changes: list[pulumi.ResourceTransformation] = [without_inputs] if is_left else []
+            labelling = Labelling(item) if isinstance(item, Labelled) else None
+            changes += [labelling.with_title] if labelling else []
             options = pulumi.ResourceOptions(providers=providers, transformations=changes)
             parent = pulumi.ComponentResource(ITEM_TYPE, item.key, record, options)
+            if labelling:
+                labelling.declare(parent, is_shown=not (is_left or item.key in self.quiet))
             found = item.declare(parent, provider_for, neighbours)
             outputs |= {} if is_left else {item.name: dict(found)}
             parent.register_outputs({})
@@ -79,6 +87,11 @@ def run_prepared() -> None:
     import pulumi
 
     if PROGRAM_FILE not in os.environ:
-        raise pulumi.RunError("Run `moorings pulumi STACK -- ARGS`, which prepares the program.")
-    program: Program = pickle.loads(Path(os.environ[PROGRAM_FILE]).read_bytes())
+        raise pulumi.RunError(
+            "This program needs an inventory's resources and keys, which Pulumi alone cannot get. "
+            "Run `moorings pulumi STACK -- ARGS`, or in a pipeline `moorings preview` and `apply`."
+        )
+    program, warnings = pickle.loads(Path(os.environ[PROGRAM_FILE]).read_bytes())
+    for warning in warnings:
+        pulumi.log.warn(f"[{warning.code}] {warning.message}. {warning.remedy}")
     program.run()

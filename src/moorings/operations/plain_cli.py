@@ -2,10 +2,12 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from moorings.contract.identities import reachable_scope
 from moorings.engine.automation.attached import run_attached
 from moorings.engine.automation.plain_commands import is_harmless, runs_the_program
+from moorings.engine.planning.narrow import quiet_items
 from moorings.engine.planning.prepare import prepare
 from moorings.engine.program import Program
 from moorings.engine.stacks.stack import Stack
@@ -45,7 +47,7 @@ def _program(stack: Stack) -> Program:
         message = f"stack {stack.name} needs an edit of its state that the plain CLI cannot make"
         raise Failure.of("state_outdated", message, "Run `moorings apply` first.")
     stack.workspace.allow(p.identity.login for p in prepared.program.providers.values())
-    return prepared.program
+    return replace(prepared.program, quiet=quiet_items(prepared, desired.settled or ()))
 
 
 def _allow_recorded_logins(stack: Stack) -> None:

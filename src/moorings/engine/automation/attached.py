@@ -1,6 +1,5 @@
 """Runs the Pulumi CLI on the user's terminal, in a stack's workspace."""
 
-import contextlib
 import os
 import pickle
 import shutil
@@ -10,17 +9,13 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import yaml
-
-from moorings.contract.names import PROJECT
-from moorings.engine.automation import checkpoints
+from moorings.engine.automation import checkpoints, own_project
 from moorings.engine.automation.plain_commands import is_harmless
 from moorings.engine.automation.pulumi_cli import umask_for
 from moorings.engine.automation.workspace import Workspace
 from moorings.engine.program import PROGRAM_FILE, Program
 
 _FILE_OPTIONS = ("--file", "--out", "--plan", "--save-plan", "--import-file")
-_MAIN = "from moorings.engine.program import run_prepared\n\nrun_prepared()\n"
 
 
 def run_attached(
@@ -33,7 +28,7 @@ def run_attached(
     extra = {"PULUMI_PYTHON_CMD": sys.executable, **variables}
     if program:
         program_file = workspace.folder / "program"
-        program_file.write_bytes(pickle.dumps(program))
+        program_file.write_bytes(pickle.dumps((program, own_project.unused_edits())))
         extra[PROGRAM_FILE] = str(program_file)
     _lay_out_project(workspace.folder)
     workspace.select()
@@ -54,14 +49,11 @@ def _wait_for(command: Sequence[str], folder: Path, env: dict[str, str]) -> int:
 
 def _lay_out_project(folder: Path) -> None:
     """Copies the working folder's `Pulumi.yaml` and `stacks/`, or writes an equivalent."""
-    own_project, own_program = Path("Pulumi.yaml"), Path("stacks")
-    if own_project.is_file() and own_program.is_dir():
-        with contextlib.suppress(yaml.YAMLError, AttributeError):
-            if yaml.safe_load(own_project.read_text()).get("name") == PROJECT:
-                shutil.copyfile(own_project, folder / own_project)
-                shutil.copytree(own_program, folder / own_program)
-                return
-    (folder / "__main__.py").write_text(_MAIN)
+    if own_project.has_own_project():
+        shutil.copyfile(own_project.PROJECT_FILE, folder / own_project.PROJECT_FILE)
+        shutil.copytree(own_project.PROGRAM_FOLDER, folder / own_project.PROGRAM_FOLDER)
+    else:
+        (folder / "__main__.py").write_text(own_project.BUILT_IN_PROGRAM)
 
 
 def _with_absolute_files(arguments: Sequence[str]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from moorings.contract.keys import ResourceKey
+from moorings.contract.labels import LABEL_TYPE, labels_of
 from moorings.contract.names import ITEM_TYPE, LEDGER_NAME, LEDGER_TYPE, PROVIDER_PREFIX
 from moorings.contract.state import StackState
 from moorings.engine.planning.prepare import Prepared
@@ -32,6 +33,7 @@ def quiet_items(prepared: Prepared, settled: Collection[str]) -> set[str]:
             held[owner.key].append(resource.key)
             if resource.is_unfinished:
                 unfinished.add(owner.key)
+    labels = {resource.key for resource in state.of_type(LABEL_TYPE)}
     quiet = {
         item.key
         for item in prepared.program.items
@@ -39,6 +41,7 @@ def quiet_items(prepared: Prepared, settled: Collection[str]) -> set[str]:
         and item.key not in unfinished
         and state.items.get(item.key) == item
         and sorted(held[item.key]) == sorted(item.resources())
+        and labels.issuperset(labels_of(item))
     }
     others = (item for item in prepared.program.items if item.key not in quiet)
     return quiet - {key for item in others for key in item.needs}
@@ -73,8 +76,8 @@ def targeted(prepared: Prepared, quiet: Collection[str]) -> Work:
         *(ResourceKey(PROVIDER_PREFIX + package, name) for name in new_providers),
         *(ResourceKey(ITEM_TYPE, item.key) for item in part.program.items),
         *(ResourceKey("$moorings:*:*", f"{item.key}*") for item in part.program.items),
-        *(key for item in part.program.items for key in item.resources()),
+        *(key for item in part.program.items for key in (*item.resources(), *labels_of(item))),
     }
     # Patterns, because the engine refuses a plain URN that is not in the state.
     patterns = tuple(f"**{key.type}::{key.name}" for key in sorted(keys))
-    return Work(prepared.program, prepared.start, patterns)
+    return Work(replace(prepared.program, quiet=frozenset(quiet)), prepared.start, patterns)

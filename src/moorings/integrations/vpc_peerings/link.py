@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from moorings.contract.item import ProgramOutputs, ProviderFor, ResourceFinder
 from moorings.contract.keys import Address, ResourceKey, Scope
+from moorings.contract.labels import Labelled
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
 from moorings.integrations.vpc_peerings import names
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     import pulumi
 
 
-class Link(Layout):
+class Link(Layout, Labelled):
     FORMAT_VERSION: ClassVar[int] = 2
     NOUNS: ClassVar[Mapping[str, str]] = {
         names.REQUEST: "link",
@@ -44,6 +45,15 @@ class Link(Layout):
     @property
     def summary(self) -> str:
         return f"{self.requester.name} <-> {self.accepter.name}"
+
+    @property
+    def label_inputs(self) -> Mapping[str, str]:
+        ends = {
+            role: f"{side.name} ({side.vpc_id}, {side.cidr}, {side.identity.account_id}, "
+            f"{side.region})"
+            for role, side in (("requester", self.requester), ("accepter", self.accepter))
+        }
+        return {"connection": self.name, **ends}
 
     @property
     def output_path(self) -> str:
@@ -124,7 +134,8 @@ class Link(Layout):
         from moorings.integrations.vpc_peerings.program import declare_link
 
         link_id = declare_link(self, parent, provider_for)
-        return {"vpc_peering_connection_id": link_id, **self._side_outputs()}
+        ends = {"requester_name": self.requester.name, "accepter_name": self.accepter.name}
+        return {"vpc_peering_connection_id": link_id, **ends, **self._side_outputs()}
 
     def _scope(self, side: Side) -> Scope:
         """Returns the side's scope. A peering file's VPC can be forgotten, as a cluster can."""
