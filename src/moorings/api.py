@@ -9,6 +9,7 @@ from moorings.adoption.result import Adoption
 from moorings.contract.catalog import Integrations
 from moorings.contract.plan import Plan, StackPlan
 from moorings.discovery.result import Discovery
+from moorings.engine.automation.own_project import unused_edits
 from moorings.engine.automation.workspace import Run, open_run
 from moorings.engine.planning.acceptance import read_code
 from moorings.engine.planning.pipeline import Confirm, Pipeline
@@ -74,7 +75,7 @@ def _checks() -> Sequence[Check]:
 
 def preview(settings: Settings, progress: Progress | None = None) -> Plan:
     with _pipeline(settings, progress) as pipeline:
-        return pipeline.preview()
+        return pipeline.preview().with_problems(unused_edits())
 
 
 def save_plan(settings: Settings, plan: Plan, path: Path) -> None:
@@ -116,7 +117,9 @@ def apply(
     elif accept is not None:
         review = read_code(accept)
     with _pipeline(settings, progress) as pipeline:
-        return pipeline.apply(confirm, review)
+        unused = unused_edits()
+        applied = pipeline.apply(lambda plan: confirm(plan.with_problems(unused)), review)
+        return applied.with_problems(unused)
 
 
 def check(settings: Settings, names: Collection[str] = ()) -> "Checked":

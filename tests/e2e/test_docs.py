@@ -1,4 +1,4 @@
-"""The examples of docs/python.md that need a cloud. tests/unit/test_docs.py runs the others."""
+"""The examples of docs/python.md that need a cloud. test_component_examples.py runs the others."""
 
 import shutil
 import sys
@@ -24,3 +24,6 @@ def test_the_examples_print_what_the_page_shows(rig_for):
     (rig.cwd / "stacks/__main__.py").write_text(program)
     result = rig.run("pulumi", "vpc-peerings.netops", "--", "preview", "--expect-no-changes")
     assert "the example ran" in result.out, str(result)
+    assert "program_edited" in result.out, str(result)
+    for command in (rig.preview, rig.apply):
+        assert "stacks/__main__.py does more than" in command().said("program_edited")
