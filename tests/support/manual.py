@@ -6,7 +6,8 @@ ROOT = DOCS.parent
 PAGES = sorted([*ROOT.glob("*.md"), *DOCS.rglob("*.md"), *(ROOT / "examples").rglob("*.md")])
 PYTHON = sections_of("python.md")
 
-ON_MOCKS = ("Peering components", "AWS resource components")
+COMPONENT_PROGRAMS = ("Peering components", "AWS resource components")
+"""Applied with the plain Pulumi CLI."""
 AS_SCRIPTS = ("Preview", "Apply", "Errors", "Topology and reachability")
 """In the order in which they run."""
 AS_PULUMI_PROGRAM = "The program for the Pulumi CLI"

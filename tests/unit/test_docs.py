@@ -1,12 +1,18 @@
-"""The manual's examples run, the names that it promises exist, and its links lead somewhere."""
+"""The manual's examples have tests, the names that it promises exist, and its links resolve."""
 
 import pkgutil
 import re
 
 import pytest
 
-from tests.support.manual import AS_PULUMI_PROGRAM, AS_SCRIPTS, ON_MOCKS, PAGES, PYTHON, ROOT
-from tests.unit.test_components import registered_by
+from tests.support.manual import (
+    AS_PULUMI_PROGRAM,
+    AS_SCRIPTS,
+    COMPONENT_PROGRAMS,
+    PAGES,
+    PYTHON,
+    ROOT,
+)
 
 AWS = "integrations.aws_resources"
 KINDS = {
@@ -43,50 +49,9 @@ FENCED = re.compile(r"^ *```.*?^ *```", re.MULTILINE | re.DOTALL)
 NAMING_PAGES = ("src", "examples", "scripts", "stacks", "benchmarks")
 
 
-def declared_by(heading):
-    return registered_by(lambda: exec(PYTHON[heading].block("python"), {}))
-
-
-def check_peering(made):
-    assert set(made) == {
-        ("aws", "data"),
-        ("VpcPeering", "app-to-data"),
-        ("VpcPeeringConnection", "app-to-data"),
-        ("VpcPeeringConnectionAccepter", "app-to-data"),
-        ("PeeringRoutes", "app-to-data"),
-        ("Route", "rtb-0a_10.2.0.0/16"),
-        ("PeeringDns", "data"),
-        ("PeeringConnectionOptions", "data"),
-        ("PeeringIngress", "data-from-app"),
-        ("SecurityGroupRule", "sg-0b_tcp-443_10.1.0.0/16"),
-    }
-    request = made["VpcPeeringConnection", "app-to-data"]
-    assert (request["vpcId"], request["peerVpcId"]) == ("vpc-0a", "vpc-0b")
-    assert made["Route", "rtb-0a_10.2.0.0/16"]["vpcPeeringConnectionId"] == "id-of-app-to-data"
-
-
-def check_queue_and_key(made):
-    assert set(made) == {
-        ("Queues", "work"),
-        ("Queue", "jobs"),
-        ("User", "work"),
-        ("AccessKey", "work"),
-        ("Key", "data"),
-        ("Alias", "data"),
-    }
-    assert made["Queue", "jobs"]["region"] == "eu-west-1"
-    assert made["Alias", "data"]["name"] == "alias/data"
-
-
-@pytest.mark.parametrize(
-    ("heading", "check"), list(zip(ON_MOCKS, (check_peering, check_queue_and_key), strict=True))
-)
-def test_a_component_example_declares_its_resources(heading, check):
-    check(declared_by(heading))
-
-
 def test_every_python_block_is_run_by_a_test():
-    run = [PYTHON[name].block("python") for name in (*ON_MOCKS, *AS_SCRIPTS, AS_PULUMI_PROGRAM)]
+    headings = (*COMPONENT_PROGRAMS, *AS_SCRIPTS, AS_PULUMI_PROGRAM)
+    run = [PYTHON[name].block("python") for name in headings]
     block = re.compile(r"^ *``` *py\w*.*?\n(.*?)^ *```", re.MULTILINE | re.DOTALL | re.IGNORECASE)
     shown = [code for page in PAGES for code in block.findall(page.read_text())]
     assert sorted(shown) == sorted(run), "list each example in tests/support/manual.py"

@@ -9,7 +9,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NamedTuple, Protocol, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from moorings.context import Context
 from moorings.contract.desired import Proposal
@@ -20,6 +27,7 @@ from moorings.contract.state import StackState
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.shortenings import Shortening, Values
 from moorings.problems import Problem
+from moorings.support.pulumi_outputs import require_plain
 
 T = TypeVar("T")
 S = TypeVar("S", bound="Spec")
@@ -29,6 +37,10 @@ Unstored = Annotated[T, Field(exclude=True, repr=False)]
 TAG = "tags."
 """The prefix that lets a tag's key be listed among the names of arguments."""
 KMS_KEY = "aws:kms/key:Key"
+OUTPUT_REMEDY = (
+    "A spec names its resources before any exists. Write names as plain text, and give an "
+    "argument's output to the component, as in `inputs={aws.sqs.Queue: {'policy': output}}`."
+)
 
 
 class Value(BaseModel):
@@ -36,6 +48,12 @@ class Value(BaseModel):
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_outputs(cls, data: Any) -> Any:
+        require_plain(data, cls.__name__, OUTPUT_REMEDY)
+        return data
 
     @model_serializer(mode="wrap")
     def _without_unset(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:

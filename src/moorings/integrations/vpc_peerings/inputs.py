@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from ipaddress import ip_network
 from typing import Any
 
-from moorings.network.ingress import IngressRule
+from moorings.network.ingress import IngressRule, PortRange, Protocol
 from moorings.network.ranges import Cidr
 
 _DESTINATIONS = {4: "destinationCidrBlock", 6: "destinationIpv6CidrBlock"}
@@ -21,15 +21,25 @@ def destination_in(inputs: Mapping[str, Any]) -> Cidr:
 
 
 def rule_inputs(rule: IngressRule) -> dict[str, Any]:
-    protocol, first, last, source = rule.as_listed
+    first, last = port_inputs(rule.protocol, rule.ports)
     return {
         "type": "ingress",
         "securityGroupId": rule.group,
-        "protocol": protocol,
-        "fromPort": first or 0,
-        "toPort": last or 0,
-        _SOURCES[rule.source.version]: [source],
+        "protocol": protocol_input(rule.protocol, rule.source),
+        "fromPort": first,
+        "toPort": last,
+        _SOURCES[rule.source.version]: [str(rule.source)],
     }
+
+
+def protocol_input(protocol: Protocol, source: Cidr | None) -> str:
+    if protocol == "icmp" and source and source.version == 6:
+        return "icmpv6"
+    return "-1" if protocol == "all" else protocol
+
+
+def port_inputs(protocol: Protocol, ports: PortRange | None) -> PortRange:
+    return ports or ((-1, -1) if protocol == "icmp" else (0, 0))
 
 
 def rule_in(inputs: Mapping[str, Any]) -> IngressRule:

@@ -14,9 +14,18 @@ from moorings.contract.keys import ResourceKey
 from moorings.engine.neighbours import Neighbours
 from moorings.integrations.aws_resources.argument_paths import with_value
 from moorings.integrations.aws_resources.arguments import Timeouts
+from moorings.integrations.aws_resources.components.extra_inputs import ByClass, ExtraInputs
 from moorings.integrations.aws_resources.iam import Policy, SpecWithUser, allow, document
 from moorings.integrations.aws_resources.kinds import TYPES
-from moorings.integrations.aws_resources.spec import KMS_KEY, Attribute, KeyRef, Outputs, S
+from moorings.integrations.aws_resources.spec import (
+    KMS_KEY,
+    OUTPUT_REMEDY,
+    Attribute,
+    KeyRef,
+    Outputs,
+    S,
+)
+from moorings.support.pulumi_outputs import require_plain
 
 
 class Component(pulumi.ComponentResource, ABC, Generic[S]):
@@ -25,6 +34,8 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
 
     outputs: dict[str, pulumi.Input[str]]
     """The values of its Secret, by key."""
+    user: aws.iam.User
+    """Only for a kind that has a user."""
 
     def __init__(
         self,
@@ -32,8 +43,17 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
         spec: S,
         opts: pulumi.ResourceOptions | None = None,
         neighbours: ResourceFinder | None = None,
+        *,
+        inputs: ByClass | None = None,
     ) -> None:
-        """Declares the resources. Components that refer to each other share `neighbours`."""
+        """Declares the resources. Components that refer to each other share `neighbours`.
+
+        `inputs` has, by resource class, arguments that replace the spec's and may be outputs.
+        """
+        require_plain(name, "name", "Write it as plain text.")
+        # Again, since a copy of a spec is not validated.
+        require_plain(spec, type(spec).__name__, OUTPUT_REMEDY)
+        self._extra = ExtraInputs(inputs or {}, [part.type for part in spec.parts()])
         self.spec = spec
         self._neighbours = neighbours or Neighbours()
         self._parts = {part.key: part for part in spec.parts()}
@@ -85,7 +105,7 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
             options.delete_before_replace = not TYPES[part.type].is_created_first
         if part.after:
             options.depends_on = self._neighbours.among(part.after)
-        inputs: Any = args.props
+        inputs: Any = self._extra.over(args)
         names = self.spec.left_alone(part.key)
         if ignored := [*(options.ignore_changes or ()), *map(to_camel, names)]:
             # The provider works `tagsAll` out from the declared tags, even if those are ignored.
@@ -110,6 +130,7 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
         name, home = spec.identifier, spec.home
         # Forced, or a retired key that is still on the user would keep it from being deleted.
         user = aws.iam.User(name, name=name, force_destroy=True, tags=home.tags, opts=self.child())
+        self.user = user
         aws.iam.AccessKey(name, user=user.name, opts=self.child())
         arns: dict[str, pulumi.Input[str]] = {
             f"{name}-{policy}": home.aws_policy(policy) for policy in spec.user.aws_policies

@@ -3,7 +3,8 @@
 import pulumi_aws as aws
 
 from moorings.integrations.aws_resources.components.base import Component
-from moorings.integrations.aws_resources.kinds.dynamodb import TablesSpec
+from moorings.integrations.aws_resources.kinds.dynamodb import TABLE, TablesSpec
+from moorings.integrations.aws_resources.spec import Attribute, Outputs
 
 
 class Tables(Component[TablesSpec]):
@@ -22,3 +23,11 @@ class Tables(Component[TablesSpec]):
             )
             for table in self.spec.tables
         }
+
+    def shown_outputs(self) -> Outputs:
+        """Adds each table's name as `<name>_table`, unless the spec has chosen the keys."""
+        unnamed = () if self.spec.names_by_key else self.spec.tables
+        names = {
+            f"{table.name}_table": Attribute(TABLE, table.name, ("name",)) for table in unnamed
+        }
+        return {**names, **self.spec.outputs()}

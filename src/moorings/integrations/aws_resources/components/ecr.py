@@ -9,13 +9,15 @@ from moorings.integrations.aws_resources.kinds.ecr import RepositorySpec
 class Repository(Component[RepositorySpec]):
     TYPE = "moorings:aws:Repository"
 
+    repository: aws.ecr.Repository | aws.ecrpublic.Repository
+
     def declare(self) -> None:
         name, home = self.spec.identifier, self.spec.home
         if self.spec.is_public:
-            aws.ecrpublic.Repository(
+            self.repository = aws.ecrpublic.Repository(
                 name, region=home.region, repository_name=name, tags=home.tags, opts=self.child()
             )
         else:
-            aws.ecr.Repository(
+            self.repository = aws.ecr.Repository(
                 name, region=home.region, name=name, tags=home.tags, opts=self.child()
             )

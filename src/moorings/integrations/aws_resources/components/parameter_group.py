@@ -15,7 +15,7 @@ class ParameterGroup(Component[ParameterGroupSpec]):
         spec = self.spec
         group = aws.rds.ParameterGroup if spec.service == "rds" else aws.elasticache.ParameterGroup
         parameters: list[Any] = [parameter.inputs() for parameter in spec.parameters]
-        group(
+        self.group = group(
             spec.key.name,
             region=spec.home.region,
             name=spec.identifier,

@@ -3,7 +3,8 @@
 import pulumi_aws as aws
 
 from moorings.integrations.aws_resources.components.base import Component
-from moorings.integrations.aws_resources.kinds.sqs import QueuesSpec
+from moorings.integrations.aws_resources.kinds.sqs import QUEUE, QueuesSpec
+from moorings.integrations.aws_resources.spec import Attribute, Outputs
 
 
 class Queues(Component[QueuesSpec]):
@@ -23,3 +24,9 @@ class Queues(Component[QueuesSpec]):
             )
             for queue in self.spec.queues
         }
+
+    def shown_outputs(self) -> Outputs:
+        """Adds each queue's URL as `<name>_url`, unless the spec has chosen the keys."""
+        unnamed = () if self.spec.names_by_key else self.spec.queues
+        urls = {f"{queue.name}_url": Attribute(QUEUE, queue.name, ("url",)) for queue in unnamed}
+        return {**urls, **self.spec.outputs()}
