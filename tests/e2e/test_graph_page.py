@@ -8,6 +8,7 @@ from benchmarks.fleets import build
 from moorings.report.graph_document import html_page
 from moorings.report.graph_looks import LOOKS
 from tests.support import topology
+from tests.support.backend_history import Backend, alder_and, commit_of
 from tests.support.browser import GraphPage, open_browser
 from tests.support.fleet import Fleet, offline_id
 from tests.support.flows import with_broken_flows
@@ -70,6 +71,23 @@ def test_each_state_is_painted_in_its_colour_with_its_line_and_its_word(view, es
     )
     assert all(painted)
     assert "DescribeVpcs as account locked: denied" in page.panel
+
+
+def test_a_page_of_the_past_has_its_time_and_commit_and_nothing_healthy(browser, tmp_path):
+    backend = Backend(alder_and("db", "cache").link("alder", "db"), tmp_path).apply(3)
+    backend.fleet.link("alder", "cache")
+    backend.apply(10).run("graph", "--at=2025-03-10 12:05", "--out", tmp_path / "then.html")
+    page = GraphPage(browser, tmp_path / "then.html")
+    caption = page.tab.inner_text("#caption")
+    assert ("2025-03-10T12:05:00Z" in caption, commit_of(3)[:12] in caption) == (True, True)
+    assert page.each(".label", "e.data('label')") == ["uncertain"]
+    assert ("1 applied link" in page.panel, "healthy" in page.tab.inner_text("body")) == (
+        True,
+        False,
+    )
+    page.click("edge", "alder-to-db")
+    assert backend.id_of("alder-to-db") in page.panel
+    page.close()
 
 
 def test_clicks_show_details(view, estate):

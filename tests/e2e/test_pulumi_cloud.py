@@ -61,6 +61,19 @@ def test_a_stack_lives_in_pulumi_cloud_with_tags_links_and_history(rig):
 
         [failed] = history("--failed").json["updates"]
         assert (failed["url"], failed["items"]) == (f"{PAGE}/updates/2", ["alder-to-db", "renamed"])
+
+        def applied_at(time, **options):
+            found = rig.run("status", "--format=json", f"--at={time}", **options).json
+            return [link["name"] for link in found["links"]], [u["url"] for u in found["updates"]]
+
+        # The first update is put a day back, and gets the message of a release without deeds.
+        first = cloud.stacks[STACK].updates[0]
+        first |= {key: first[key] - 86400 for key in ("startTime", "endTime")}
+        first["message"] = first["message"].partition("\nItem: ")[0]
+        reader = {"PULUMI_ACCESS_TOKEN": READER}
+        assert applied_at("12h", env=reader) == (["alder-to-db"], [f"{PAGE}/updates/1"])
+        assert any(path.endswith(f"{STACK}/export/1?") for _, path in cloud.seen)
+        assert applied_at("2d") == ([], [])
         # An edit of the state is listed as an update too, and must not hide the failed one.
         edit = {"kind": "import", "result": "succeeded", "startTime": 3_000_000_000}
         cloud.stacks[STACK].updates += [edit] * 12
@@ -68,9 +81,11 @@ def test_a_stack_lives_in_pulumi_cloud_with_tags_links_and_history(rig):
         assert summary["last_result"] == "failed"
         later = {"kind": "refresh", "result": "succeeded", "startTime": 4_000_000_000}
         cloud.stacks[STACK].updates += [later | {"version": number} for number in range(3, 63)]
-        found = history("--connection=alder-to-db")
+        cloud.stacks[STACK].updates.append(later | {"kind": "update", "version": 63})
+        found = history("--connection=db")
         assert [update["version"] for update in found.json["updates"]] == [2, 1]
-        assert "60 updates" in found.said("unrecorded_items")
+        assert found.json["updates"][1]["deeds"][0]["op"] == "create"
+        assert "1 update did not record" in found.said("unrecorded_items")
 
         kept = (path for path in rig.sandbox.folder.glob("pulumi-home/**/*") if path.is_file())
         assert not any(b"pul-may" in path.read_bytes() for path in kept)

@@ -60,7 +60,9 @@ def _app(service):  # noqa: C901
         name = _body()["stackName"]
         if name in stacks:
             return {"code": 409, "message": f"Conflict: stack '{name}' already exists"}, 409
-        stacks[name] = SimpleNamespace(deployment={}, updates=[], tags=_body().get("tags", {}))
+        stacks[name] = SimpleNamespace(
+            deployment={}, updates=[], versions={}, tags=_body().get("tags", {})
+        )
         return {}
 
     @app.get(at)
@@ -84,11 +86,22 @@ def _app(service):  # noqa: C901
     def export(name):
         return {"version": 3, "deployment": stacks[name].deployment}
 
+    @app.get(f"{at}/export/<int:version>")
+    def export_version(name, version):
+        if version not in stacks[name].versions:
+            abort(404)
+        return {"version": 3, "deployment": stacks[name].versions[version]}
+
+    def keep(name, deployment):
+        """The newest update's version has the stack's state."""
+        stacks[name].deployment = stacks[name].versions[len(stacks[name].updates)] = deployment
+
     @app.post(f"{at}/import")
     def import_(name):
-        stacks[name].deployment = _body()["deployment"]
-        update = {"kind": "import", "result": "succeeded", "startTime": int(time.time())}
+        now = int(time.time())
+        update = {"kind": "import", "result": "succeeded", "startTime": now, "endTime": now}
         stacks[name].updates.append(update | {"version": len(stacks[name].updates) + 1})
+        keep(name, _body()["deployment"])
         return {"updateId": "import"}
 
     @app.get(f"{at}/update/<key>")
@@ -107,13 +120,14 @@ def _app(service):  # noqa: C901
         if update["kind"] == "update":
             update["version"] = len(updates) + 1
             updates.append(update)
+            keep(name, stacks[name].deployment)
             stacks[name].tags = _body()["tags"]
         return {"version": len(updates), "token": _LEASE.split()[1]}
 
     @app.route(f"{at}/<kind>/<key>/<path:call>", methods=["POST", "PATCH"])
     def proceed(name, kind, key, call):
         if call == "checkpoint":
-            stacks[name].deployment = _body()["deployment"]
+            keep(name, _body()["deployment"])
         elif call == "complete":
             begun[key] |= {"result": _body()["status"], "endTime": int(time.time())}
         return {"token": _LEASE.split()[1]}

@@ -2,17 +2,21 @@
 
 import hashlib
 import json
+from dataclasses import replace
+from datetime import UTC, datetime
 from importlib.resources import files
 
 import pytest
 
 from moorings.report.graph_looks import LOOKS
 from moorings.support.redaction import conceal
-from moorings.topology.model import State
+from moorings.topology.model import Stamp, State
 from tests.support.commands import moorings
 from tests.support.fleet import pair
+from tests.support.git import Repository
 from tests.support.topology import AWKWARD_NAMES, Estate, awkwardly_named, every_state, hub
 
+STAMP = Stamp(datetime(2026, 3, 1, 14, 30, tzinfo=UTC), "c0ffee" * 6 + "abcd")
 OPENINGS = {
     "mermaid": "flowchart LR\n",
     "text": "flowchart LR\n",
@@ -30,7 +34,8 @@ def show(tmp_path, monkeypatch):
 
     def use(estate):
         monkeypatch.setattr(
-            "moorings.topology.read_topology", lambda _, c, with_flows: estate.topology(c)
+            "moorings.topology.read_topology",
+            lambda _, c, with_flows: replace(estate.topology(c), stamp=STAMP),
         )
 
     use(Estate(pair(), tmp_path).apply())
@@ -41,6 +46,22 @@ def show(tmp_path, monkeypatch):
 def test_the_flag_beats_the_setting(show, kind):
     result = moorings("graph", "--format", kind, env={"MOORINGS_FORMAT": "json"})
     assert (result.out.startswith(OPENINGS[kind]), result.err) == (True, "")
+
+
+@pytest.mark.parametrize("kind", OPENINGS)
+def test_every_format_has_its_time_and_commit(show, kind):
+    text = moorings("graph", "--format", kind).out.replace("#58;", ":")
+    assert ("2026-03-01T14:30:00Z" in text, "c0ffeec0ffee" in text) == (True, True)
+
+
+def test_the_commit_is_the_inventorys_and_local_edits_show(tmp_path):
+    estate, begun = Estate(pair(), tmp_path).apply(), datetime.now(UTC)
+    assert estate.topology(inventory=tmp_path).stamp.commit is None
+    commit = Repository(tmp_path).commit()
+    stamp = estate.topology(inventory=tmp_path).stamp
+    assert (stamp.commit, stamp.time >= begun, stamp.is_past) == (commit, True, False)
+    estate.fleet["alder"]["description"] = "edited"
+    assert estate.topology(inventory=tmp_path).stamp.commit == f"{commit}-dirty"
 
 
 @pytest.mark.parametrize("kind", ["text", "json", "markdown"])

@@ -133,10 +133,19 @@ def drift(
 @command(*SELECTION, "format", "backend", "org", *COMMON)
 def history(
     current: Session,
-    since: Annotated[str | None, option("--since WHEN", "Such as 12h, 7d or 2026-03-01.")] = None,
+    since: Annotated[
+        str | None,
+        option("--since WHEN", "Such as 12h, tuesday, 2026-03-01 or '2026-03-01 14:30', in UTC."),
+    ] = None,
+    until: Annotated[str | None, option("--until WHEN", "Likewise. A day is included.")] = None,
     failed: Annotated[bool, option("--failed", "Only updates that failed.")] = False,
     connection: Annotated[
-        str | None, option("--connection NAME", "Only updates that changed it.")
+        list[str] | None,
+        option(
+            "--connection --cluster --vpc NAME",
+            "Only updates that changed this connection, cluster or VPC. It takes ids too. "
+            "Give two for the links between them.",
+        ),
     ] = None,
     limit: Annotated[int, option("--limit N", "Updates per page.", min=1)] = 20,
     page: Annotated[int, option("--page N", "1 is the newest.", min=1)] = 1,
@@ -145,8 +154,9 @@ def history(
     from moorings import api
     from moorings.operations.history import Query
     from moorings.report.history import history_json, history_lines
-    from moorings.support.times import moment
+    from moorings.support.times import period
 
-    query = Query(moment(since) if since else None, failed, connection, limit, page)
+    first, last = period(since).first if since else None, period(until).last if until else None
+    query = Query(first, failed, connection, limit, page, until=last)
     found = api.history(current.settings, query)
     current.finish(history_json(found, query), history_lines(found, query), found.problems)

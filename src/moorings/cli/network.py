@@ -1,6 +1,7 @@
 """The commands that inspect the network: `status` and `graph`."""
 
 import sys
+from collections.abc import Collection
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,6 +19,14 @@ _LINKS = ("inventory", "account", "exclude_account")
 _Focus = Annotated[
     list[str] | None,
     option("--cluster --vpc NAME", "Only the links of this cluster or VPC file. Repeatable."),
+]
+_At = Annotated[
+    str | None,
+    option(
+        "--at WHEN",
+        "Show what was applied then, from the backend's history. Such as 3d, tuesday or "
+        "'2026-03-01 14:30', in UTC. A day means its end.",
+    ),
 ]
 
 
@@ -43,6 +52,7 @@ _ENDINGS = {
 def status(
     current: Session,
     cluster: _Focus = None,
+    at: _At = None,
     detailed_exitcode: Annotated[
         bool, option("--detailed-exitcode", "Exit with 4 if any link is not healthy.")
     ] = False,
@@ -50,16 +60,24 @@ def status(
     """List each peering on one line, with its state and what is wrong."""
     from moorings.report.status import status_json, status_lines, status_markdown
     from moorings.topology import read_topology
-    from moorings.topology.model import State
 
-    topology = read_topology(current.settings, cluster or ())
-    is_healthy = all(peering.state is State.HEALTHY for peering in topology.peerings)
-    code = 4 if detailed_exitcode and not is_healthy else 0
+    if at is None:
+        topology = read_topology(current.settings, cluster or ())
+    else:
+        topology = _applied_at(current, at, cluster or ())
+    code = 4 if detailed_exitcode and not all(each.is_usual for each in topology.peerings) else 0
     if current.wants_markdown:
         print(status_markdown(topology))
         current.complain(topology.problems)
         raise typer.Exit(1 if errors_in(topology.problems) else code)
     current.finish(status_json(topology), status_lines(topology), topology.problems, otherwise=code)
+
+
+def _applied_at(current: Session, at: str, clusters: Collection[str]) -> "Topology":
+    from moorings.support.times import period
+    from moorings.topology import read_past_topology
+
+    return read_past_topology(current.settings, period(at), clusters)
 
 
 def _choose_error_format(flags: dict[str, Any]) -> None:
@@ -84,6 +102,7 @@ def graph(
     ] = None,
     out: Annotated[Path | None, option("--out FILE", "Write it there, not to stdout.")] = None,
     cluster: _Focus = None,
+    at: _At = None,
 ) -> None:
     """Draw the VPCs by account, each peering in its state, and the broken flows."""
     from moorings.report.graph_looks import tally
@@ -93,7 +112,10 @@ def graph(
     kind = kind or (_kind_of(out) if out else Kind(current.settings.format))
     if kind is Kind.HTML and not out and sys.stdout.isatty():
         raise Failure.of("usage", "the page is no use on a terminal", "Pass --out FILE.html.")
-    topology = read_topology(current.settings, cluster or (), with_flows=True)
+    if at is None:
+        topology = read_topology(current.settings, cluster or (), with_flows=True)
+    else:
+        topology = _applied_at(current, at, cluster or ())
     text, warnings = _render(topology, kind)
     if out:
         write_text(out, text, "--out")

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Protocol, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -22,6 +23,9 @@ class Store(Protocol):
         """Returns all keys below a prefix that ends in a slash."""
 
     def get(self, key: str) -> bytes | None: ...
+
+    def modified(self, key: str) -> datetime | None:
+        """Returns when the object was last written, or None if it is absent."""
 
     def put(self, key: str, data: bytes) -> None: ...
 
@@ -56,6 +60,11 @@ class FolderStore:
     def get(self, key: str) -> bytes | None:
         with self._reporting("read"), contextlib.suppress(FileNotFoundError):
             return (self.root / key).read_bytes()
+        return None
+
+    def modified(self, key: str) -> datetime | None:
+        with self._reporting("read"), contextlib.suppress(FileNotFoundError):
+            return datetime.fromtimestamp((self.root / key).stat().st_mtime, UTC)
         return None
 
     def put(self, key: str, data: bytes) -> None:
@@ -130,6 +139,13 @@ class BucketStore:
             reply = s3.get_object(Bucket=self._url.bucket, Key=self._url.prefix + key)
             return bytes(reply["Body"].read())
         return None
+
+    def modified(self, key: str) -> datetime | None:
+        whole = self._url.prefix + key
+        with self._calling("s3:ListBucket") as s3:
+            listed = s3.list_objects_v2(Bucket=self._url.bucket, Prefix=whole, MaxKeys=1)
+        found = (item for item in listed.get("Contents", []) if item["Key"] == whole)
+        return next((item["LastModified"] for item in found), None)
 
     def put(self, key: str, data: bytes) -> None:
         with self._calling("s3:PutObject") as s3:

@@ -12,19 +12,21 @@ from moorings.topology.model import Box, Peering, State, Topology
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 _LONGEST_LINE = 200
 _ACCOUNT = Style(looks.ACCOUNT_OUTLINE, fill=looks.ACCOUNT_FILL, text=looks.TEXT)
+_CAPTION = Style(looks.VPC_FILL, fill=looks.VPC_FILL, text=looks.TEXT)
 
 
 def dot_lines(topology: Topology) -> Iterator[str]:
     ids = {network.key: f"n{number}" for number, network in enumerate(topology.networks)}
     yield "digraph peerings {"
     yield '  graph [rankdir=LR, fontname="Helvetica", fontsize=11, ranksep=1];'
+    yield f"  graph [label={_quoted(*looks.caption(topology))}, labelloc=b];"
     yield f'  node [shape=box, fontname="Helvetica", fontsize=11, color="{looks.OUTLINE}"];'
     yield '  edge [fontname="Helvetica", fontsize=10];'
     for number, account in enumerate(topology.accounts):
         yield f"  subgraph cluster_{number} {{"
         yield (
             f"    graph [label={_quoted(looks.account_title(account))}, "
-            f'style="rounded,filled", color="{looks.ACCOUNT_OUTLINE}", '
+            f'labelloc=t, style="rounded,filled", color="{looks.ACCOUNT_OUTLINE}", '
             f'fillcolor="{looks.ACCOUNT_FILL}"];'
         )
         for network in topology.networks:
@@ -42,7 +44,7 @@ def dot_lines(topology: Topology) -> Iterator[str]:
 def _dot_node(network: Box) -> str:
     style = ["filled"]
     style += ["rounded"] if network.kind == "cluster" else []
-    style += [] if network.presence == "found" else ["dashed"]
+    style += ["dashed"] if looks.is_sketched(network) else []
     return (
         f'label={_quoted(*looks.network_lines(network))}, style="{",".join(style)}", '
         f'fillcolor="{looks.fill_of(network)}", tooltip={_quoted(network.key)}'
@@ -50,7 +52,7 @@ def _dot_node(network: Box) -> str:
 
 
 def _dot_edge(peering: Peering) -> str:
-    look, words = looks.LOOKS[peering.state], looks.states_in_words(peering)
+    look, words = looks.look_of(peering), looks.states_in_words(peering)
     style = "solid" if not look.dashes else "dashed" if look.dashes[0] > 4 else "dotted"
     attributes = [
         f'class="{peering.state}", color="{look.colour}", penwidth={look.width}, style={style}',
@@ -78,15 +80,17 @@ def _quoted(*lines: str) -> str:
 
 
 def flowchart(topology: Topology) -> Flowchart:
+    # A node, since not every forge's Mermaid draws a title.
+    caption = Node("caption", looks.caption(topology), style=_CAPTION)
     return Flowchart(
-        [_mermaid_node(network) for network in topology.networks],
+        [*map(_mermaid_node, topology.networks), caption],
         [*map(_mermaid_edge, topology.peerings), *map(_mermaid_arrow, looks.flow_arrows(topology))],
         [Group(str(a.id), looks.account_title(a), _ACCOUNT) for a in topology.accounts],
     )
 
 
 def _mermaid_node(network: Box) -> Node:
-    dashes = () if network.presence == "found" else (4, 3)
+    dashes = (4, 3) if looks.is_sketched(network) else ()
     return Node(
         network.key,
         looks.network_lines(network),
@@ -97,7 +101,7 @@ def _mermaid_node(network: Box) -> Node:
 
 
 def _mermaid_edge(peering: Peering) -> Edge:
-    look = looks.LOOKS[peering.state]
+    look = looks.look_of(peering)
     return Edge(
         *peering.ends,
         looks.states_in_words(peering),

@@ -13,7 +13,8 @@ from moorings.report import graph_looks as looks
 from moorings.report.drift import drift_line, finding_json
 from moorings.report.problems import problem_json, problems_json
 from moorings.support.redaction import scrub
-from moorings.topology.model import BrokenFlow, Peering, State, Topology
+from moorings.support.times import stamp
+from moorings.topology.model import BrokenFlow, PastState, Peering, Stamp, State, Topology
 
 _SCRIPTS = ("vendor/cytoscape.min.js", "layout.js", "picture.js", "panel.js", "page.js")
 # Cytoscape adds this rule to the page itself.
@@ -22,6 +23,7 @@ _LIBRARY_STYLE = ".__________cytoscape_container { position: relative; }"
 
 def topology_json(topology: Topology) -> dict[str, Any]:
     document = {
+        **stamp_json(topology.stamp),
         "selection": topology.selection,
         "accounts": [asdict(account) for account in topology.accounts],
         "vpcs": [asdict(network) for network in topology.networks],
@@ -30,6 +32,15 @@ def topology_json(topology: Topology) -> dict[str, Any]:
         **problems_json(topology.problems),
     }
     return {key: scrubbed(value) for key, value in document.items()}
+
+
+def stamp_json(made: Stamp) -> dict[str, Any]:
+    return {
+        "time": stamp(made.time),
+        "commit": made.commit,
+        "source": "history" if made.is_past else "live",
+        "updates": [asdict(each) | {"ended": stamp(each.ended)} for each in made.updates or ()],
+    }
 
 
 def scrubbed(value: Any) -> Any:
@@ -76,6 +87,7 @@ def html_page(topology: Topology) -> str:
     # With no `<` in it, no name can end the element or open a comment.
     data = json.dumps(topology_json(topology) | {"looks": _looks(topology)}).replace("<", "\\u003c")
     return Template(_asset("page.html")).substitute(
+        time=stamp(topology.stamp.time),
         policy=policy,
         style=style,
         data=data,
@@ -84,13 +96,16 @@ def html_page(topology: Topology) -> str:
 
 
 def _looks(topology: Topology) -> object:
+    is_past = topology.stamp.is_past
+    of_links = looks.PAST_LOOKS if is_past else looks.LOOKS
     return scrubbed(
         {
             "states": {
-                name: asdict(look)
-                for name, look in (*looks.LOOKS.items(), *looks.FLOW_LOOKS.items())
+                name: asdict(look) for name, look in (*of_links.items(), *looks.FLOW_LOOKS.items())
             },
-            "ranks": [*looks.FLOW_LOOKS, *State],
+            "ranks": [*looks.FLOW_LOOKS, *State, *PastState],
+            "usual": PastState.APPLIED if is_past else State.HEALTHY,
+            "caption": looks.caption(topology),
             "arrows": [
                 {
                     "ends": (a.source, a.destination),

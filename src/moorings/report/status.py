@@ -9,12 +9,12 @@ from rich.text import Text
 
 from moorings.problems import errors_in
 from moorings.report.drift import drift_line
-from moorings.report.graph_document import scrubbed
-from moorings.report.graph_looks import LOOKS, tally
-from moorings.support.markdown import code
+from moorings.report.graph_document import scrubbed, stamp_json
+from moorings.report.graph_looks import caption, look_of, tally
+from moorings.support.markdown import code, code_block
 from moorings.support.redaction import scrub
 from moorings.support.words import harmless, printable
-from moorings.topology.model import Peering, Topology
+from moorings.topology.model import PastState, Peering, Topology
 from moorings.topology.states import DRIFT_NOTE
 
 _HEADINGS = ("Name", "Ends", "Accounts", "Regions", "Id", "State", "What is wrong")
@@ -33,9 +33,11 @@ class _End:
 
 def status_lines(topology: Topology) -> Iterator[Text]:
     """Yields the headings and a line for each link. No cell is wrapped or cut."""
+    if topology.stamp.is_past:
+        yield from (Text(_one_line(line), "dim") for line in caption(topology))
     if not topology.peerings:
         return
-    headings = [heading.upper() for heading in _HEADINGS]
+    headings = [heading.upper() for heading in _headings(topology)]
     rows = [[*map(_one_line, _cells(*link))] for link in _links(topology)]
     widths = [max(map(cell_len, column)) for column in zip(headings, *rows, strict=True)]
 
@@ -46,7 +48,7 @@ def status_lines(topology: Topology) -> Iterator[Text]:
 
     yield Text(line(headings, "").plain, "bold")
     for peering, cells in zip(topology.peerings, rows, strict=True):
-        yield line(cells, LOOKS[peering.state].colour)
+        yield line(cells, look_of(peering).colour)
 
 
 def status_markdown(topology: Topology) -> str:
@@ -55,10 +57,15 @@ def status_markdown(topology: Topology) -> str:
         [cell if cell == "-" else code(cell).replace("|", "\\|") for cell in _cells(*link)]
         for link in _links(topology)
     ]
-    table = [_HEADINGS, ["---"] * len(_HEADINGS), *rows] if rows else []
+    table = [_headings(topology), ["---"] * len(_HEADINGS), *rows] if rows else []
     summary = f"**{tally(topology)}.**"
-    summary += f" Only {code(topology.selection)}." if topology.selection else ""
-    summary += " The run had errors, so links may be missing." * bool(errors_in(topology.problems))
+    if topology.stamp.is_past:
+        summary += f"\n\n{code_block(map(_one_line, caption(topology)))}"
+    else:
+        summary += f" Only {code(topology.selection)}." if topology.selection else ""
+        summary += " The run had errors, so links may be missing." * bool(
+            errors_in(topology.problems)
+        )
     return "\n".join((summary, "", *(f"| {' | '.join(row)} |" for row in table))).strip()
 
 
@@ -72,14 +79,20 @@ def status_json(topology: Topology) -> dict[str, Any]:
             "status": peering.status,
             "state": peering.state,
             "states": peering.states,
-            "wrong": _reasons(peering),
+            "wrong": [] if peering.state is PastState.APPLIED else _reasons(peering),
+            "notes": peering.notes,
             "stack": peering.stack,
             "file": peering.origin and peering.origin.file,
             "line": peering.origin and peering.origin.line,
         }
         for peering, requester, accepter in _links(topology)
     ]
-    return {"selection": scrub(topology.selection), "links": scrubbed(links)}
+    document = {**stamp_json(topology.stamp), "selection": topology.selection, "links": links}
+    return dict(scrubbed(document))
+
+
+def _headings(topology: Topology) -> tuple[str, ...]:
+    return (*_HEADINGS[:-1], "Notes") if topology.stamp.is_past else _HEADINGS
 
 
 def _links(topology: Topology) -> Iterator[tuple[Peering, _End, _End]]:

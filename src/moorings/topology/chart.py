@@ -2,16 +2,21 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import get_args
 
 from moorings.context import Context
 from moorings.engine.stacks.selection import selection_in_words
 from moorings.inventory import Inventory, models
 from moorings.problems import Failure, Problem, errors_in, in_reading_order
+from moorings.settings import Settings
+from moorings.sources.opening import checkout_of
+from moorings.sources.snapshot import Snapshot
+from moorings.support import git
 from moorings.topology.broken_flows import BrokenFlows
 from moorings.topology.evidence import StackStates
 from moorings.topology.gather import Gathering
-from moorings.topology.model import Account, Box, Presence, Topology
+from moorings.topology.model import Account, Box, Presence, Stamp, Topology
 from moorings.topology.states import describe
 
 _NOTHING = Problem(
@@ -30,6 +35,7 @@ def chart(
     *,
     with_flows: bool = False,
 ) -> Topology:
+    stamp = Stamp(datetime.now(UTC), _commit_of(context))
     gathering = Gathering(context, stacks, clusters)
     evidence = gathering.evidence()
     networks = _best_known(t.box for each in evidence for t in each.terminals)
@@ -38,8 +44,6 @@ def chart(
         for p in map(describe, evidence)
     ]
     problems = [*gathering.problems, *(p for peering in peerings for p in peering.problems)]
-    focus = (f"--cluster {name}" for name in sorted({*clusters}))
-    selection = " ".join((selection_in_words(context.settings), *focus)).strip()
     if not (peerings or errors_in(problems)):
         remedy = _NOTHING.remedy if context.settings.account else _TO_DISCOVER
         problems.append(replace(_NOTHING, remedy=remedy))
@@ -48,7 +52,8 @@ def chart(
         tuple(sorted({*networks.values()}, key=lambda box: (box.name, box.key))),
         tuple(sorted(peerings, key=lambda peering: (peering.name, peering.key))),
         in_reading_order(problems),
-        selection,
+        selection_of(context.settings, clusters),
+        stamp=stamp,
     )
     if not with_flows:
         return topology
@@ -58,6 +63,20 @@ def chart(
         return gathering.focus.takes_box(box) and (has_all_accounts or box.key in networks)
 
     return _with_flows(topology, context, BrokenFlows(context, is_wanted))
+
+
+def selection_of(settings: Settings, clusters: Collection[str]) -> str:
+    """Returns the options that leave links out."""
+    focus = (f"--cluster {name}" for name in sorted({*clusters}))
+    return " ".join((selection_in_words(settings), *focus)).strip()
+
+
+def _commit_of(context: Context) -> str | None:
+    if isinstance(context.inventory, Snapshot):
+        return context.inventory.commit
+    folder = checkout_of(context.settings)
+    head = git.head_commit(folder) if folder else None
+    return head.sha + "-dirty" * head.is_modified if head else None
 
 
 def _with_flows(topology: Topology, context: Context, broken: BrokenFlows) -> Topology:

@@ -1,14 +1,18 @@
 """The topology as plain values. Every format of `graph` and `status` renders these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Literal
 
 from moorings.contract.integration import Drift
 from moorings.problems import Origin, Problem
 
-Presence = Literal["found", "absent", "unknown", "outside"]
-"""`unknown`: its lookup failed. `outside`: it is known only as the far end of a link."""
+Presence = Literal["found", "absent", "unknown", "outside", "recorded"]
+"""`unknown`: its lookup failed. `outside`: it is known only as the far end of a link.
+
+`recorded`: it is from a stack's history, and was not looked up.
+"""
 
 
 class State(StrEnum):
@@ -22,6 +26,14 @@ class State(StrEnum):
     UNMANAGED = "unmanaged"
     UNROUTED = "unrouted"
     HEALTHY = "healthy"
+
+
+class PastState(StrEnum):
+    """What a stack's history says of a link, by rank. None tells whether it carried traffic."""
+
+    UNCERTAIN = "uncertain"
+    PARTIAL = "partial"
+    APPLIED = "applied"
 
 
 @dataclass(frozen=True)
@@ -68,7 +80,7 @@ def carries(routes: Routes) -> bool:
 class Peering:
     key: str
     name: str
-    states: tuple[State, ...]
+    states: tuple[State | PastState, ...]
     """All that apply, by rank."""
     requester: str
     """A box's key."""
@@ -87,8 +99,13 @@ class Peering:
     problems: tuple[Problem, ...] = ()
 
     @property
-    def state(self) -> State:
+    def state(self) -> State | PastState:
         return self.states[0]
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether there is nothing to point out about it."""
+        return self.state in (State.HEALTHY, PastState.APPLIED)
 
     @property
     def ends(self) -> tuple[str, str]:
@@ -113,6 +130,33 @@ class BrokenFlow:
 
 
 @dataclass(frozen=True)
+class LastUpdate:
+    """The update that a stack had last finished at some time."""
+
+    stack: str
+    ended: datetime
+    result: str
+    commit: str | None
+    version: int | None
+    url: str | None
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """Which time and which commit a topology shows."""
+
+    time: datetime
+    commit: str | None
+    """The inventory's, with `-dirty` for local edits. Of the past, that of the newest update."""
+    updates: tuple[LastUpdate, ...] | None = None
+    """Newest first. None unless the topology is from the stacks' history."""
+
+    @property
+    def is_past(self) -> bool:
+        return self.updates is not None
+
+
+@dataclass(frozen=True)
 class Topology:
     accounts: tuple[Account, ...]
     networks: tuple[Box, ...]
@@ -121,3 +165,4 @@ class Topology:
     selection: str = ""
     """The options that left links out."""
     broken_flows: tuple[BrokenFlow, ...] = ()
+    stamp: Stamp = field(default_factory=lambda: Stamp(datetime.now(UTC), None), compare=False)

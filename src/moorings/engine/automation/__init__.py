@@ -13,6 +13,7 @@ and 3.260.0, and with the SDK that requirements-dev.lock pins.
 - `raw_state`: the official plugins' raw state delta, and that they can do without it.
 - `reading`: a refresh imports a resource that has only an id, and the legacy refresh diff.
 - `trace`: the SDK's mock monitor, and its wire format for secrets and unknown values.
+- `update_log`: a folder or S3 backend's history has a checkpoint beside each update's summary.
 - `worker`: the order and numbering of engine events, the wording of plan violations, the commands
   that the SDK's `Stack` runs around an update, and `pulumi.log.debug`.
 - `workspace`: the wording of the errors for a state that is too new or a wrong passphrase.

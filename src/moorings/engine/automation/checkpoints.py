@@ -8,6 +8,7 @@ import gzip
 import json
 import re
 import zlib
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from enum import Enum
 from typing import Any, Final
@@ -59,6 +60,10 @@ class Files:
         """Lists the stacks, including those with a lost state, so that opening them fails."""
         lost = (stack for stack in self._others if self._is_lost(stack))
         return sorted({*self._live, *lost})
+
+    def removed_stacks(self) -> list[str]:
+        """Lists the stacks of which only backups are left."""
+        return sorted(self._others.keys() - set(self.stack_names()))
 
     def checkpoint(self, stack: str) -> str | None:
         """Returns the key of the stack's state file, or None if there is no such stack."""
@@ -133,9 +138,47 @@ def updates(store: Store, stack: str, page: int, size: int) -> list[dict[str, An
     for key in sorted(keys, reverse=True)[(page - 1) * size : page * size]:
         if not (update := _parsed(store.get(key) or b"")):
             return UNSURE
-        times = {name: _time(update[name]) for name in ("startTime", "endTime") if update.get(name)}
-        found.append({name: update[name] for name in _UPDATE_FIELDS if name in update} | times)
+        found.append(_summary(update))
     return found
+
+
+def history_keys(store: Store, stack: str) -> list[str]:
+    """Lists the files of a stack's history, which the old layout has one folder higher."""
+    return store.keys(_history_of(stack)) or store.keys(f".pulumi/history/{stack}/")
+
+
+def summary_in(data: bytes, key: str) -> dict[str, Any] | Unsure:
+    """Returns the update in a file of the history, as `updates` does."""
+    if data.startswith(_ZSTD):
+        return UNSURE
+    update = _parsed(data)
+    if not ({"kind", "result"} <= update.keys() and isinstance(update.get("startTime"), int)):
+        remedy = "Restore it from a backup of the backend, or move it out of there."
+        raise Failure.of("state_damaged", f"the history file {key} is damaged", remedy)
+    return _summary(update)
+
+
+def deployment_in(data: bytes) -> dict[str, Any] | Unsure | None:
+    """Returns the state in a checkpoint of the history, or None if the file is damaged."""
+    file = _parsed(data)
+    version, content = file.get("version"), file.get("checkpoint")
+    if data.startswith(_ZSTD) or (isinstance(version, int) and version > _WITH_FEATURES):
+        return UNSURE
+    checkpoint = {k.lower(): v for k, v in content.items()} if isinstance(content, dict) else {}
+    latest = checkpoint.get("latest") or {}
+    return latest if "stack" in checkpoint and _is_deployment(latest) else None
+
+
+def write_copies(
+    store: Store, stack: str, checkpoint: bytes | None, summaries: Mapping[str, bytes]
+) -> None:
+    """Makes a throwaway backend of files from another's history, for the CLI to read them."""
+    write_new_backend(store, stack, None)
+    if checkpoint:
+        store.delete(f"{_OURS}{stack}.json")
+        store.put(f"{_OURS}{stack}.json{'.zst' * checkpoint.startswith(_ZSTD)}", checkpoint)
+    for key, data in summaries.items():
+        store.put(_history_of(stack) + key.rpartition("/")[2], data)
 
 
 def write_new_backend(store: Store, stack: str, deployment: dict[str, Any] | None) -> None:
@@ -171,6 +214,11 @@ def _parsed(data: bytes) -> dict[str, Any]:
     except (ValueError, OSError, EOFError, zlib.error):
         return {}
     return content if isinstance(content, dict) else {}
+
+
+def _summary(update: Mapping[str, Any]) -> dict[str, Any]:
+    times = {name: _time(update[name]) for name in ("startTime", "endTime") if update.get(name)}
+    return {name: update[name] for name in _UPDATE_FIELDS if name in update} | times
 
 
 def _time(seconds: int) -> str:

@@ -143,10 +143,7 @@ class Workspace:
 
     def export(self) -> Deployment | None:
         """Returns the state with secrets in the clear, or None after a definite "not found"."""
-        store = self.backend.store
-        exported = checkpoints.Files(store).exported(self.stack) if store else UNSURE
-        if exported is UNSURE:
-            exported = self._export_unless_absent()
+        exported = self._stored()
         if exported is None:
             return None
         deployment = self._deltas.taken_from(exported.pop("deployment") or {})
@@ -158,6 +155,15 @@ class Workspace:
         # Newer engines list the format's features beside its version.
         self._envelope = exported
         return dict(deployment)
+
+    def export_sealed(self, version: int | None = None) -> Deployment | None:
+        """Returns the state with its secrets still encrypted. Pulumi Cloud has each `version`."""
+        if version:
+            asked = ("stack", "export", "--version", str(version))
+            exported = json.loads(self._on_stack(*asked, decrypting=False))
+        else:
+            exported = self._stored()
+        return None if exported is None else dict(exported.get("deployment") or {})
 
     def check_passphrase(self) -> None:
         """Fails for a wrong passphrase, by making a throwaway stack with this one's salt."""
@@ -259,6 +265,14 @@ class Workspace:
             copy.replace_state({**deployment, "secrets_providers": copy._key_from_init()})
         return copy
 
+    def copy_of_files(
+        self, checkpoint: bytes | None, summaries: Mapping[str, bytes]
+    ) -> "Workspace":
+        """Returns a throwaway stack made of files of the history that only the CLI can unpack."""
+        copy, store = self._throwaway(encryption.PASSPHRASE)
+        checkpoints.write_copies(store, self.stack, checkpoint, summaries)
+        return copy
+
     @property
     def _has_tags(self) -> bool:
         return bool(self.backend.org) or self.run.cli.version.compare(_SELF_MANAGED_TAGS) >= 0
@@ -269,6 +283,11 @@ class Workspace:
         org = ["--organization", self.backend.org] if self.backend.org else []
         listed = json.loads(self._pulumi("stack", "ls", "--json", *org, decrypting=False))
         return [{**stack, "name": stack["name"].rpartition("/")[2]} for stack in listed]
+
+    def _stored(self) -> dict[str, Any] | None:
+        store = self.backend.store
+        exported = checkpoints.Files(store).exported(self.stack) if store else UNSURE
+        return self._export_unless_absent() if exported is UNSURE else exported
 
     def _export_unless_absent(self) -> dict[str, Any] | None:
         with self._unless_absent():

@@ -72,11 +72,10 @@ class Finder:
             lambda backend: Workspace(run, backend).list_stacks()
         )
 
-    def names(self) -> set[str]:
-        """Returns the selected stacks that are declared, or that may exist."""
-        return select(
-            self._context, self._integrations, self._declared() | set(self._possibly_stored())
-        )
+    def names(self, also: Collection[str] = ()) -> set[str]:
+        """Returns the selected stacks that are declared, that may exist, or that `also` names."""
+        names = {*self._declared(), *self._possibly_stored(), *also}
+        return select(self._context, self._integrations, names)
 
     def workspace_of(self, name: str) -> Workspace | None:
         """Returns a workspace without reading the state, or None if there is no backend."""

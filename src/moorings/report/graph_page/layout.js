@@ -202,12 +202,15 @@ const Layout = (() => {
   }
 
   // A place near this share of a link's length where a label covers none of `boxes`.
-  function spotFor(size, points, share, boxes) {
-    return points
+  function spotFor(size, points, share, boxes, strangers) {
+    const spots = points
       .map((point, n) => ({ ...point, ...size, away: Math.abs(n / (points.length - 1) - share) }))
       .filter(({ away }) => away < 0.45)
-      .sort((a, b) => a.away - b.away)
-      .find((spot) => !boxes.some((box) => touches(spot, box)));
+      .sort((a, b) => a.away - b.away);
+    const isFree = (spot) => !boxes.some((box) => touches(spot, box));
+    const isAlone = ({ x, y }) =>
+      !strangers.some((point) => Math.abs(point.x - x) < size.width / 2 && Math.abs(point.y - y) < size.height / 2);
+    return spots.find((spot) => isFree(spot) && isAlone(spot)) ?? spots.find(isFree);
   }
 
   return { PADDING, place, curve, bendAround, entrance, spotFor };

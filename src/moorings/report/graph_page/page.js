@@ -135,6 +135,7 @@ byId("totals").textContent = [
 ]
   .filter(Boolean)
   .join(" · ");
+byId("caption").textContent = looks.caption.join(" ");
 byId("legend").append(...Object.entries(looks.states).map(legendButton).filter(Boolean));
 byId("search").oninput = ({ target }) => search(target.value);
 byId("zoom-in").onclick = () => picture.zoomBy(1.3);

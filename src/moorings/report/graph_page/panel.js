@@ -30,6 +30,7 @@ class Panel {
     absent: "There is no such VPC.",
     unknown: "It could not be looked up.",
     outside: "It is known only as the far end of a link, and was not looked at.",
+    recorded: "It is shown as a stack recorded it, with only the tables that Moorings routed.",
   };
 
   constructor(container, looks, { choose, hover }) {
@@ -37,8 +38,8 @@ class Panel {
   }
 
   list(links, { errors, warnings, vpcs, isNarrowed }) {
-    const [healthy, others] = [true, false].map((wanted) =>
-      links.filter(({ type, state }) => type === "link" && (state === "healthy") === wanted),
+    const [usual, others] = [true, false].map((wanted) =>
+      links.filter(({ type, state }) => type === "link" && (state === this.looks.usual) === wanted),
     );
     this.fill(
       this.folded(errors, "error", !isNarrowed),
@@ -47,7 +48,7 @@ class Panel {
       this.section(counted(vpcs.length, "VPC"), vpcs.map((vpc) => this.vpcRow(vpc))),
       this.flowSection(links),
       this.section(`${counted(others.length, "link")} to look at`, others.map((l) => this.linkRow(l))),
-      this.section(counted(healthy.length, "healthy link"), healthy.map((l) => this.linkRow(l))),
+      this.section(counted(usual.length, `${this.looks.usual} link`), usual.map((l) => this.linkRow(l))),
     );
   }
 
@@ -95,13 +96,14 @@ class Panel {
   side(role, vpc, routes) {
     const tables = Object.entries(routes ?? {});
     const routed = tables.filter(([, destinations]) => destinations.length).length;
+    const share = vpc.presence === "recorded" ? "" : `${routed} of `;
     const line = ([table, destinations]) =>
       element("li", {}, this.code(table), destinations.length ? ` → ${destinations.join(", ")}` : ": no route");
     return [
       element("h3", {}, `${role}: `, this.jump(vpc)),
       this.facts({
         ...this.vpcFacts(vpc),
-        Routes: routes ? `in ${routed} of ${counted(tables.length, "table")}` : "not seen",
+        Routes: routes ? `in ${share}${counted(tables.length, "table")}` : "not seen",
       }),
       element("ul", {}, tables.map(line)),
     ];

@@ -108,14 +108,15 @@ class Picture {
     });
   }
 
-  // Writes its state on each link that is not healthy, where that covers no text and no arrowhead.
+  // Writes its state on each link that stands out, where that covers no text and no arrowhead.
   label(links, boxes, bends, titles) {
     const pointsOf = (link) => Layout.curve(...link.ends.map((vpc) => boxes.get(vpc)), bends.get(link), 3);
     const arrowheads = links
       .filter((link) => link.isArrow)
       .map((link) => Layout.entrance(pointsOf(link), boxes.get(link.ends[1])));
+    const lines = links.map((link) => [link, pointsOf(link)]);
     const covered = [...boxes.values(), ...titles, ...arrowheads];
-    for (const link of links.filter(({ state }) => state !== "healthy")) {
+    for (const link of links.filter(({ state }) => state !== this.looks.usual)) {
       const alike = links.filter(({ state }) => state === link.state);
       if (alike.length > Picture.MOST_LABELS_OF_A_STATE) continue;
       // Next to a hub, nobody could tell whose label it is.
@@ -123,7 +124,9 @@ class Picture {
       const share = Math.max(near, far) > Picture.HUB ? near / (near + far) : 0.5;
       for (const label of new Set([link.states.join(", "), link.state])) {
         const size = { width: this.measure(label, Picture.FONT.label) + 12, height: 18 };
-        const spot = Layout.spotFor(size, pointsOf(link), share, covered);
+        // On another link's line, it would seem to be that one's.
+        const others = lines.filter(([other]) => other !== link).flatMap(([, points]) => points);
+        const spot = Layout.spotFor(size, pointsOf(link), share, covered, others);
         if (!spot) continue;
         covered.push(spot);
         this.cy.add({
@@ -249,7 +252,7 @@ class Picture {
     };
     for (const [state, { colour, width, dashes }] of Object.entries(looks.states)) {
       rules[`.label.${state}`] = { "background-color": colour };
-      if (state !== "healthy") rules[`.ends-${state}`] = { "border-color": colour, "border-width": 2.5 };
+      if (state !== looks.usual) rules[`.ends-${state}`] = { "border-color": colour, "border-width": 2.5 };
       rules[`edge.${state}`] = {
         width: Math.max(1.5, width),
         "line-color": colour,
@@ -260,7 +263,7 @@ class Picture {
     }
     Object.assign(rules, {
       "edge.blocked-flow": { ...rules["edge.blocked-flow"], "target-arrow-shape": "tee" },
-      "edge.healthy[bend]": { "z-index": 0, "line-opacity": 0.6 },
+      [`edge.${looks.usual}[bend]`]: { "z-index": 0, "line-opacity": 0.6 },
       "edge.stressed": { "z-index": 2, "line-opacity": 1 },
       "edge.faded": { opacity: 0.1 },
       ".vpc.faded, .label.faded": { opacity: 0.25 },
