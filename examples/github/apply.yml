@@ -1,85 +1,56 @@
-# Applies the plan that the merged pull request's last preview saved.
-# If that plan is outdated, read the new one in the log, then start this workflow by hand.
+# Written by `moorings init --ci github`. It applies the plan that a merged pull request showed.
+# When no reviewed plan holds, start it by hand: first without a code, to see the plan and its code.
 name: apply
 
 on:
   push:
-    branches: [main]
+    branches:
+      - main
   workflow_dispatch:
+    inputs:
+      accept:
+        description: The code of the plan to apply. Leave it empty to only see the plan.
+        type: string
+        required: false
 
 permissions: {}
 
-# Of several runs that wait, GitHub keeps the newest. drift.yml then reports what was left out.
-concurrency: moorings-apply
+concurrency:
+  group: moorings-apply
+  queue: max # Otherwise GitHub drops all waiting runs but the newest.
 
 jobs:
-  find-plan:
-    if: github.event_name == 'push'
-    runs-on: ubuntu-latest
-    permissions:
-      actions: read
-      contents: read
-      pull-requests: read
-    outputs:
-      name: ${{ steps.find.outputs.name }}
-      run: ${{ steps.find.outputs.run }}
-    steps:
-      - id: find
-        env:
-          GH_TOKEN: ${{ github.token }}
-        shell: bash
-        run: |
-          api="repos/$GITHUB_REPOSITORY"
-          head="$(gh api "$api/commits/$GITHUB_SHA/pulls" --jq 'map(select(.merged_at))[0].head.sha // empty')"
-          if [ -z "$head" ]; then
-            echo "This commit merged no pull request, so nobody has reviewed a plan for it."
-            exit 1
-          fi
-          run="$(gh api "$api/actions/artifacts?name=plan-$head" --jq '.artifacts | max_by(.id).workflow_run.id // empty')"
-          # Any workflow can upload under that name, but a pull request cannot edit this one.
-          made_by="$(gh api "$api/actions/runs/${run:?No preview has succeeded.}" --jq '.event + " " + .path')"
-          [[ "$made_by" == "pull_request_target .github/workflows/preview.yml"* ]]
-          printf 'name=plan-%s\nrun=%s\n' "$head" "$run" >> "$GITHUB_OUTPUT"
-
   apply:
-    needs: find-plan
-    if: ${{ !cancelled() && needs.find-plan.result != 'failure' }}
+    environment: production # No job without it gets credentials that can write.
     runs-on: ubuntu-latest
-    environment: production # vault-apply-role.json admits no job without it.
     permissions:
       actions: read
       contents: read
-      id-token: write
+      pull-requests: write
+      id-token: write # Moorings logs in with the job's ID token.
     container:
       image: registry.example.com/moorings:latest
       options: --user root
     env:
       VAULT_ADDR: https://vault.example.com
+      MOORINGS_VAULT_AUTH: jwt
+      MOORINGS_VAULT_AUTH_MOUNT: moorings
       MOORINGS_BACKEND: pulumi-cloud
       MOORINGS_ORG: example
       MOORINGS_VAULT_OUTPUT_PATH: outputs/moorings
-      MOORINGS_ALLOWED_HOSTS: api.openshift.com,sso.redhat.com,api.*.clusters.example.com:6443
-      MOORINGS_ALLOWED_VAULT_PATHS: secrets/aws,secrets/ocm,secrets/clusters,secrets/cloudflare
+      MOORINGS_ALLOWED_HOSTS: api.openshift.com,sso.redhat.com
+      MOORINGS_ALLOWED_VAULT_PATHS: secrets/aws/netops,secrets/ocm/client
+      MOORINGS_VAULT_ROLE: moorings-apply
       PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_WRITE_TOKEN }}
+      GITHUB_TOKEN: ${{ github.token }}
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0
           persist-credentials: false
-      - uses: hashicorp/vault-action@v3
-        with:
-          url: ${{ env.VAULT_ADDR }}
-          method: jwt
-          jwtGithubAudience: ${{ env.VAULT_ADDR }}
-          role: moorings-apply
-          exportToken: true
-      - uses: actions/download-artifact@v5
+      - run: moorings apply --yes --reviewed --comment
         if: github.event_name == 'push'
-        with:
-          name: ${{ needs.find-plan.outputs.name }}
-          path: ${{ runner.temp }}
-          run-id: ${{ needs.find-plan.outputs.run }}
-          github-token: ${{ github.token }}
-      - run: moorings apply --yes --plan "$RUNNER_TEMP/plan.json"
-        if: github.event_name == 'push'
-      - run: moorings apply --yes
+      - run: moorings apply --yes --accept "$ACCEPT" --comment
         if: github.event_name == 'workflow_dispatch'
+        env:
+          ACCEPT: ${{ inputs.accept }}

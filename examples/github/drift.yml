@@ -1,5 +1,5 @@
-# Fails when the cloud differs from the last apply, or something was merged and never applied.
-# docs/drift.md names the policies that its keys need.
+# Written by `moorings init --ci github`.
+# It fails when the cloud differs from the last apply, or something was merged and never applied.
 name: drift
 
 on:
@@ -7,36 +7,35 @@ on:
     - cron: "23 * * * *"
   workflow_dispatch:
 
-permissions:
-  contents: read
-  id-token: write
+permissions: {}
 
 jobs:
   drift:
     runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      id-token: write # Moorings logs in with the job's ID token.
     container:
       image: registry.example.com/moorings:latest
       options: --user root
     env:
       VAULT_ADDR: https://vault.example.com
+      MOORINGS_VAULT_AUTH: jwt
+      MOORINGS_VAULT_AUTH_MOUNT: moorings
       MOORINGS_BACKEND: pulumi-cloud
       MOORINGS_ORG: example
-      MOORINGS_ALLOWED_HOSTS: api.openshift.com,sso.redhat.com,api.*.clusters.example.com:6443
-      MOORINGS_ALLOWED_VAULT_PATHS: secrets/aws,secrets/ocm,secrets/clusters,secrets/cloudflare
-      PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_READ_TOKEN }}
-      MOORINGS_READ_ONLY_LOGINS: '{"*": {"secret": "secrets/aws-read-only/{account}"}, "cloudflare:*": {"secret": "secrets/cloudflare-read-only/{account}"}}'
+      MOORINGS_VAULT_OUTPUT_PATH: outputs/moorings
+      MOORINGS_ALLOWED_HOSTS: api.openshift.com,sso.redhat.com
+      MOORINGS_ALLOWED_VAULT_PATHS: secrets/aws/netops,secrets/ocm/client
+      MOORINGS_VAULT_ROLE: moorings-preview
+      MOORINGS_READ_ONLY_LOGINS: '{"*": {"secret": "secrets/aws-read-only/{account}"}}'
       MOORINGS_READ_ONLY_ROLES: '{"*": "moorings-preview"}'
+      PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_READ_TOKEN }}
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0
           persist-credentials: false
-      - uses: hashicorp/vault-action@v3
-        with:
-          url: ${{ env.VAULT_ADDR }}
-          method: jwt
-          jwtGithubAudience: ${{ env.VAULT_ADDR }}
-          role: moorings-preview
-          exportToken: true
       - run: moorings drift --who --detailed-exitcode
       - run: moorings preview --detailed-exitcode
         if: ${{ !cancelled() }}

@@ -1,31 +1,34 @@
-path "secrets/data/aws/*" {
-  capabilities = ["read"]
-}
+# Written by `moorings init --ci`: see docs/setup.md.
 
-# Only if a cluster's role comes from OCM.
-path "secrets/data/ocm/*" {
-  capabilities = ["read"]
-}
-
+# The outputs.
 path "outputs/data/moorings/*" {
   capabilities = ["create", "read", "update", "delete"]
 }
 
-# Only with secrets_provider = "hashivault://moorings".
-path "transit/encrypt/moorings" {
-  capabilities = ["update"]
+# The accounts' keys.
+path "secrets/data/aws/*" {
+  capabilities = ["read"]
 }
 
-path "transit/decrypt/moorings" {
-  capabilities = ["update"]
-}
-
-# Only for Cloudflare.
+# Cloudflare's tokens.
 path "secrets/data/cloudflare/*" {
   capabilities = ["read"]
 }
 
-# Only for Kubernetes Secrets: the clusters' tokens.
+# The clusters' tokens, to write Secrets.
 path "secrets/data/clusters/*" {
   capabilities = ["read"]
+}
+
+# The OCM client, which finds the clusters' roles.
+path "secrets/data/ocm/*" {
+  capabilities = ["read"]
+}
+
+# The state's key.
+path "transit/encrypt/moorings" {
+  capabilities = ["update"]
+}
+path "transit/decrypt/moorings" {
+  capabilities = ["update"]
 }

@@ -1,18 +1,19 @@
+# Written by `moorings init --ci`: see docs/setup.md.
+
+# The read-only keys and tokens.
 path "secrets/data/aws-read-only/*" {
   capabilities = ["read"]
 }
+path "secrets/data/cloudflare-read-only/*" {
+  capabilities = ["read"]
+}
 
-# Only if a cluster's role comes from OCM.
+# The OCM client, which finds the clusters' roles.
 path "secrets/data/ocm/*" {
   capabilities = ["read"]
 }
 
-# To say which outputs would change. Without it, a preview warns and goes on.
-path "outputs/data/moorings/*" {
-  capabilities = ["read"]
-}
-
-# Only for Cloudflare.
-path "secrets/data/cloudflare-read-only/*" {
+# The peerings' outputs. Those of resources hold keys.
+path "outputs/data/moorings/terraform-vpc-peerings/*" {
   capabilities = ["read"]
 }

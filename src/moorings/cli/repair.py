@@ -15,7 +15,7 @@ StackName = Annotated[str, typer.Argument(metavar="STACK", help="As `moorings st
 
 @command("inventory", "account", "format", "vault_output_path", *STATE)
 def doctor(current: Session) -> None:
-    """Check the programs, the backend, Vault and each account's keys."""
+    """Check the programs, the backend, Vault, each account's keys and a preview's access."""
     from moorings.operations.doctor import examine
     from moorings.report.doctor import check_lines, checks_json
 

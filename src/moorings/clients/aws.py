@@ -35,16 +35,18 @@ from moorings.clients.aws_keys import Keys, KeySource, renewed
 from moorings.clients.read_only_roles import ReadOnlyRoles
 from moorings.clients.secrets import Secrets
 from moorings.inventory.access import SecretRef
-from moorings.inventory.identity import Identity, Login, session_name, uses_fips
-from moorings.problems import Denied, Failure, Origin, explained
+from moorings.inventory.identity import JOB_AUDIENCE, Identity, Login, session_name, uses_fips
+from moorings.problems import Denied, Failure, Origin, explained, ignoring
 from moorings.settings import read_only
 from moorings.settings.model import AwsLogin, ReadOnlyLogin, Settings
 from moorings.support.concurrency import LOOKUP_THREADS, Once
-from moorings.support.redaction import scrub
+from moorings.support.redaction import conceal, scrub
 
 USER_AGENT = "app/moorings"
 """It is in each call's user agent, by which `drift --who` knows our own writes."""
 
+_AS_JOB = "sts:AssumeRoleWithWebIdentity"
+_FIRST_REGIONS = {"aws-us-gov": "us-gov-west-1", "aws-cn": "cn-north-1"}
 _DENIED = ("AccessDenied", "AccessDeniedException", "UnauthorizedOperation", "403")
 _LOADING = "loading credentials"
 _BAD_KEYS = ("InvalidClientTokenId", "AuthFailure", "SignatureDoesNotMatch", "ExpiredToken")
@@ -81,6 +83,8 @@ def calling(action: str, who: object, region: str | None = None) -> Iterator[Non
                 code, remedy = "keys_refused", "Check that the account's keys are current."
             elif details.get("Code") == "RequestExpired":
                 remedy = "Check this machine's clock, and that the keys have not expired."
+            elif action == _AS_JOB:
+                remedy = "Check that the role trusts the forge, this project and this kind of job."
             elif details.get("Code") in _DENIED and action == "sts:AssumeRole":
                 code, remedy = "role_refused", "Check that the role exists and trusts these keys."
             elif details.get("Code") in _DENIED:
@@ -145,9 +149,7 @@ class Aws:
         self._callers: dict[Login, str] = {}
         """The ARN that each login's keys belong to."""
         self._chain: Once[str | None, Credentials] = Once(_ambient_credentials)
-        self._ambient: Once[str | None, KeySource] = Once(
-            lambda profile: renewed(partial(self._from_chain, profile))
-        )
+        self._ambient: Once[str | None, KeySource] = Once(self._ambient_source)
         # Sessions are not thread-safe; the clients that they make are.
         self._lock = threading.Lock()
         self.keys: Once[Identity, KeySource] = Once(self._verified_keys)
@@ -209,12 +211,45 @@ class Aws:
         """Returns the id of the account that the login's keys belong to, whatever its uid says."""
         return str(self._caller(login, self._own_keys(login))["Account"])
 
+    def may_assume(self, login: Login, role: str) -> bool:
+        """Returns whether the login's keys can assume this very role, even in a read-only run."""
+        with ignoring("role_refused"):
+            self._assume(role, self.keys(Identity(login=login)), login)
+            return True
+        return False
+
     def role_of(self, identity: Identity) -> str | None:
         """Returns the role that is assumed for the identity. A read-only run takes another."""
         if not (identity.role and self._settings.is_read_only):
             return identity.role
         self.keys(Identity(login=identity.login))
         return self._roles.in_place_of(identity.role, self._callers[identity.login])
+
+    def _ambient_source(self, profile: str | None) -> KeySource:
+        if profile is None and (role := self._settings.aws_job_role):
+            return renewed(partial(self._as_job, role))
+        return renewed(partial(self._from_chain, profile))
+
+    def _as_job(self, role: str) -> Keys:
+        """Assumes a role with the CI job's ID token."""
+        from moorings.clients.id_tokens import NO_ID_TOKEN, ON_GITHUB, github_id_token
+
+        given = self._settings.aws_jwt
+        token = given.get_secret_value() if given else github_id_token(self._settings, JOB_AUDIENCE)
+        if not token:
+            message = f"there is no ID token with which to assume {role}"
+            raise Failure.of(NO_ID_TOKEN, message, f"Set MOORINGS_AWS_JWT. {ON_GITHUB}")
+        conceal(token)
+        region = _FIRST_REGIONS.get(role.split(":")[1], "us-east-1")
+        with (
+            calling(_AS_JOB, f"this job on {role}"),
+            self.acting(Keys("", ""), "sts", region) as sts,
+        ):
+            return _keys_in(
+                sts.assume_role_with_web_identity(
+                    RoleArn=role, RoleSessionName=session_name(role), WebIdentityToken=token
+                )
+            )
 
     def _from_chain(self, profile: str | None) -> Keys:
         who, credentials = _chain_in_words(profile), self._chain(profile)
@@ -286,8 +321,9 @@ class Aws:
             raise self._roles.with_advice(failure, identity.role, self._callers[login]) from None
 
     def _verified_own_keys(self, login: Login) -> Keys:
-        keys = self._own_keys(login)
-        caller = self._caller(login, keys)
+        with read_only.naming_the_setting(self._settings, login.account):
+            keys = self._own_keys(login)
+            caller = self._caller(login, keys)
         found, self._callers[login] = caller["Account"], caller["Arn"]
         if found != login.uid:
             # With these keys every resource would look deleted, and a refresh would forget it.
@@ -334,10 +370,11 @@ class Aws:
     def _assume(self, role: str, keys: KeySource, login: Login) -> Keys:
         who = f"account {login.account} on {role}"
         with calling("sts:AssumeRole", who), self.acting(keys, "sts", login.sts_region) as sts:
-            given = sts.assume_role(RoleArn=role, RoleSessionName=session_name(role))["Credentials"]
-        return Keys(
-            given["AccessKeyId"],
-            given["SecretAccessKey"],
-            given["SessionToken"],
-            given["Expiration"],
-        )
+            return _keys_in(sts.assume_role(RoleArn=role, RoleSessionName=session_name(role)))
+
+
+def _keys_in(reply: Any) -> Keys:
+    given = reply["Credentials"]
+    return Keys(
+        given["AccessKeyId"], given["SecretAccessKey"], given["SessionToken"], given["Expiration"]
+    )

@@ -30,13 +30,15 @@ class ReadOnlyRoles:
 
     def with_advice(self, failure: Failure, role: str, caller: str) -> Failure:
         """Adds how to get a read-only role, to a failure that comes from the lack of one."""
-        if not self._is_from_ocm(role):
+        if not self._settings.is_read_only:
             return failure
-        advice = (
-            "In OCM, grant `read-only` access to this cluster to the IAM user of the "
-            f"read-only keys. Those are now {caller}."
-        )
-        lacking = ("role_refused", "no_read_only_access")
+        advice, lacking = read_only.advice_on_role(role, caller), ["role_refused"]
+        if self._is_from_ocm(role):
+            advice = (
+                "In OCM, grant `read-only` access to this cluster to the IAM user of the "
+                f"read-only keys. Those are now {caller}."
+            )
+            lacking.append("no_read_only_access")
         return Failure(
             *(replace(p, remedy=advice) if p.code in lacking else p for p in failure.problems)
         )

@@ -65,6 +65,10 @@ class Secrets:
         """Fails if the secret is a login. Reads the newest version, as only fields may tell."""
         self._to_copy(path, None)
 
+    def require_readable(self, path: str) -> None:
+        """Fails if the secret is absent, or closed to this run."""
+        self._whole(path, None)
+
     def login(
         self, service: Service, ref: SecretRef, *to: Destination, origin: Origin | None = None
     ) -> str:

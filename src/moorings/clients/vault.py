@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import hvac
 import requests
@@ -144,6 +144,30 @@ class Vault:
                 raise exceptions.Forbidden("permission denied")
 
         self._call(f"write of {path}", ask)
+
+    def capabilities(self, path: str) -> set[str] | None:
+        """Returns what the token may do with a secret, or None if it may not ask. Reads none."""
+        try:
+            url = self._mount_of(path).url(path)
+        except Failure as failure:
+            # Vault tells a mount to any token that has some right in it.
+            if isinstance(failure.__cause__, exceptions.Forbidden):
+                return set()
+            raise
+        return self.capabilities_in_api(unquote(url).removeprefix("/v1/"))
+
+    def capabilities_in_api(self, path: str) -> set[str] | None:
+        """Returns the same for a path as a policy spells it."""
+
+        def ask() -> set[str] | None:
+            body = {"paths": [path]}
+            try:
+                asked = self._client.adapter.post("/v1/sys/capabilities-self", json=body)
+            except exceptions.Forbidden:
+                return None
+            return {*asked["capabilities"]} - {"deny"}
+
+        return self._call(f"lookup of the rights on {path}", ask)
 
     def delete(self, path: str) -> None:
         """Deletes a secret. On KV version 2, `vault kv undelete` brings it back."""

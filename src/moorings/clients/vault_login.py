@@ -72,9 +72,14 @@ def _own_token() -> str:
 
 def _jwt(settings: Settings, default_file: Path | None = None) -> str:
     file = settings.vault_jwt_file or default_file
-    if (jwt := _credential(settings, settings.vault_jwt, file, "vault_jwt_file")) is None:
-        raise _missing(settings, "vault_jwt")
-    return jwt
+    if (jwt := _credential(settings, settings.vault_jwt, file, "vault_jwt_file")) is not None:
+        return jwt
+    # It loads `requests`, which `validate` does without.
+    from moorings.clients.id_tokens import ON_GITHUB, github_id_token
+
+    if jwt := github_id_token(settings, os.environ.get("VAULT_ADDR", "").rstrip("/")):
+        return jwt
+    raise _missing(settings, "vault_jwt", ON_GITHUB)
 
 
 def _credential(
@@ -90,6 +95,6 @@ def _credential(
     return value
 
 
-def _missing(settings: Settings, name: str) -> Failure:
+def _missing(settings: Settings, name: str, alternative: str = "") -> Failure:
     message = f"Vault {describe_login(settings)} needs the setting {name}"
-    return Failure.of(LOGIN_FAILED, message, f"Set MOORINGS_{name.upper()}.")
+    return Failure.of(LOGIN_FAILED, message, f"Set MOORINGS_{name.upper()}. {alternative}".strip())

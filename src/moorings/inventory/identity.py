@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict
 
 from moorings.inventory.models import Account
 
+JOB_AUDIENCE = "sts.amazonaws.com"
+"""The audience of the ID token with which a CI job assumes a role."""
+
 # AWS turns every later region off until an account opts in.
 _REGIONS_OF_ALL_ACCOUNTS = (
     *("ap-northeast-1", "ap-northeast-2", "ap-northeast-3", "ap-south-1", "ap-southeast-1"),

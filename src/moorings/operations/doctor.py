@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shlex
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -28,15 +29,21 @@ from moorings.integrations import registry
 from moorings.inventory import Inventory
 from moorings.inventory.parser import values_in
 from moorings.inventory.placeholders import placeholders_in
+from moorings.operations.access.needs import Needs, needs_of
+from moorings.operations.doctor_read_only import Finding, read_only_checks
 from moorings.operations.validation import validate
 from moorings.problems import Failure, Problem, errors_in
 from moorings.settings import ACCOUNT_BUCKET, Settings
+from moorings.settings.read_only import secret_patterns
 from moorings.sources.folder import inventory_above
 from moorings.sources.opening import checkout_of
 from moorings.support.concurrency import attempt_each
 from moorings.support.words import count
 
 _NO_DOWNLOADS = "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION"
+_AS_PREVIEW = ".moorings/ci/doctor.sh"
+
+_Probe = Callable[[], str | Finding]
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,14 @@ class Check:
     finding: str
     problems: tuple[Problem, ...] = ()
 
+    @property
+    def is_ok(self) -> bool:
+        return not errors_in(self.problems)
+
 
 def examine(settings: Settings) -> list[Check]:
     """Runs all checks, and writes nothing. A check that fails stops only those that need it."""
-    checks: dict[str, Callable[[], str]] = {
+    checks: dict[str, _Probe] = {
         "programs": _versions,
         "pulumi": lambda: f"{PulumiCli().version} at {shutil.which('pulumi')}",
         "aws plugin": _plugin,
@@ -62,12 +73,15 @@ def examine(settings: Settings) -> list[Check]:
         if not _is_in_a_subfolder(settings):
             checks |= dict(_service_checks(context, scratch))
         outcomes = attempt_each(lambda subject: checks[subject](), checks)
-    return [
-        Check(subject, "failed", found.problems)
-        if isinstance(found, Failure)
-        else Check(subject, found)
-        for subject, found in outcomes.items()
-    ]
+    return [_check(subject, found) for subject, found in outcomes.items()]
+
+
+def _check(subject: str, found: str | Finding | Failure) -> Check:
+    if isinstance(found, str):
+        return Check(subject, found)
+    if isinstance(found, Failure) or errors_in(found.problems):
+        return Check(subject, "failed", found.problems)
+    return Check(subject, *found)
 
 
 def _is_in_a_subfolder(settings: Settings) -> bool:
@@ -78,9 +92,12 @@ def _is_in_a_subfolder(settings: Settings) -> bool:
     return inventory_above(folder) is not None
 
 
-def _service_checks(context: Context, scratch: Path) -> Iterator[tuple[str, Callable[[], str]]]:
+def _service_checks(context: Context, scratch: Path) -> Iterator[tuple[str, _Probe]]:
     settings = context.settings
-    yield "backend", lambda: _shared_backend(context, scratch)
+    needs = needs_of(context.inventory, settings) if settings.is_read_only else None
+    # A preview of stacks that hold no secrets does without their key.
+    decrypting = needs is None or needs.has_secrets_in_state
+    yield "backend", lambda: _shared_backend(context, scratch, decrypting)
     yield "vault", lambda: _vault(context)
     if os.environ.get(_NO_DOWNLOADS) and not shutil.which("pulumi-resource-aws"):
         yield "plugins in state", lambda: _stored_plugins(context, scratch)
@@ -91,16 +108,30 @@ def _service_checks(context: Context, scratch: Path) -> Iterator[tuple[str, Call
         )
     if context.inventory.derived(declared_flows).flows and not settings.account:
         yield "flows", lambda: _flows(context)
-    in_aws = AWS.account_names(context.inventory)
+    yield from _account_checks(context, scratch, needs, decrypting)
+    if needs:
+        yield from read_only_checks(context, needs)
+    elif (folder := checkout_of(settings)) and os.path.isfile(script := folder / _AS_PREVIEW):
+        yield "previews", lambda: f"not checked; `sh {shlex.quote(str(script))}` tries their access"
+
+
+def _account_checks(
+    context: Context, scratch: Path, needs: Needs | None, decrypting: bool
+) -> Iterator[tuple[str, _Probe]]:
+    """A preview has keys only for the accounts in use, so with `needs` no other is tried."""
+    settings, in_aws = context.settings, AWS.account_names(context.inventory)
+    in_use = [login.account for login in needs.logins] if needs else None
     others = {
         name: cloud
         for cloud in registry.selected().clouds
         for name in cloud.account_names(context.inventory)
-        if cloud is not AWS
+        if cloud is not AWS and (needs is None or name in needs.cloudflare)
     }
-    for name in settings.account or context.inventory.account_names():
+    for name in settings.account or (
+        context.inventory.account_names() if in_use is None else in_use
+    ):
         if name in in_aws or name not in others:
-            yield f"account {name}", partial(_aws_account, context, scratch, name)
+            yield f"account {name}", partial(_aws_account, context, scratch, name, decrypting)
     for name, cloud in others.items():
         if not settings.account or name in settings.account:
             yield f"{cloud.package} plugin", partial(_plugin, cloud.package)
@@ -162,16 +193,18 @@ def _flows(context: Context) -> str:
     return f"the lookups for {count(len(outcomes), 'flow')} work; `moorings check` judges them"
 
 
-def _shared_backend(context: Context, scratch: Path) -> str:
+def _shared_backend(context: Context, scratch: Path, decrypting: bool) -> str:
     backend = shared_backend(context)
-    return _backend(context, scratch, backend) if backend else "each account's own bucket"
+    if backend is None:
+        return "each account's own bucket"
+    return _backend(context, scratch, backend, decrypting)
 
 
-def _backend(context: Context, scratch: Path, backend: Backend) -> str:
+def _backend(context: Context, scratch: Path, backend: Backend, decrypting: bool) -> str:
     workspace = Workspace(Run(context, scratch, PulumiCli()), backend)
     names = sorted(stack["name"] for stack in workspace.list_stacks())
-    workspace.environment()
-    if names and workspace.secrets_provider == encryption.PASSPHRASE:
+    workspace.environment(decrypting=decrypting)
+    if decrypting and names and workspace.secrets_provider == encryption.PASSPHRASE:
         Workspace(workspace.run, backend, names[0]).check_passphrase()
     stacks = count(len(names), "stack")
     return f"{backend.label} has {stacks}; new ones use {workspace.secrets_provider}"
@@ -183,7 +216,7 @@ def _vault(context: Context) -> str:
     if not (_reads_vault(context) or settings.vault_output_path or is_key_store):
         return "not used"
     context.vault.live_token()
-    if settings.vault_output_path:
+    if settings.vault_output_path and not settings.is_read_only:
         context.vault.read(f"{settings.vault_output_path.strip('/')}/doctor")
     return f"{describe_login(settings)} to {context.vault.address} works"
 
@@ -192,15 +225,15 @@ def _reads_vault(context: Context) -> bool:
     """Returns whether a run would read Vault, which is the default store even if unused."""
     if not context.secrets.in_vault:
         return False
-    if os.environ.get("VAULT_ADDR") or context.settings.is_read_only:
+    if os.environ.get("VAULT_ADDR") or secret_patterns(context.settings):
         return True
     values = values_in([file.node for file in context.inventory.documents.values()])
     return any(isinstance(value, dict) and "path" in value for value in values)
 
 
-def _aws_account(context: Context, scratch: Path, name: str) -> str:
+def _aws_account(context: Context, scratch: Path, name: str, decrypting: bool) -> str:
     finding, account = AWS.check_account(context, name), context.inventory.account(name)
     own = (
         account and context.settings.backend == ACCOUNT_BUCKET and account_backend(context, account)
     )
-    return f"{finding}; {_backend(context, scratch, own)}" if own else finding
+    return f"{finding}; {_backend(context, scratch, own, decrypting)}" if own else finding

@@ -17,7 +17,7 @@ from moorings.inventory import Inventory
 from moorings.inventory.access import Organization
 from moorings.inventory.logins import GITLAB_INSTANCE, logins_in, references_in
 from moorings.inventory.models import ACCOUNT, NAMESPACE, TERRAFORM_REPO, OcmOrganization
-from moorings.inventory.parser import Node, is_true, nodes_in
+from moorings.inventory.parser import Node, Value, is_true, nodes_in
 from moorings.problems import Failure, Origin, Problem, explained, noted_in
 from moorings.publish import templates
 from moorings.settings import ACCOUNT_BUCKET, Settings
@@ -31,8 +31,8 @@ def check_secrets(inventory: Inventory, settings: Settings) -> list[Problem]:
     for login in logins_in(inventory):
         with noted_in(found), explained(at=login.origin):
             logins.require_for(login.service, login.path, login.field)
-    for _, entry in _entries(inventory, settings):
-        for path, origin in _copies_in(entry):
+    for _, entry in managed_entries(inventory, settings):
+        for path, origin in (*copies_for_resource(entry), *copies_for_output(entry)):
             with noted_in(found), explained(at=origin):
                 logins.require_copyable(path)
     without_list = settings.model_copy(update={"allowed_hosts": None})
@@ -42,7 +42,7 @@ def check_secrets(inventory: Inventory, settings: Settings) -> list[Problem]:
         if not destination.is_trusted(settings):
             with noted_in(found), explained(at=destination.origin):
                 destination.require_possible(without_list)
-    for url, origin in _scripts(inventory, settings):
+    for url, origin in script_sources(inventory, settings):
         with noted_in(uncertain), explained(at=origin):
             require_allowed_url(settings, url)
     for state in _states(inventory) if settings.backend == ACCOUNT_BUCKET else ():
@@ -76,14 +76,14 @@ def _destinations(inventory: Inventory, settings: Settings) -> Iterator[Destinat
     for instance in inventory.nodes(GITLAB_INSTANCE):
         if url := _url(instance, "url"):
             yield Destination("gitlab", url, "url", instance.origin("url"))
-    for namespace, _ in _entries(inventory, settings):
+    for namespace, _ in managed_entries(inventory, settings):
         cluster = inventory.followed(namespace.get("cluster"))
         if cluster and (url := _url(cluster, "serverUrl")):
             yield Destination("cluster", url, "server", cluster.origin("serverUrl"))
 
 
-def _scripts(inventory: Inventory, settings: Settings) -> Iterator[tuple[str, Origin]]:
-    for _, entry in _entries(inventory, settings):
+def script_sources(inventory: Inventory, settings: Settings) -> Iterator[tuple[str, Origin]]:
+    for _, entry in managed_entries(inventory, settings):
         source = entry.get("content_from_github")
         if isinstance(source, Node) and (url := _url(source, "repo")):
             yield url, source.origin("repo")
@@ -94,22 +94,40 @@ def _states(inventory: Inventory) -> Iterator[Node]:
     return (state for state in named if state and state.get("bucket"))
 
 
-def _copies_in(entry: Node) -> Iterator[tuple[str, Origin]]:
+def copies_for_resource(entry: Node) -> Iterator[tuple[str, Origin]]:
+    """Yields the Vault paths that must be read to plan the entry."""
     keys = {"rds": "ca_cert", "secrets-manager": "secret", "zone": "custom_ssl_certificates"}
     for reference in references_in(entry.get(keys.get(str(entry.get("provider")), ""))):
         yield str(reference["path"]), reference.origin("path")
-    for source, origin in _templates_in(entry):
+    yield from _paths_in(entry.get("secret_format"))
+
+
+def copies_for_output(entry: Node) -> Iterator[tuple[str, Origin]]:
+    """Yields the Vault paths that the templates of the entry's Secret read."""
+    yield from _paths_in(_output_template(entry))
+
+
+def _paths_in(template: Value) -> Iterator[tuple[str, Origin]]:
+    for source, origin in _sources_in(template):
         yield from ((path, origin) for path in templates.paths_read(source, {}))
 
 
 def _templates_in(entry: Node) -> Iterator[tuple[str, Origin]]:
+    yield from _sources_in(_output_template(entry))
+    yield from _sources_in(entry.get("secret_format"))
+
+
+def _output_template(entry: Node) -> Value:
     output = entry.get("output_format")
-    for template in (isinstance(output, Node) and output.get("data"), entry.get("secret_format")):
-        if isinstance(template, Node):
-            yield from ((str(text), template.origin(key)) for key, text in template.items())
+    return output.get("data") if isinstance(output, Node) else None
 
 
-def _entries(inventory: Inventory, settings: Settings) -> Iterator[tuple[Node, Node]]:
+def _sources_in(template: Value) -> Iterator[tuple[str, Origin]]:
+    if isinstance(template, Node):
+        yield from ((str(text), template.origin(key)) for key, text in template.items())
+
+
+def managed_entries(inventory: Inventory, settings: Settings) -> Iterator[tuple[Node, Node]]:
     """Yields each namespace and resource entry that Moorings manages."""
     for namespace in inventory.nodes(NAMESPACE):
         if is_true(namespace, "managedExternalResources") and not is_true(namespace, "delete"):

@@ -10,17 +10,14 @@ from moorings.report.problems import problem_lines
 
 
 def checks_json(checks: Sequence[Check]) -> dict[str, Any]:
-    return {
-        "checks": [
-            {"subject": c.subject, "ok": not c.problems, "finding": c.finding} for c in checks
-        ]
-    }
+    return {"checks": [{"subject": c.subject, "ok": c.is_ok, "finding": c.finding} for c in checks]}
 
 
 def check_lines(checks: Sequence[Check]) -> Iterator[Text]:
     for check in checks:
-        mark = ("FAIL", "bold red") if check.problems else ("ok  ", "green")
-        yield Text.assemble(
-            mark, f" {check.subject}", "" if check.problems else f": {check.finding}"
-        )
+        passed = ("warn", "yellow") if check.problems else ("ok  ", "green")
+        if check.is_ok:
+            yield Text.assemble(passed, f" {check.subject}: {check.finding}")
+        else:
+            yield Text.assemble(("FAIL", "bold red"), f" {check.subject}")
         yield from problem_lines(check.problems, "     ")

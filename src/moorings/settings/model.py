@@ -136,6 +136,10 @@ class Settings(BaseSettings):
     attempts: int = Field(default=4, ge=1, le=20)
     timeout: float = Field(default=60, gt=0)
     aws_accounts: dict[str, AwsLogin] = Field(default_factory=dict)
+    aws_job_role: RoleArn | None = None
+    """A CI job assumes it with its ID token. It then stands in for the standard AWS chain."""
+    aws_jwt: SecretStr | None = None
+    """The ID token for `aws_job_role`. On GitHub, it is fetched if unset."""
     quotas: Quotas = Quotas()
 
     vault_output_path: str | None = None

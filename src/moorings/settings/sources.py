@@ -118,6 +118,14 @@ def _limit(file: "_SettingsFile", given: dict[str, Any], *, is_named: bool) -> N
         file.distrust(but=kept)
 
 
+def refused_by_guards(path: Path, overridden: Collection[str]) -> list[Problem]:
+    """Returns what a job with guards would refuse in this file, if it sets these settings."""
+    file = _SettingsFile(path)
+    file.ignore_consent()
+    file.distrust(but={*_HARMLESS, *overridden})
+    return file.problems
+
+
 def _find_file(inventory: str | Path | None) -> Path | None:
     candidates = (Path(FILE_NAME), Path(inventory or ".") / FILE_NAME)
     return next((path for path in candidates if path.exists()), None)

@@ -1,1 +1,1 @@
-"""What `moorings init` writes: a first inventory, its settings and the schemas for editors."""
+"""What `moorings init` writes: a first inventory, schemas for editors, and a pipeline."""

@@ -1,12 +1,10 @@
 """Decides what `init` may write into a folder, and writes it."""
 
-import contextlib
 import hashlib
 import json
 import os
 import re
-import secrets
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from moorings.problems import Failure, Problem
 from moorings.schemas.catalog import all_schemas
 from moorings.settings import FILE_NAME
 from moorings.sources.folder import inventory_above
+from moorings.starter.writing import text_of, write_all
 
 SCHEMAS = ".moorings/schemas"
 GENERATED = "Written by `moorings init`. `moorings init --schemas-only` replaces this file."
@@ -82,7 +81,7 @@ def _is_vacant(folder: Path) -> bool:
 
 def _write(folder: Path, inventory: Mapping[str, str]) -> Written:
     schemas = _schema_files()
-    present = {name: _text_of(folder / name) for name in schemas if os.path.lexists(folder / name)}
+    present = {name: text_of(folder / name) for name in schemas if os.path.lexists(folder / name)}
     if foreign := [name for name, text in present.items() if GENERATED not in text]:
         remedy = "Nothing was written. Move it away, then run again."
         raise Failure(
@@ -93,53 +92,8 @@ def _write(folder: Path, inventory: Mapping[str, str]) -> Written:
         )
     outdated = {name: text for name, text in schemas.items() if present.get(name) != text}
     files = {folder / name: text for name, text in (outdated | dict(inventory)).items()}
-    _write_all(files, replacing={folder / name for name in present})
+    write_all(files, replacing={folder / name for name in present})
     return Written(tuple(inventory), tuple(outdated))
-
-
-def _text_of(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
-    except OSError as error:
-        message = f"cannot read {path}: {error.strerror}"
-        raise Failure.of("unreadable_file", message, "Make it readable.") from None
-
-
-def _write_all(files: Mapping[Path, str], replacing: Collection[Path]) -> None:
-    """Writes all files, or undoes the new ones on any failure. Only `replacing` may exist."""
-    path = Path()
-    try:
-        with contextlib.ExitStack() as undo:
-            # First all that a full disk could stop, under names that the loader skips.
-            drafts = {}
-            for path, text in files.items():
-                _make_folder(path.parent, undo)
-                drafts[path] = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-                undo.callback(_remove, drafts[path])
-                drafts[path].write_text(text, encoding="utf-8", newline="\n")
-            for path in sorted(files, key=lambda path: path in replacing):
-                if path not in replacing:
-                    # Fails if someone has made the file meanwhile; a rename would not.
-                    path.touch(exist_ok=False)
-                    undo.callback(_remove, path)
-                drafts[path].replace(path)
-            undo.pop_all()
-    except OSError as error:
-        message = f"cannot write {path}: {error.strerror}"
-        remedy = "Check the path, its permissions and the free space. No new file was left."
-        raise Failure.of("unwritable_file", message, remedy) from error
-
-
-def _make_folder(folder: Path, undo: contextlib.ExitStack) -> None:
-    for step in (*reversed(folder.parents), folder):
-        if not os.path.lexists(step):
-            step.mkdir()
-            undo.callback(_remove, step)
-
-
-def _remove(path: Path) -> None:
-    with contextlib.suppress(OSError):
-        path.rmdir() if path.is_dir() else path.unlink()
 
 
 def _inventory_files(folder: Path) -> dict[str, str]:

@@ -14,7 +14,7 @@ from moorings.integrations.cloudflare.accounts import account_named
 from moorings.integrations.cloudflare.item import Credentials, items_in
 from moorings.inventory.access import SecretRef
 from moorings.problems import Failure, Origin, explained, ignoring
-from moorings.settings.read_only import secret_for
+from moorings.settings.read_only import naming_the_setting, secret_for
 
 Live = dict[str, Any]
 """An object as the API returns it."""
@@ -152,7 +152,7 @@ def _read(
     if settings.is_read_only:
         credentials = Credentials(path=secret_for(settings, "cloudflare", name))
     path = credentials.path
-    with explained(at=origin):
+    with explained(at=origin), naming_the_setting(settings, name):
         refs = (SecretRef(path, key, credentials.version) for key in _KEYS)
         values = {ref.field: secrets.of_login("cloudflare", ref) for ref in refs}
     for key, value in values.items():

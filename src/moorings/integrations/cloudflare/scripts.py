@@ -8,6 +8,7 @@ from moorings.context import Context
 from moorings.integrations.cloudflare import GITHUB_ORG
 from moorings.integrations.cloudflare.models import GitHubOrg
 from moorings.integrations.cloudflare.specs import ScriptSpec, Unstored
+from moorings.inventory import Inventory
 from moorings.inventory.access import SecretRef
 from moorings.inventory.base import Ref
 from moorings.problems import Failure
@@ -32,14 +33,19 @@ def content_of(context: Context, spec: ScriptSpec) -> Unstored:
     return Unstored.of(text)
 
 
-def _token(context: Context, spec: ScriptSpec) -> str | None:
-    """Returns the token of the GitHub organization's file. A public repository needs none."""
+def organization_of(inventory: Inventory, repository: str) -> Ref | None:
+    """Returns the file of the GitHub organization whose token is used for the repository."""
     by_url = {
         str(document.node.get("url")).rstrip("/").lower(): Ref(document.identity)
-        for document in context.inventory.of_kind(GITHUB_ORG)
+        for document in inventory.of_kind(GITHUB_ORG)
         if document.node
     }
-    file = by_url.get(spec.repo.rpartition("/")[0].lower()) or by_url.get(_FALLBACK_ORGANIZATION)
+    return by_url.get(repository.rpartition("/")[0].lower()) or by_url.get(_FALLBACK_ORGANIZATION)
+
+
+def _token(context: Context, spec: ScriptSpec) -> str | None:
+    """Returns the token of the GitHub organization's file. A public repository needs none."""
+    file = organization_of(context.inventory, spec.repo)
     secret = context.inventory.get(file, GitHubOrg).token if file else None
     if secret is None:
         return None

@@ -1,0 +1,85 @@
+"""The IAM actions that each feature needs."""
+
+from collections.abc import Collection, Iterable
+from typing import Literal
+
+Feature = Literal["peerings", "subnetTags", "dnsResolution", "flows", "drift"]
+
+_TO_READ: dict[Feature, tuple[str, ...]] = {
+    "peerings": (
+        *("DescribeManagedPrefixLists", "DescribeRegions", "DescribeRouteTables"),
+        *("DescribeSecurityGroupRules", "DescribeSecurityGroups", "DescribeVpcEndpoints"),
+        *("DescribeVpcPeeringConnections", "DescribeVpcs"),
+    ),
+    "subnetTags": ("DescribeSubnets",),
+    "flows": (
+        *("DescribeNetworkAcls", "DescribeRegions", "DescribeRouteTables"),
+        *("DescribeSecurityGroupVpcAssociations", "DescribeSecurityGroups", "DescribeSubnets"),
+        *("DescribeVpcEndpoints", "DescribeVpcPeeringConnections", "DescribeVpcs"),
+        "GetManagedPrefixListEntries",
+    ),
+    "drift": ("GetManagedPrefixListEntries",),
+}
+_TO_WRITE: dict[Feature, tuple[str, ...]] = {
+    "peerings": (
+        *("AcceptVpcPeeringConnection", "AuthorizeSecurityGroupIngress", "CreateRoute"),
+        *("CreateTags", "CreateVpcPeeringConnection", "DeleteRoute", "DeleteTags"),
+        *("DeleteVpcPeeringConnection", "ReplaceRoute", "RevokeSecurityGroupIngress"),
+        "UpdateSecurityGroupRuleDescriptionsIngress",
+    ),
+    "dnsResolution": ("ModifyVpcPeeringConnectionOptions",),
+}
+# None of these returns stored data: objects, items, messages, log events or secrets.
+SETTINGS_OF_SERVICES = {
+    "dynamodb": ("Describe*", "ListTagsOfResource"),
+    "ecr": ("DescribeRepositories", "ListTagsForResource"),
+    "ecr-public": ("DescribeRepositories", "GetRepositoryCatalogData", "ListTagsForResource"),
+    "elasticache": ("Describe*", "ListTagsForResource"),
+    "iam": ("GetPolicy", "GetPolicyVersion", "GetRole", "GetRolePolicy", "GetUser", "List*"),
+    "kms": (
+        *("DescribeKey", "GetKeyPolicy", "GetKeyRotationStatus", "ListAliases"),
+        "ListResourceTags",
+    ),
+    "logs": ("DescribeLogGroups", "DescribeLogStreams", "ListTagsForResource"),
+    "rds": ("Describe*", "ListTagsForResource"),
+    "s3": ("Get*Configuration", "GetBucket*", "ListBucket", "ListTagsForResource"),
+    "secretsmanager": ("DescribeSecret", "GetResourcePolicy"),
+    "sns": (
+        *("GetSubscriptionAttributes", "GetTopicAttributes", "ListSubscriptionsByTopic"),
+        "ListTagsForResource",
+    ),
+    "sqs": ("GetQueueAttributes", "GetQueueUrl", "ListQueueTags"),
+}
+_SERVICES_OF_MODULES = {"cloudwatch": "logs", "ecrpublic": "ecr-public"}
+# These can be encrypted with a key that no entry declares.
+_KEY_USERS = {"dynamodb", "elasticache", "logs", "rds", "s3", "secretsmanager", "sns", "sqs"}
+_WITH_LINKED_ROLES = {"dynamodb", "elasticache", "rds"}
+
+
+def service_of(token: str) -> str:
+    """Returns IAM's prefix for a Pulumi type, such as `aws:rds/instance:Instance`."""
+    module = token.split(":")[1].partition("/")[0]
+    return _SERVICES_OF_MODULES.get(module, module)
+
+
+def network_reads(features: Iterable[Feature]) -> list[str]:
+    return sorted({f"ec2:{name}" for feature in features for name in _TO_READ.get(feature, ())})
+
+
+def network_writes(features: Iterable[Feature]) -> list[str]:
+    return sorted({f"ec2:{name}" for feature in features for name in _TO_WRITE.get(feature, ())})
+
+
+def service_reads(services: Collection[str]) -> list[str]:
+    own = {f"{service}:{name}" for service in services for name in SETTINGS_OF_SERVICES[service]}
+    return sorted(own | ({"kms:DescribeKey"} if _KEY_USERS & {*services} else set()))
+
+
+def service_writes(services: Collection[str]) -> list[str]:
+    """Returns all actions of the services, and those of others that they depend on."""
+    actions = {f"{service}:*" for service in services}
+    if _KEY_USERS & {*services} and "kms" not in services:
+        actions |= {"kms:CreateGrant", "kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey*"}
+    if _WITH_LINKED_ROLES & {*services} and "iam" not in services:
+        actions.add("iam:CreateServiceLinkedRole")
+    return sorted(actions)
