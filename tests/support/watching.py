@@ -23,7 +23,7 @@ class Watch:
 
     @property
     def rounds(self):
-        return [entry for entry in self.logs if "round" in entry]
+        return [entry for entry in self.logs if "result" in entry]
 
     def fresh_round(self):
         """Waits for one that began after this call."""
@@ -31,6 +31,10 @@ class Watch:
         wait_until(lambda: len(self.rounds) >= wanted or self.process.poll() is not None)
         assert self.process.poll() is None, self.lines
         return self.rounds[wanted - 1]
+
+    def lines_of(self, ended):
+        """The log of the round that this line has ended."""
+        return [entry for entry in self.logs if entry.get("round") == ended["round"]]
 
     def get(self, path):
         return httpx.get(self.logs[0]["url"] + path, trust_env=False, timeout=60)

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -90,6 +91,7 @@ def test_a_gauge_goes_with_its_flow_and_is_never_1_for_what_is_not_known(estate)
 
 def test_watch_logs_broken_flows_and_outlives_a_failed_check(estate, monkeypatch, capsys):
     answers = [estate.check(flow("dev", "db")), Failure.of("no_inventory", "gone")]
+    no_links = replace(estate.topology(), peerings=(), problems=())
 
     def check(settings):
         if isinstance(answer := answers.pop(0), Failure):
@@ -98,6 +100,7 @@ def test_watch_logs_broken_flows_and_outlives_a_failed_check(estate, monkeypatch
 
     monkeypatch.setattr(api, "apply", lambda *_: Plan())
     monkeypatch.setattr(api, "check", check)
+    monkeypatch.setattr("moorings.service.loop.read_topology", lambda _: no_links)
     Watcher(Settings(listen="0", interval="0.01s"), JsonProgress()).run(rounds=2)
     logs = [json.loads(line) for line in capsys.readouterr().err.splitlines()]
     assert [entry["code"] for entry in logs if "code" in entry] == ["flow_broken", "no_inventory"]

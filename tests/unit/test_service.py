@@ -15,6 +15,11 @@ from moorings.service.metrics import Metrics
 from moorings.settings import Settings
 
 
+@pytest.fixture(autouse=True)
+def _no_inventory(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+
 def test_the_inventory_gauge_has_the_old_name_and_outlasts_a_failed_round():
     metrics = Metrics()
     declared = {("terraform-resources", "aws", "shop", "rds"): 2}

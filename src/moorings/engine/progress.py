@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 
+from moorings.inventory import Inventory
 from moorings.problems import Problem
 
 
 class Progress:
     """Shows nothing. Methods are called from several threads."""
+
+    def opened(self, inventory: Inventory) -> None:
+        """Reports the inventory that the run works from."""
 
     def stage(self, stack: str, doing: str, steps: int | None = None) -> None:
         """Reports that the stack begins a stage, with its number of steps if that is known."""
@@ -25,8 +29,8 @@ class Progress:
         """Reports a note, with fields for a structured log."""
         self.note(f"{facts['stack']}: {text}" if "stack" in facts else text)
 
-    def problem(self, problem: Problem) -> None:
-        """Reports a problem, for a command whose log is all its output."""
+    def problem(self, problem: Problem, facts: Mapping[str, object] = {}) -> None:
+        """Reports a problem and where it arose, for a command whose log is all its output."""
 
     def shown(self) -> AbstractContextManager[None]:
         """Wraps the time in which stages are reported."""

@@ -18,8 +18,10 @@ from moorings.report.problems import problem_json, problem_lines
 from moorings.support.redaction import scrub
 from moorings.support.words import harmless
 
+_PLACE = ("round", "stack", "item")
 
-class _LineProgress(Progress):
+
+class LineProgress(Progress):
     """Reports each event of a stack as a note."""
 
     def stage(self, stack: str, doing: str, steps: int | None = None) -> None:
@@ -32,7 +34,7 @@ class _LineProgress(Progress):
         self.note_with(result, {"stack": stack})
 
 
-class JsonProgress(_LineProgress):
+class JsonProgress(LineProgress):
     """Writes progress and faults as one JSON object per line, for a log collector."""
 
     def __init__(self) -> None:
@@ -41,8 +43,9 @@ class JsonProgress(_LineProgress):
     def note(self, text: str) -> None:
         self.note_with(text, {})
 
-    def problem(self, problem: Problem) -> None:
-        self.note_with(problem.message, {"level": problem.severity, **problem_json(problem)})
+    def problem(self, problem: Problem, facts: Mapping[str, object] = {}) -> None:
+        fields = {"level": problem.severity, **problem_json(problem), **facts}
+        self.note_with(problem.message, fields)
 
     def note_with(self, text: str, facts: Mapping[str, object]) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
@@ -51,16 +54,18 @@ class JsonProgress(_LineProgress):
             print(line, file=sys.stderr, flush=True)
 
 
-class PlainProgress(_LineProgress):
+class PlainProgress(LineProgress):
     def __init__(self, console: Console) -> None:
         self._console = console
 
     def note(self, text: str) -> None:
         self._console.print(Text(harmless(text)), soft_wrap=True)
 
-    def problem(self, problem: Problem) -> None:
-        for line in problem_lines([problem]):
-            self.note(line.plain)
+    def problem(self, problem: Problem, facts: Mapping[str, object] = {}) -> None:
+        first, *rest = (line.plain for line in problem_lines([problem]))
+        place = ", ".join(f"{name} {facts[name]}" for name in _PLACE if facts.get(name))
+        for line in (f"{first} ({place})" if place else first, *rest):
+            self.note(line)
 
 
 class LiveProgress(PlainProgress):
