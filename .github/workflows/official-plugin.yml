@@ -23,7 +23,8 @@ jobs:
         with:
           python-version: "3.11"
       - uses: pulumi/actions@v6 # With no command, it only installs the CLI.
-      - run: sudo apt-get update && sudo apt-get install -y graphviz # The image has Chromium.
+      # The image has Chromium. The package prometheus brings promtool.
+      - run: sudo apt-get update && sudo apt-get install -y graphviz prometheus
       - run: |
           MOORINGS_SANDBOX_PULUMI="$(command -v pulumi)" scripts/test -s tests -- tests/e2e
         env:

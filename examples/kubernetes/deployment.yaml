@@ -65,7 +65,14 @@ spec:
             timeoutSeconds: 10
         - name: git-sync
           image: registry.example.com/git-sync:v4 # Your copy of the Kubernetes project's git-sync.
-          args: [--period=30s, --stale-worktree-timeout=4h]
+          args:
+            - --period=30s
+            - --stale-worktree-timeout=4h # A round keeps reading the commit that it began with.
+            - --max-failures=-1
+            - --http-bind=:9091
+            - --http-metrics # Only these tell a stalled sync from a quiet repository.
+          ports:
+            - {name: git-metrics, containerPort: 9091}
           envFrom:
             - configMapRef: {name: moorings}
             - secretRef: {name: moorings-git}

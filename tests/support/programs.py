@@ -5,6 +5,7 @@ import shutil
 _COMMANDS = {
     "chromium": ("chromium", "chromium-browser", "google-chrome"),
     "graphviz": ("dot",),
+    "promtool": ("promtool",),
 }
 
 
@@ -23,6 +24,11 @@ def _find(package):
 
 
 def _advice(package):
+    if package == "promtool":
+        return (
+            "The tests of the alert rules fail without promtool on PATH. "
+            "Install the package promtool; on Debian 12, `sudo apt-get install prometheus`."
+        )
     return (
         f"The tests of `moorings graph` fail without {' or '.join(_COMMANDS[package])} on PATH. "
         f"Install the package {package}; on Debian, `sudo apt-get install {package}`."
