@@ -21,6 +21,8 @@ class Edit:
     """Where the change to an item's declaration comes from."""
 
     item: str
+    key: str = ""
+    """Empty if the item is no longer declared."""
     credits: tuple[Credit, ...] = ()
     """The newest first. A request that is not merged yet has none."""
     is_own: bool = False

@@ -172,7 +172,9 @@ def _as_reviewed(rest: StackPlan, reviewed: StackPlan) -> StackPlan:
         replace(described.get(i.key, i), changes=tuple(first.get(c.key, c) for c in i.changes))
         for i in rest.items
     )
-    return replace(rest, items=tuple(items), edits=reviewed.edits, credits=reviewed.credits)
+    done = {item.name for item in reviewed.items} - {item.name for item in rest.items}
+    edits = tuple(edit for edit in reviewed.edits if edit.item not in done)
+    return replace(rest, items=tuple(items), edits=edits, credits=reviewed.credits)
 
 
 def _in_doubt(run: Planned, unfinished: Sequence[Unfinished]) -> Iterator[Problem]:

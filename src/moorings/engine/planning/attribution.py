@@ -10,10 +10,12 @@ from moorings.contract.credit import Credit, Edit
 from moorings.contract.plan import StackPlan
 from moorings.engine.automation.workspace import Run
 from moorings.engine.planning.planned import Planned
+from moorings.engine.planning.planner import MOST_ROUNDS
 from moorings.engine.planning.reviewed import Reviewed
 from moorings.engine.stacks.applied_commit import AppliedCommits
 from moorings.engine.stacks.credits import credit_by_forge, credit_by_git
 from moorings.engine.stacks.edit_history import Checkouts, EditHistory, Names
+from moorings.engine.stacks.provenance import Provenance
 from moorings.problems import Failure, Problem
 from moorings.sources.opening import checkout_of
 from moorings.support import git
@@ -59,30 +61,37 @@ class Attribution:
         if not isinstance(plan, Failure):
             return plan
         # Without credits, the update blames no commit.
-        unknown = replace(run.plan, edits=tuple(map(Edit, names)))
+        unknown = replace(run.plan, edits=tuple(Edit(item.name) for item in run.plan.items))
         return unknown.with_problems(problem.as_warning() for problem in plan.problems)
 
     def _attributed(self, run: Planned, names: Names) -> StackPlan:
         history = EditHistory(run.stack, self._checkouts, names)
         now, at = self._context.inventory, self._checkouts.at
         own = history.differing(at(self._base), now) if self._base else set()
-        found = self._commits_behind(run, history, own)
+        planned = {item.name for item in run.plan.items}
+        # The others may have no edit behind them, and must not be credited to their last one.
+        edited = planned.intersection(names) - _retried_repairs(run)
+        found = self._commits_behind(run, history, own, edited)
         credits, problems = {}, list[Problem]()
         for commit, _ in found:
             credits[commit.sha], warnings = self._credit(commit)
             problems += warnings
         before_request = {commit.sha for commit, _ in found if self._is_in_base(commit.sha)}
+        keys = {item.name: item.key for item in run.prepared.program.items}
 
         def edit(item: str) -> Edit:
             behind = tuple(credits[commit.sha] for commit, items in found if item in items)
             earlier = tuple(credit for credit in behind if credit.commit in before_request)
-            is_earlier = bool(self._base and (earlier or item not in own))
-            return Edit(item, behind, item in own, is_earlier, earlier)
+            is_earlier = bool(earlier or (self._base and item in edited - own))
+            return Edit(item, keys.get(item, ""), behind, item in own, is_earlier, earlier)
 
-        plan = replace(run.plan, edits=tuple(map(edit, names)), credits=(*credits.values(),))
+        edits = (e for e in map(edit, names) if e.item in planned or e.is_own or e.credits)
+        plan = replace(run.plan, edits=tuple(edits), credits=(*credits.values(),))
         return plan.with_problems(dict.fromkeys(problems))
 
-    def _commits_behind(self, run: Planned, history: EditHistory, own: set[str]) -> _Found:
+    def _commits_behind(
+        self, run: Planned, history: EditHistory, own: set[str], edited: set[str]
+    ) -> _Found:
         if not ((folder := self._folder) and (head := self._head)):
             return []
         if self._to_apply:
@@ -95,10 +104,10 @@ class Attribution:
         applied = git.resolved(folder, last) if last else None
         if applied and not git.is_ancestor(folder, applied, tip):
             # What was applied is not from this branch, so no commit here explains the changes.
-            sought = own if self._to_apply else set()
+            sought = edited & own if self._to_apply else set()
             applied = None
         else:
-            sought = history.names.keys() - accounted_for
+            sought = edited - accounted_for
         items = (*run.state.items.values(), *run.prepared.program.items)
         files = {item.file for item in items if item.name in history.names}
         files |= {run.stack.account.at().file} if run.stack.account else set()
@@ -137,3 +146,12 @@ def _edited(run: Planned) -> Names:
         if new.name in run.plan.values and new.name not in planned:
             names[new.name] = {new.name, *new.aliases}
     return names
+
+
+def _retried_repairs(run: Planned) -> set[str]:
+    """Returns the items that a failed apply has left, and for which it had credited no commit."""
+    left = {i.name for i in run.plan.items if any(c.source == "failed_apply" for c in i.changes)}
+    updates = run.stack.workspace.updates(1, MOST_ROUNDS) if left else []
+    told = (Provenance.parse(update.get("message") or "") for update in reversed(updates))
+    last = {deed.name: deed for made in told for deed in made.deeds}
+    return {name for name in left & last.keys() if not last[name].commits}

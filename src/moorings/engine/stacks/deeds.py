@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import accumulate
@@ -12,6 +13,7 @@ from pydantic import TypeAdapter
 from moorings.contract.credit import Credit
 from moorings.contract.plan import ItemPlan, StackPlan
 from moorings.support.redaction import scrub
+from moorings.support.words import count
 
 _CREDIT, _ITEM, _LEFT_OUT = "Credit", "Item", "Items-Left-Out"
 # Pulumi Cloud documents no limit for a message, so it is kept small.
@@ -29,13 +31,15 @@ class Deed:
     op: Literal["create", "update", "delete"]
     name: str
     key: str = ""
-    """Like `about`, it is left out of the message of a very large update."""
+    """Like `about` and `resources`, it is left out of the message of a very large update."""
     was: str | None = None
     """Its name before this update, if that was another."""
     about: tuple[str, ...] = ()
     """Its aliases, the names and ids of its ends, and its own id if it had one."""
     commits: tuple[str, ...] = ()
     """Those that edited it, the newest first."""
+    resources: str = ""
+    """In words, what it was to do to the item's resources, such as "delete 2 routes"."""
 
 
 def deeds_of(stack: StackPlan) -> tuple[Deed, ...]:
@@ -45,9 +49,16 @@ def deeds_of(stack: StackPlan) -> tuple[Deed, ...]:
         ends = (text for end in item.ends for text in (end.name, end.vpc_id))
         terms = dict.fromkeys((*item.aliases, *ends, item.cloud_id))
         about = tuple(term for term in terms if term not in ("", item.name, item.old_name))
-        return Deed(item.op, item.name, item.key, item.old_name, about, commits.get(item.name, ()))
+        numbers = Counter((change.op, change.noun) for change in item.changes)
+        words = ", ".join(f"{op} {count(number, noun)}" for (op, noun), number in numbers.items())
+        edited_by = commits.get(item.name, ())
+        return Deed(item.op, item.name, item.key, item.old_name, about, edited_by, words)
 
-    return tuple(map(deed, stack.items))
+    # An edit may change only an item's record or its Secret.
+    planned = {item.name for item in stack.items}
+    others = (edit for edit in stack.edits if edit.item not in planned)
+    recorded = (Deed("update", edit.item, edit.key, commits=commits[edit.item]) for edit in others)
+    return (*map(deed, stack.items), *recorded)
 
 
 def deed_lines(credits: Sequence[Credit], deeds: Sequence[Deed]) -> list[str]:
@@ -56,7 +67,7 @@ def deed_lines(credits: Sequence[Credit], deeds: Sequence[Deed]) -> list[str]:
     brief = [replace(d, commits=tuple(sha[:_SHORT] for sha in d.commits)) for d in deeds]
     rows = [_line(_ITEM, deed) for deed in brief]
     if sum(map(len, rows)) > _ROOM:
-        rows = [_line(_ITEM, replace(deed, key="", about=())) for deed in brief]
+        rows = [_line(_ITEM, replace(deed, key="", about=(), resources="")) for deed in brief]
     fitting = sum(size <= _ROOM for size in accumulate(map(len, rows)))
     left_out = [f"{_LEFT_OUT}: {len(rows) - fitting}"] * (fitting < len(rows))
     return [*lines, *rows[:fitting], *left_out]

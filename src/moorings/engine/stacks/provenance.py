@@ -24,7 +24,7 @@ FORMAT_VERSION = 1
 _HEADLINE = "moorings apply by "
 _REPAIR = "Repair of outside changes"
 _NO_EDIT = "Changes that no new edit caused"
-_NOT_TRACED = "Edits whose commit was not found in the clone"
+_NOT_TRACED = "Changes that were traced to no commit"
 _NOBODY = "(nobody)"
 _FORMAT_KEY = "Moorings-Format"
 _KEYS = {
@@ -117,7 +117,7 @@ class Provenance:
         repaired = [f"{i.name}: {c.undone}" for i in stack.items for c in i.changes if c.undoes]
         if (more := len(repaired) - _MAX_REPAIRED) > 1:
             repaired[_MAX_REPAIRED:] = [f"and {more} more"]
-        edits = [edit for edit in stack.edits if edit.item in names or not stack.items]
+        edits = stack.edits
         credits = {credit for edit in edits for credit in edit.credits}
         told = replace(
             self._credited_to(tuple(c for c in stack.credits if c in credits)),
