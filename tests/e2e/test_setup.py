@@ -11,6 +11,7 @@ from tests.support.fleet import account_file, pair
 from tests.support.forges import GitHub, GitLab, running
 from tests.support.git import Repository
 from tests.support.jobs import github_job, gitlab_job, issuing
+from tests.support.namespaces import every_kind
 from tests.support.page import Shell, sections_of
 from tests.support.rig import open_rig
 
@@ -214,7 +215,53 @@ def test_doctor_and_preview_name_what_is_missing_and_the_script_mends_it(team):
         assert ("MOORINGS_READ_ONLY_LOGINS" in said, "forget" in said) == (True, False)
     again = team.shell.run("sh .moorings/ci/aws.sh netops").out
     assert ("a new key" in again, f"{alder}: not set up in this run" in again) == (True, True)
-    assert rig.run("doctor", "--format=json", env=env).json["warnings"] == []
+    stored = rig.vault.get(KEYS).json()["data"]["data"]["aws_access_key_id"]
+    listed = rig.cloud.client("iam", "netops").list_access_keys(UserName="moorings-preview")
+    assert stored in {key["AccessKeyId"] for key in listed["AccessKeyMetadata"]}
+
+
+def test_doctor_names_each_service_secret_and_host_that_a_grown_inventory_needs(team):
+    rig, job = team.rig, gitlab_job(team.pipeline, "doctor")
+    shop = every_kind()
+    assert shop.uid("shop") == rig.fleet.uid("netops")
+    env = job.variables | team.id_tokens(job, FOR_REQUEST)
+    env |= {
+        "MOORINGS_INVENTORY": str(shop.write_inventory(team.folder / "grown")),
+        "MOORINGS_READ_ONLY_LOGINS": '{"*": {"secret": "secrets/aws-read-only/netops"}}',
+        "MOORINGS_SECRETS_PROVIDER": "hashivault://moorings",
+    }
+    result = rig.run("doctor", "--format=json", env=env, expect=1)
+    lacking = result.said("no_read_only_access")
+    assert {*re.findall(r"may not call ([\w-]+):", lacking)} == {
+        *("dynamodb", "ecr", "elasticache", "iam", "kms", "logs", "rds", "secretsmanager"),
+        *("sns", "sqs"),
+    }
+    assert "may not use transit/decrypt/moorings" in lacking
+    copied = shop.listed("payment")["secret"]["path"]
+    assert f"the secret {copied}, which allowed_vault_paths" in result.said("not_allowed")
+    assert "MOORINGS_ALLOWED_HOSTS lacks s3://shop-state" in result.said("not_allowed")
+
+    # With keys that may do anything, each trial is a call that the service accepts.
+    env |= {"MOORINGS_VAULT_AUTH": "token", "MOORINGS_ALLOWED_VAULT_PATHS": None}
+    env["MOORINGS_READ_ONLY_LOGINS"] = '{"*": {"secret": "secrets/aws/netops"}}'
+    result = rig.run("doctor", "--format=json", env=env, expect=1)
+    [rights] = (check for check in result.json["checks"] if check["subject"].startswith("rights"))
+    assert "may make the 10 reads tried" in rights["finding"]
+    assert f"Vault has no secret {copied}" in result.said("secret_not_found")
+
+
+def test_the_scripts_leave_alone_what_is_anothers(team):
+    folder = shutil.copytree(team.clone, team.folder / "second")
+    shell = Shell(team.shell.env, folder, team.folder / "second-variables")
+    roles = team.rig.vault.get("auth/moorings/role/moorings-apply").json()["data"]
+    moorings("init", folder, "--ci=gitlab", f"--project={team.issuer.url}/sre/second")
+    for script in ("vault.sh", "aws.sh alder"):
+        assert "another --prefix" in shell.run(f"sh .moorings/ci/{script}", expect=1).err
+    assert team.rig.vault.get("auth/moorings/role/moorings-apply").json()["data"] == roles
+
+    (folder / "moorings.toml").write_text(f"{SETTINGS}vault_kv_versions = {{secrets = 1}}\n")
+    moorings("init", folder, "--ci=gitlab", "--prefix=second")
+    assert "secrets is KV version 2" in shell.run("sh .moorings/ci/vault.sh", expect=1).err
 
 
 def test_the_same_steps_lead_to_a_comment_on_github(team):
@@ -273,8 +320,9 @@ def test_without_stored_keys_a_job_enters_aws_with_its_id_token(team):
     env = dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "VAULT_ADDR"))
     env |= dict.fromkeys(("MOORINGS_VAULT_OUTPUT_PATH", "PULUMI_CONFIG_PASSPHRASE"))
     env |= job.variables | {"MOORINGS_INVENTORY": str(folder)}
-    assert rig.preview(env=env, expect=1).codes == {"no_id_token"}
     rig.cloud.forget_calls()
-    plan = rig.preview(env=env | team.id_tokens(job, FOR_REQUEST))
-    assert ("create", "VpcPeeringConnection") in plan.changes
+    checks = rig.run("doctor", env=env | team.id_tokens(job, FOR_REQUEST)).out
+    assert "ok   backend: s3://netops-state/own has 0 stacks" in checks
+    assert checks.count(":role/keyless-preview may make the 8 reads") == 2
     assert rig.cloud.calls()[0]["action"] == "AssumeRoleWithWebIdentity"
+    assert rig.run("stacks", "--format=json", env=env, expect=1).codes == {"no_id_token"}

@@ -235,7 +235,10 @@ def test_the_first_inventory_gets_a_pipeline_that_accepts_its_settings_file(tmp_
             'strict = true\nonly = ["vpc-peerings"]\n[aws_accounts.netops]\nprofile = "a"\n'
         )
     assert "would lose" in folder.init(backend=None, expect=2).said("usage")
-    assert folder.init(forge="github", vault=None).warnings == {"invalid_inventory"}
+    assert folder.init(forge="github", vault=None).warnings == {
+        "invalid_inventory",
+        "other_backend",
+    }
     assert not (folder.ci / "vault.sh").exists()
     context = {"secrets.PULUMI_READ_TOKEN": "read", "github.token": "any"}
     workflow = (tmp_path / ".github/workflows/preview.yml").read_text()
@@ -327,6 +330,18 @@ def test_a_path_that_would_open_more_is_refused_at_its_line(folder, path):
         7,
     )
     assert not folder.ci.exists()
+
+
+@pytest.mark.parametrize("bucket", ["*", "state,attacker.example"])
+def test_a_name_that_would_widen_a_policy_or_a_list_is_refused(folder, bucket):
+    fleet = pair()
+    fleet.files["/aws/netops-state.yml"]["bucket"] = bucket
+    fleet.entry("alder-to-birch")["assumeRole"] = f"arn:aws:iam::{ALDER}:role/*/network"
+    errors = folder.init(fleet, backend="account-bucket", expect=1).json["errors"]
+    assert [(error["code"], error["file"]) for error in errors] == [
+        ("not_allowed", "data/aws/netops-state.yml"),
+        ("not_allowed", "data/clusters/alder.yml"),
+    ]
 
 
 def test_no_preview_is_given_a_secret_that_holds_keys_which_can_write(folder):

@@ -284,6 +284,8 @@ class Vault:
         remedy = f"Check that Vault at {self.address} is up and unsealed, then run again."
         if isinstance(error, exceptions.Forbidden):
             remedy = "Check that the mount exists and that the token's policy allows this."
+            if self._settings.is_read_only:
+                remedy += " A preview's policy must not open a cluster's token or keys that write."
         return Failure.of("vault_failed", f"Vault {what} failed: {_cause(error)}", remedy)
 
 

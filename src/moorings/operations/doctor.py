@@ -106,9 +106,9 @@ def _service_checks(context: Context, scratch: Path) -> Iterator[tuple[str, _Pro
             "state_url",
             lambda: count(len(open_store(url, context.aws).keys("stacks/")), "indexed stack"),
         )
+    yield from _account_checks(context, scratch, needs, decrypting)
     if context.inventory.derived(declared_flows).flows and not settings.account:
         yield "flows", lambda: _flows(context)
-    yield from _account_checks(context, scratch, needs, decrypting)
     if needs:
         yield from read_only_checks(context, needs)
     elif (folder := checkout_of(settings)) and os.path.isfile(script := folder / _AS_PREVIEW):

@@ -39,9 +39,8 @@ def read_only_checks(context: Context, needs: Needs) -> Iterator[tuple[str, Call
     if context.secrets.in_vault and (needs.withheld or context.settings.vault_output_path):
         yield "vault policy", partial(_vault_policy, context, needs)
     for identity, use in needs.uses.items():
-        if use.features or use.services:
-            subject = f"in place of {identity}" if identity.role else f"of {identity}"
-            yield f"rights {subject}", partial(_rights, context, identity, use)
+        subject = f"in place of {identity}" if identity.role else f"of {identity}"
+        yield f"rights {subject}", partial(_rights, context, identity, use)
     for (cluster, grant), use in needs.grants.items():
         subject = f"rights in cluster {cluster} (from account {grant.login.account})"
         yield subject, partial(_granted_rights, context, cluster, grant, use)
@@ -132,15 +131,16 @@ def _rights(context: Context, identity: Identity, use: Use) -> Finding:
         problems.append(_warning(message, "Let it assume only the read-only roles."))
 
     tried = {probe.action for probe in reads}
-    text = f"{who} may make {count(len(tried) - len(denied), 'read')} of {len(tried)} tried"
+    told = [f"{who} may make the {count(len(tried), 'read')} tried"] if tried else []
     if untried := sorted(use.services - {action.partition(":")[0] for action in tried}):
-        text += f" (none of {', '.join(untried)})"
-    is_refused = writes and all(answer == "denied" for answer in writes.values())
-    if not allowed:
-        text += (
-            "; dry runs of writes to EC2 are denied" if is_refused else "; writes cannot be told"
-        )
-    return Finding(text, tuple(problems))
+        told.append(f"no read of {', '.join(untried)} was tried")
+    if allowed:
+        told.append("it can write")
+    elif {*writes.values()} == {"denied"}:
+        told.append("dry runs of writes to EC2 are denied")
+    else:
+        told.append("whether it can write cannot be told")
+    return Finding("; ".join(told), tuple(problems))
 
 
 def _lacking(who: str, action: str, regions: list[str]) -> Problem:

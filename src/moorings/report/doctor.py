@@ -6,6 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from moorings.operations.doctor import Check
+from moorings.problems import Problem
 from moorings.report.problems import problem_lines
 
 
@@ -14,10 +15,16 @@ def checks_json(checks: Sequence[Check]) -> dict[str, Any]:
 
 
 def check_lines(checks: Sequence[Check]) -> Iterator[Text]:
+    """Yields a line for each check. A problem that fails several is shown with the first."""
+    shown: set[Problem] = set()
     for check in checks:
-        passed = ("warn", "yellow") if check.problems else ("ok  ", "green")
+        new = [problem for problem in check.problems if problem not in shown]
+        shown.update(new)
         if check.is_ok:
-            yield Text.assemble(passed, f" {check.subject}: {check.finding}")
+            mark = ("warn", "yellow") if check.problems else ("ok  ", "green")
+            yield Text.assemble(mark, f" {check.subject}: {check.finding}")
         else:
-            yield Text.assemble(("FAIL", "bold red"), f" {check.subject}")
-        yield from problem_lines(check.problems, "     ")
+            yield Text.assemble(
+                ("FAIL", "bold red"), f" {check.subject}", "" if new else ": as above"
+            )
+        yield from problem_lines(new, "     ")

@@ -8,12 +8,14 @@ from urllib.parse import parse_qs, urlsplit
 from moorings.engine.automation.backend import PULUMI_CLOUD
 from moorings.inventory import Inventory
 from moorings.inventory.identity import Login
+from moorings.inventory.parser import Node, Value
 from moorings.operations.access.needs import Needs, Secret
-from moorings.problems import Failure, Problem
+from moorings.problems import Failure, Origin, Problem
 from moorings.publish.templates import COMPUTED
 from moorings.settings import Settings
 from moorings.starter.ci.answers import Answers, ask_for
 
+_BUCKET = re.compile(r"[\w.-]+", re.ASCII)
 _PATTERN_OR_CONTROL = re.compile(r"[*{}\x00-\x1f\x7f-\x9f\u2028\u2029]|(^|/)\+(/|$)")
 
 
@@ -92,7 +94,8 @@ def completed(design: Design, inventory: Inventory) -> Design:
     if login := _job_login(design, inventory):
         answers = replace(design.answers, job_account=login.account)
         design = replace(design, answers=answers, job_login=login)
-    if problems := [*_faults_of_settings(design.settings), *_faults_of_paths(design)]:
+    problems = [*_faults_of_settings(design.settings), *_faults_of_paths(design)]
+    if problems := [*problems, *_faults_of_names(design.needs, inventory)]:
         raise Failure(*problems)
     return design
 
@@ -148,6 +151,28 @@ def _faults_of_settings(settings: Settings) -> Iterator[Problem]:
         if not is_literal(getattr(settings, name) or ""):
             message = f"`{name}` holds `*`, `+`, a brace or a control character"
             yield Problem("invalid_setting", message, "Name a plain path.")
+
+
+def _faults_of_names(needs: Needs, inventory: Inventory) -> Iterator[Problem]:
+    """Refuses names that a policy would take for a pattern, or an allow-list for several."""
+    names = {*needs.cloudflare, *(identity.role or "" for identity in needs.uses)}
+    names |= {name for use in needs.uses.values() for name in use.secrets}
+    odd = {name for name in names if re.search(r"[*?${}]", name)}
+    odd |= {b for use in needs.uses.values() for b in use.buckets if not _BUCKET.fullmatch(b)}
+    for name in sorted(odd):
+        files = (file.node for file in inventory.documents.values())
+        message = f"`{name[:120]}` would stand for more than itself in a policy or an allow-list"
+        origin = next((found for node in files if (found := _origin_in(node, name))), None)
+        yield Problem("not_allowed", message, "Write the plain name.", origin)
+
+
+def _origin_in(value: Value, text: str) -> Origin | None:
+    if isinstance(value, Node) and (keys := [key for key in value if value[key] == text]):
+        return value.origin(keys[0])
+    if not isinstance(value, dict | list):
+        return None
+    members = value.values() if isinstance(value, dict) else value
+    return next(filter(None, (_origin_in(each, text) for each in members)), None)
 
 
 def _faults_of_paths(design: Design) -> Iterator[Problem]:

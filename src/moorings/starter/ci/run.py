@@ -40,11 +40,11 @@ def write_pipeline(
     forge: Forge, folder: Path | None, options: Mapping[str, str], flags: Mapping[str, Any]
 ) -> Pipeline:
     """Writes or refreshes the files. `options` are `Answers`, and `flags` are settings."""
-    file, root = _locate(folder)
+    usual, root = _locate(folder)
     before = record.read_record(root / FOLDER / record.NAME)
     remembered = {name: value for name, value in before.settings.items() if _is_unset(name)}
     given = {k: v for k, v in (remembered | dict(flags)).items() if k in variables.CARRIED}
-    settings = load_settings(file, **given)
+    settings = load_settings(usual.file, **given)
     inventory = registry.inventory(settings.model_copy(update={"inventory": root}))
     if refused := errors_in(check_secrets(inventory, settings)):
         raise Failure(*refused)
@@ -71,6 +71,7 @@ def write_pipeline(
     outcome = record.write_files(top, own_folder(design.inventory_path), files, after)
     warnings = [
         *_faults_left(inventory, settings),
+        *_other_backend(usual, settings),
         *cautions(design),
         *_too_long(design, principals),
         *map(_kept, outcome.kept),
@@ -78,8 +79,8 @@ def write_pipeline(
     return Pipeline(design, principals, top, outcome, warnings)
 
 
-def _locate(folder: Path | None) -> tuple[Path | None, Path]:
-    """Returns the settings file, and the folder that holds data/."""
+def _locate(folder: Path | None) -> tuple[Settings, Path]:
+    """Returns the settings of other commands here, and the folder that holds data/."""
     own = folder / FILE_NAME if folder and os.path.isfile(folder / FILE_NAME) else None
     # A folder without data/ may have a settings file that names the inventory.
     is_root = folder and (not own or os.path.isdir(folder / "data"))
@@ -87,7 +88,7 @@ def _locate(folder: Path | None) -> tuple[Path | None, Path]:
     if not isinstance(settings.inventory, Path) or os.path.isfile(settings.inventory):
         message = "a pipeline needs an inventory that is a folder in its repository"
         raise Failure.of("usage", message, "Name the folder that holds data/.")
-    return settings.file, settings.inventory.resolve()
+    return settings, settings.inventory.resolve()
 
 
 def _is_unset(setting: str) -> bool:
@@ -105,6 +106,13 @@ def _faults_of_backend(settings: Settings, *, is_chosen: bool) -> Iterator[Probl
         yield Problem("usage", message, remedy)
     if (backend == "pulumi-cloud" or backend.startswith("http")) and not settings.org:
         yield Problem("usage", "Pulumi Cloud needs an organization", "Pass --org.")
+
+
+def _other_backend(usual: Settings, of_jobs: Settings) -> Iterator[Problem]:
+    if usual.backend not in (None, of_jobs.backend):
+        message = "your own runs use another backend, whose stacks the jobs will not see"
+        remedy = f"Move any that were applied, then set `backend` in {FILE_NAME} to the jobs'."
+        yield Problem("other_backend", message, remedy, severity="warning")
 
 
 def _require_readable_by_jobs(design: Design, inventory: Inventory, folders: set[Path]) -> None:
