@@ -90,6 +90,11 @@ def test_a_page_of_the_past_has_its_time_and_commit_and_nothing_healthy(browser,
     page.close()
 
 
+def test_boxes_show_their_regions_if_those_differ(view, tmp_path):
+    page = view(topology.Estate(topology.plain_vpcs(), tmp_path).apply())
+    assert "db\neu-west-1\n10.2.0.0/16" in page.each(".vpc", "e.data('label')")
+
+
 def test_clicks_show_details(view, estate):
     page = view(estate)
     page.click("edge", "healthy")

@@ -2,13 +2,17 @@
 
 import json
 import shutil
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
+from moorings.engine.automation.update_log import Entry, UpdateLog
 from moorings.integrations.vpc_peerings import names
-from tests.support.backend_history import Backend, alder_and, commit_of, noon
+from moorings.support.times import Period
+from moorings.topology.stack_then import stack_then
+from tests.support.backend_history import LENGTH, Backend, alder_and, commit_of, noon
 from tests.support.fleet import offline_id
 
 DB, CACHE = "alder-to-db", "alder-to-cache"
@@ -199,3 +203,48 @@ def test_records_of_version_1_are_read(tmp_path):
     routes = [raw["inputs"] for raw in stored["resources"] if raw["type"] == names.ROUTE]
     assert shown == {(route["routeTableId"], route["destinationCidrBlock"]) for route in routes}
     assert {link["state"] for link in links} == {"applied"}
+
+
+class NumberedLog(UpdateLog):
+    """The folder's updates as Pulumi Cloud lists them. tests/e2e asks the real CLI for those."""
+
+    lists_edits = True
+
+    def __init__(self, backend):
+        self.stack, self.states, self.listed = "vpc-peerings.netops", {}, []
+        for version, day in enumerate((3, 10, 17), 1):
+            file = json.loads(backend.files(day, "checkpoint")[0].read_text())
+            self.states[version] = file["checkpoint"]["latest"]
+            ended = noon(day) + LENGTH
+            self.listed.insert(0, Entry("update", noon(day), ended, "succeeded", "", {}, version))
+
+    def entries(self, around=None):
+        return iter(self.listed)
+
+    def state_after(self, entry):
+        return self.states[entry.version]
+
+    def url_of(self, entry):
+        return None
+
+    def doubts_on(self, day):
+        found = stack_then(self, Period(noon(day), noon(day)))
+        doubts = {link.held.link.name: bool(link.doubt) for link in found.links}
+        return doubts, [problem.code for problem in found.problems]
+
+
+def test_a_backend_that_lists_edits_leaves_no_doubt_between_two_updates(backend):
+    log = NumberedLog(backend)
+    log.listed[1] = replace(log.listed[1], kind="import")
+    assert log.doubts_on(2) == ({}, [])
+    assert log.doubts_on(5) == ({DB: False}, [])
+    assert log.doubts_on(11) == ({DB: False, CACHE: False}, [])
+    assert stack_then(log, Period(noon(11), noon(11))).update.version == 1
+
+
+def test_an_update_that_never_ended_and_a_missing_number_leave_doubt(backend):
+    log = NumberedLog(backend)
+    log.listed[0] = replace(log.listed[0], ended=None, result="in-progress")
+    assert log.doubts_on(20) == ({DB: True, CACHE: True}, [])
+    log.listed.pop()
+    assert log.doubts_on(5) == ({DB: True}, ["history_missing"])

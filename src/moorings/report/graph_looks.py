@@ -91,8 +91,9 @@ def fill_of(network: Box) -> str:
 
 
 def network_lines(network: Box) -> list[str]:
-    """Returns a VPC's label: its name, its range, and a remark if it was not found."""
-    return [network.name, *network.cidrs[:1], *filter(None, [_REMARKS.get(network.presence)])]
+    """Returns a VPC's label: its name, region and range, and a remark if it was not found."""
+    facts = (network.region, *network.cidrs[:1], _REMARKS.get(network.presence))
+    return [network.name, *filter(None, facts)]
 
 
 def account_title(account: Account) -> str:

@@ -210,7 +210,7 @@ def _deed(event: Event, update: Update) -> dict[str, Any]:
         "was": event.was,
         "about": event.about,
         "commits": event.commits,
-        "matches": event in update.matching if update.matching else None,
+        "matches": not update.matching or event in update.matching,
     }
 
 

@@ -7,6 +7,8 @@ class Picture {
   static HUB = 6;
   // A state that most links are in, as before `adopt`, would bury the picture in labels.
   static MOST_LABELS_OF_A_STATE = 15;
+  // A third line in each box would make a large picture too small to read.
+  static MOST_VPCS_WITH_REGIONS = 40;
 
   constructor(container, looks) {
     this.looks = looks;
@@ -26,6 +28,8 @@ class Picture {
   draw(links) {
     const vpcs = [...new Set(links.flatMap((link) => link.ends))];
     const accounts = [...new Set(vpcs.map((vpc) => vpc.account))];
+    const regions = new Set(vpcs.map((vpc) => vpc.region).filter(Boolean));
+    this.showsRegions = regions.size > 1 && vpcs.length <= Picture.MOST_VPCS_WITH_REGIONS;
     const cell = this.cellFor(vpcs, accounts);
     const centres = Layout.place(
       accounts.map((account) => vpcs.filter((vpc) => vpc.account === account).map((vpc) => vpc.id)),
@@ -48,7 +52,7 @@ class Picture {
           id: thing.id,
           thing,
           parent: thing.account.id,
-          label: Picture.linesOf(thing).join("\n"),
+          label: this.linesOf(thing).join("\n"),
           fill: thing.fill,
           ...cell,
         },
@@ -72,9 +76,9 @@ class Picture {
   }
 
   cellFor(vpcs, accounts) {
-    const texts = [...vpcs.flatMap(Picture.linesOf), ...accounts.map((a) => Picture.shorten(a.title))];
+    const texts = [...vpcs.flatMap((vpc) => this.linesOf(vpc)), ...accounts.map((a) => Picture.shorten(a.title))];
     const widest = Math.max(80, ...texts.map((text) => this.measure(text, Picture.FONT.size)));
-    return { width: Math.ceil(widest) + 16, height: 40 };
+    return { width: Math.ceil(widest) + 16, height: this.showsRegions ? 56 : 40 };
   }
 
   bends(links, boxes) {
@@ -192,9 +196,10 @@ class Picture {
     return links.find((link) => link.ends.includes(vpc)).state;
   }
 
-  // Two lines, so that all VPCs have one height: what is amiss takes the place of the range.
-  static linesOf({ lines }) {
-    return [lines[0], ...lines.slice(1).slice(-1)].map(Picture.shorten);
+  // All VPCs have one height: what is amiss takes the place of the range.
+  linesOf({ lines, region }) {
+    const place = this.showsRegions && region ? [region] : [];
+    return [lines[0], ...place, ...lines.slice(region ? 2 : 1).slice(-1)].map(Picture.shorten);
   }
 
   // Names often differ only at their ends.
