@@ -36,11 +36,10 @@ def test_each_view_names_the_connection_and_a_rename_follows(rig_for):
     assert f"{table}_10.2.0.0/16" in rows["alder-to-birch (alder <-> birch)"]
     assert f"{table}_10.9.0.0/16" in rows["alder-to-db (alder <-> db)"]
 
-    # A label that is itself unchanged still shows beside a change, and no other label does.
+    # The message keeps an unchanged label in view, and only the changing connection's has one.
     rig.cloud.add_table("db", "added")
-    shown = [line for line in pulumi(rig, "preview").out.splitlines() if LABEL in line]
-    assert shown
-    assert all("alder-to-db (alder <-> db)" in line for line in shown)
+    shown = re.findall(rf"{LABEL} .* is (.+?) *$", pulumi(rig, "preview").out, re.MULTILINE)
+    assert set(shown) == {"alder-to-db (alder <-> db)"}
 
     before = {r["urn"]: r.get("id") for r in rig.state()["resources"] if r["type"] != LABEL}
     fleet.entry("alder-to-db")["name"] = "orders"
