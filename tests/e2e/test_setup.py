@@ -1,4 +1,4 @@
-"""docs/setup.md, followed from an inventory to a first comment. It needs the AWS CLI on PATH."""
+"""docs/setup.md, followed from an inventory to a first comment."""
 
 import json
 import re
@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from moorings.sandbox.programs import Program
 from tests.support.commands import moorings
 from tests.support.fleet import account_file, pair
 from tests.support.forges import GitHub, GitLab, running
@@ -15,6 +16,7 @@ from tests.support.namespaces import every_kind
 from tests.support.page import Shell, sections_of
 from tests.support.rig import open_rig
 
+AWS_CLI = Program("awscli", "2.36.47", "bin/aws", is_standalone=False)
 PAGE = sections_of("setup.md")
 IMAGE, WRITE, ACCESS, CONNECT = (PAGE[name] for name in PAGE if name[0].isdigit())
 ACCOUNTS = {"netops": "netops", "alder": "alder-aws", "birch": "birch-aws"}
@@ -68,6 +70,9 @@ class Team:
         own = {"GIT_CONFIG_GLOBAL": "gitconfig", "AWS_SHARED_CREDENTIALS_FILE": "credentials"}
         env = self.bare | {name: str(folder / file) for name, file in own.items()}
         env |= {name: rig.env[name] for name in ("VAULT_ADDR", "VAULT_TOKEN")}
+        (folder / "bin").mkdir()
+        (folder / "bin/aws").symlink_to(AWS_CLI.path())
+        env["PATH"] = f"{folder / 'bin'}:{env['PATH']}"
         self.shell = Shell(env, self.clone, folder / "variables")
 
     def _profile(self, name):

@@ -156,6 +156,7 @@ class Account:
         stack = SimpleNamespace(
             name=self.state.name,
             account_name=self.name,
+            account=None,
             context=context,
             integration=integration,
             state=self.state,

@@ -10,6 +10,7 @@ from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
 from moorings.inventory.identity import Identity, Login
 from moorings.problems import Failure, Problem
+from moorings.settings.read_only import ROLES_VARIABLE
 
 GONE_CODES = frozenset(
     {"role_refused", "keys_refused", "secret_not_found", "assume_role_not_found", "vpc_not_found"}
@@ -66,7 +67,8 @@ def means_gone(failure: Failure) -> bool:
 
 
 def with_forget_hint(problem: Problem, cluster: str | None) -> Problem:
-    if cluster is None or problem.code not in GONE_CODES:
+    # A missing read-only role says nothing about the cluster.
+    if cluster is None or problem.code not in GONE_CODES or ROLES_VARIABLE in problem.remedy:
         return problem
     hint = f"If {cluster} or the access to it is gone for good, run `moorings forget {cluster}`."
     return replace(problem, remedy=f"{problem.remedy} {hint}".strip())

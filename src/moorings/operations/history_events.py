@@ -1,7 +1,7 @@
 """What each update of a stack did to each item, from its message or else from its states."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from moorings.contract.item import Item
@@ -36,10 +36,11 @@ class Event:
     was: str | None = None
     about: tuple[str, ...] = ()
     commits: tuple[str, ...] = ()
+    resources: str = ""
 
     @classmethod
     def of(cls, stack: str, entry: Entry, deed: Deed) -> "Event":
-        return cls(stack, entry, deed.op, deed.name, deed.key, deed.was, deed.about, deed.commits)
+        return cls(stack, entry, **asdict(deed))
 
 
 @dataclass

@@ -120,7 +120,10 @@ def _run(update: Update) -> str:
 
 def _deeds(update: Update, events: Sequence[Event]) -> Iterator[str]:
     def named(event: Event) -> tuple[str, str]:
-        return ("rename", f"{event.was} to {event.name}") if event.was else (event.op, event.name)
+        if event.was:
+            return "rename", f"{event.was} to {event.name}"
+        is_telling = event.op == "update" and event.resources
+        return event.op, f"{event.name} ({event.resources})" if is_telling else event.name
 
     for op, names in grouped(map(named, events)).items():
         listed = ", ".join(names) if update.matching else _listed(names)
@@ -210,6 +213,7 @@ def _deed(event: Event, update: Update) -> dict[str, Any]:
         "was": event.was,
         "about": event.about,
         "commits": event.commits,
+        "resources": event.resources or None,
         "matches": not update.matching or event in update.matching,
     }
 

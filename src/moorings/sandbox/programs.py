@@ -17,6 +17,8 @@ class Program:
     version: str
     executable: str
     """A glob below the package's prefix."""
+    is_standalone: bool = True
+    """A Go program needs none of its package's dependencies to start."""
 
     def path(self) -> Path:
         prefix = cache_folder() / "programs" / f"{self.package}-{self.version}"
@@ -51,8 +53,8 @@ class Program:
             [f"{self.package}=={self.version}"],
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        # These are Go programs, which need none of their packages' dependencies to start.
-        wanted = [record for record in records if record.name.normalized == self.package]
+        own = [record for record in records if record.name.normalized == self.package]
+        wanted = own if self.is_standalone else records
         downloads = prefix.with_name(f"{prefix.name}.download")
         try:
             await rattler.install(wanted, prefix, downloads, show_progress=sys.stderr.isatty())

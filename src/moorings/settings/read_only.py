@@ -13,6 +13,7 @@ from moorings.inventory.identity import Login
 from moorings.problems import Failure, Problem
 from moorings.settings.model import ReadOnlyLogin, Settings
 
+ROLES_VARIABLE = "MOORINGS_READ_ONLY_ROLES"
 _MISSING = "no_read_only_access"
 _HOW_TO_MAKE = "`moorings init --ci` writes the scripts that make it: see docs/setup.md."
 _LACKS = {
@@ -89,7 +90,7 @@ def secret_patterns(settings: Settings) -> tuple[str, ...]:
 
 def advice_on_role(role: str, caller: str) -> str:
     return (
-        f"MOORINGS_READ_ONLY_ROLES puts it in place of {role}. It must exist and trust {caller}, "
+        f"{ROLES_VARIABLE} puts it in place of {role}. It must exist and trust {caller}, "
         f"which needs sts:AssumeRole on it. {_HOW_TO_MAKE}"
     )
 
