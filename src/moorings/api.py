@@ -33,8 +33,6 @@ from moorings.operations.plain_cli import run_plain
 from moorings.problems import Failure
 from moorings.settings import Settings
 from moorings.settings.read_only import refuse_writing
-from moorings.sources.opening import checkout_of
-from moorings.support import git
 from moorings.support.files import write_text
 
 if TYPE_CHECKING:
@@ -80,7 +78,7 @@ def preview(settings: Settings, progress: Progress | None = None) -> Plan:
 
 def save_plan(settings: Settings, plan: Plan, path: Path) -> None:
     """Writes the plan that `preview` returned for these settings, for `apply` to check."""
-    made, folder = Provenance.of_run(settings), checkout_of(settings)
+    made = Provenance.of_run(settings)
     is_partial = bool(settings.base or selection_in_words(settings))
     saved = SavedPlan.of(
         plan,
@@ -88,7 +86,6 @@ def save_plan(settings: Settings, plan: Plan, path: Path) -> None:
         commit=made.commit,
         request=made.merge_request,
         items=settings.item,
-        base=git.resolved(folder, settings.base) if folder and settings.base else None,
     )
     write_text(path, saved.model_dump_json(indent=2), "--out")
 

@@ -20,6 +20,7 @@ def team_on(rig_for):
         fleet["alder"]["spec"]["account"] = {"$ref": "/aws/netops.yml"}
         for number, name in enumerate(("app", "db", "cache", "queue")):
             fleet.vpc(name, "netops", f"10.5{number}.0.0/16")
+        fleet.account("shop").vpc("web", "shop", "10.60.0.0/16").vpc("till", "shop", "10.61.0.0/16")
         rig = rig_for(fleet.link("alder", "db", assumeRole=None))
         rig.env |= {"MOORINGS_ALLOWED_HOSTS": "none", "MOORINGS_ALLOWED_VAULT_PATHS": "secrets"}
         return Team(rig, forge)
@@ -101,6 +102,20 @@ def test_requests_merged_together_apply_with_the_newer_job_first(team_on):
         team.apply(newer)
         assert gitlab.said_on(queue) == [plan, result]
         assert last_message(team) == message
+
+
+def test_one_push_that_merges_two_requests_applies_the_stacks_of_both(team_on):
+    with forges.running(hosting.GitHub()) as github:
+        team = team_on(github)
+        start = team.git("rev-parse", "HEAD")
+        shop = team.propose("Shop", joining(team, "web", "till"))
+        cache = team.propose("Cache", joining(team, "app", "cache"))
+        team.preview(shop)
+        assert "Includes earlier changes to 1 item." in team.preview(cache)
+        team.merge(shop)
+        team.apply(team.merge(cache), before=start)
+        assert links(team) == {("alder", "db"), ("app", "cache"), ("web", "till")}
+        assert [github.said_on(r)[-1][:22] for r in (shop, cache)] == ["**Moorings: applied.**"] * 2
 
 
 def test_what_was_pushed_to_main_is_shown_apart_and_credited_to_its_commit(team_on):

@@ -124,6 +124,8 @@ class Host:
 
 class GitLab(Host, forges.GitLab):
     root = f"/api/v4/projects/{PROJECT}/"
+    answers_while_merging = False
+    """The push comes first, and the request counts as merged a moment later."""
     page_url = "https://gitlab.example.com/sre/inventory"
 
     def url_of(self, request):
@@ -164,11 +166,12 @@ class GitLab(Host, forges.GitLab):
         }
 
     def _requests(self, request, sha):
+        is_merging, self.answers_while_merging = self.answers_while_merging, False
         rows = [
             {
                 "iid": one.number,
                 "title": one.title,
-                "state": "merged" if one.merged_at else "opened",
+                "state": "locked" if is_merging else "merged" if one.merged_at else "opened",
                 "target_branch": one.target,
                 "sha": one.head,
                 "author": self._user(one.author),

@@ -73,8 +73,8 @@ class Team:
         self.forge.merged(request, self.git("rev-parse", "HEAD"))
         return request.commits[-1]
 
-    def apply(self, commit, expect=0):
-        env = self.forge.job_env(commit, before=self.git("rev-parse", f"{commit}^"))
+    def apply(self, commit, expect=0, before=None):
+        env = self.forge.job_env(commit, before=before or self.git("rev-parse", f"{commit}^"))
         command = [*pipeline_command(self.forge, "--reviewed"), "--format=json"]
         return self._job(self._clone(commit), command, env, expect)
 

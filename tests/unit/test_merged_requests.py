@@ -33,12 +33,10 @@ class Desk:
         self.start = self.repository.commit("Start")
         self.settings = Settings(inventory=folder)
 
-    def previewed(self, item, request=None, *, base=None, stack="vpc-peerings.netops", **job):
+    def previewed(self, item, request=None, *, stack="vpc-peerings.netops", **job):
         request = request or self.forge.request(item, head=item.encode().hex().ljust(40, "0"))
-        url, base = job.pop("made_for", self.forge.url_of(request)), base or self.start
-        saved = SavedPlan.of(
-            plan_of(item, stack), is_partial=True, commit=None, request=url, base=base
-        )
+        url = job.pop("made_for", self.forge.url_of(request))
+        saved = SavedPlan.of(plan_of(item, stack), is_partial=True, commit=None, request=url)
         self.forge.keep(request, job.pop("content", saved.model_dump_json().encode()), **job)
         return request
 
@@ -85,7 +83,7 @@ def test_the_last_preview_before_the_merge_counts_on_any_page_and_after_a_rate_l
     desk.previewed("run again after the merge", request, pipeline=reviewed.pipeline)
     desk.forge.throttled_reads = 1
     review = desk.review()
-    assert (items_in(review.plan), review.base) == (["reviewed"], desk.start)
+    assert (items_in(review.plan), review.merge.base) == (["reviewed"], desk.start)
     assert desk.forge.throttled_reads == 0
 
 
@@ -123,6 +121,13 @@ def test_gitlab_takes_no_plan_from_a_fork_or_a_merge_train_and_joins_shards(desk
     assert items_in(desk.review().plan) == ["one", "two"]
 
 
+@only_gitlab
+def test_a_job_that_starts_before_gitlab_has_finished_the_merge_asks_again(desk):
+    desk.merge(desk.previewed("link"))
+    desk.forge.answers_while_merging = True
+    assert items_in(desk.review().plan) == ["link"]
+
+
 @only_github
 def test_github_takes_no_plan_from_a_workflow_that_the_request_can_edit(desk):
     desk.merge(desk.previewed("forged", desk.previewed("reviewed"), event="pull_request"))
@@ -136,18 +141,16 @@ def test_a_push_or_a_merge_into_another_branch_has_no_review(desk):
     assert desk.review().reason.endswith("has merged no request")
 
 
-def test_the_plans_of_requests_merged_since_the_preview_come_along(desk):
-    seen = desk.merge(desk.previewed("seen"))
-    base = seen.commits[-1]
-    own = desk.previewed("own", base=base)
-    reverted = desk.merge(desk.previewed("reverted", base=base))
-    desk.merge(desk.previewed("on top", base=reverted.commits[-1]), commits=2)
-    desk.repository.commit("Pushed")
-    last = desk.merge(desk.previewed("failed", has_succeeded=False))
+def test_an_earlier_commit_has_the_plan_of_its_own_request_or_none(desk):
+    own = desk.previewed("own")
+    other = desk.merge(desk.previewed("other"), commits=2)
+    pushed = desk.repository.commit("Pushed")
+    [failed] = desk.merge(desk.previewed("failed", has_succeeded=False)).commits
     desk.merge(own, commits=3)
-    review = desk.review()
-    assert [*map(items_in, review.beside)] == [["on top"], []]
-    assert review.base == last.commits[-1]
+    merge = desk.review().merge
+    assert merge.base == failed
+    assert [items_in(merge.plan_behind(commit)) for commit in other.commits] == [["other"]] * 2
+    assert [*map(merge.plan_behind, (pushed, failed, own.commits[0]))] == [None] * 3
 
 
 def test_approvers_are_those_whose_approval_stood_at_the_merge(desk):

@@ -6,7 +6,7 @@ from typing import Any
 
 import gitlab
 
-from moorings.clients.forge import PLAN_FILE, MergedRequest, NoPlan, Project
+from moorings.clients.forge import PLAN_FILE, ForgeError, MergedRequest, NoPlan, Project
 from moorings.clients.gitlab import calling, connect
 from moorings.settings import Settings
 
@@ -20,13 +20,13 @@ class GitLabArchive:
     def merged_as(self, sha: str, branch: str) -> MergedRequest | None:
         path = f"/projects/{self._id}/repository/commits/{sha}/merge_requests"
         with calling():
-            related = [
-                found
-                for found in self._api.http_list(path, iterator=True, per_page=100)
-                if found["state"] == "merged" and found["target_branch"] == branch
-            ]
+            listed = self._api.http_list(path, iterator=True, per_page=100)
+            related = [found for found in listed if found["target_branch"] == branch]
+        merged = [found for found in related if found["state"] == "merged"]
+        if not merged and any(found["state"] == "locked" for found in related):
+            raise ForgeError(503, "GitLab has not finished the merge yet")
         # A request that was stacked on another lists that one's commits too.
-        found = min(related, key=lambda request: _time(request["merged_at"]), default=None)
+        found = min(merged, key=_merged_at, default=None)
         if found is None:
             return None
         return MergedRequest(
@@ -36,7 +36,7 @@ class GitLabArchive:
             _name(found.get("author")),
             _name(found.get("merge_user") or found.get("merged_by")),
             found["sha"],
-            _time(found["merged_at"]),
+            _merged_at(found),
         )
 
     def approvers(self, request: MergedRequest) -> list[str]:
@@ -87,6 +87,11 @@ class GitLabArchive:
 
 def _name(user: dict[str, Any] | None) -> str | None:
     return user["username"] if user else None
+
+
+def _merged_at(request: dict[str, Any]) -> datetime:
+    # GitLab leaves it empty for some requests, such as imported ones.
+    return _time(request["merged_at"] or request["updated_at"])
 
 
 def _time(text: str) -> datetime:

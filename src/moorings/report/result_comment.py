@@ -10,7 +10,8 @@ from moorings.problems import Failure, Problem, errors_in, noted_in
 from moorings.report.comment import topic_for, unfinished
 from moorings.report.plan_markdown import plan_markdown
 from moorings.settings import Settings
-from moorings.support import ci
+from moorings.sources.opening import checkout_of
+from moorings.support import ci, git
 
 _APPLIED = "**Moorings: applied"
 
@@ -40,7 +41,10 @@ class ResultComments:
             if own and (own in credited or not self._is_accepting):
                 shares[own] = plan
             for request in credited.keys() - {own}:
-                whole = self._is_accepting and plan.accept_code
+                # A request that this job is for must learn of a refusal, and of the way on.
+                whole = plan.accept_code and (
+                    self._is_accepting or self._was_pushed(credited[request])
+                )
                 shares[request] = plan if whole else _share(plan, credited[request])
         for request, share in shares.items():
             with noted_in(problems):
@@ -51,13 +55,24 @@ class ResultComments:
         if not (plan.stacks or is_own):
             return
         comment = self._on(request)
-        ending = "" if is_own else "\n\nThis is the result of a later job that had these changes."
+        ending = (
+            ""
+            if is_own
+            else "\n\nThis is the result of a later commit's job, which had these changes too."
+        )
         text = plan_markdown(
             plan, applied=True, scope=self._scope, limit=comment.room - len(ending)
         )
         # A retry that finds nothing to do has less to say than the run that did the work.
         is_news = plan.has_changes or plan.exit_code()
         comment.post(text + ending, unless_starting=None if is_news else _APPLIED)
+
+    def _was_pushed(self, commits: set[str]) -> bool:
+        """Returns whether they came with the job's push, as the requests of a merge queue do."""
+        folder, before = checkout_of(self._settings), ci.commit_before_push()
+        if not (folder and before):
+            return False
+        return not all(git.is_ancestor(folder, commit, before) for commit in commits)
 
     def _own_request(self) -> ci.MergeRequest | None:
         commit = ci.commit()

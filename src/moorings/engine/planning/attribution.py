@@ -50,7 +50,9 @@ class Attribution:
     def of_apply(cls, run: Run, commits: AppliedCommits, review: Reviewed | None) -> Self:
         stacks = review.plan.stacks if review else {}
         own = {name: stack.item_names.difference(stack.earlier) for name, stack in stacks.items()}
-        base = review.base if review else run.context.settings.base
+        base = run.context.settings.base
+        if review:
+            base = review.merge.base if review.merge else None
         return cls(run, commits, base, to_apply=True, reviewed_as_own=own)
 
     def __call__(self, run: Planned, every: Sequence[Planned]) -> StackPlan:

@@ -9,7 +9,7 @@ from moorings.engine.automation.workspace import Run
 from moorings.engine.planning.reviewed import Accepted, Review, Reviewed
 from moorings.engine.progress import Progress
 from moorings.engine.stacks.finder import Finder, Found
-from moorings.engine.stacks.inputs import compare_inputs
+from moorings.engine.stacks.inputs import Comparison, compare_inputs
 from moorings.engine.stacks.selection import declared_stacks, owns_some, select
 from moorings.engine.stacks.stack import Stack
 from moorings.engine.stacks.toggles import Toggles
@@ -52,13 +52,23 @@ def narrowing_of(run: Run, integrations: Integrations, review: Review | None = N
         left_out = sorted(declared.difference(names))
         return Narrowing({*names}, dict.fromkeys(left_out, f"the {plan} plan does not cover it"))
 
+    def compared_with(ref: str) -> Comparison:
+        return compare_inputs(
+            settings.inventory, context.inventory, ref, integrations, settings.file
+        )
+
     if isinstance(review, Accepted):
         return only(review.digests, "accepted")
     if isinstance(review, Reviewed):
-        return only(review.plan.stacks, "saved") if review.plan.is_partial else Narrowing()
+        if not review.plan.is_partial:
+            return Narrowing()
+        # No other job comes for what this push has changed, even if the preview did not see it.
+        since = review.merge and review.merge.since
+        pushed = select(context, integrations, compared_with(since).differing) if since else ()
+        return only({*review.plan.stacks, *pushed}, "saved")
     if not (ref := settings.base or (review and review.since)):
         return Narrowing()
-    found = compare_inputs(settings.inventory, context.inventory, ref, integrations, settings.file)
+    found = compared_with(ref)
     chosen = select(context, integrations, found.differing | found.equal)
     skipped = dict.fromkeys(sorted(found.equal & chosen), f"its inputs are as at {ref}")
     return Narrowing(found.differing & chosen, skipped)

@@ -85,7 +85,7 @@ class Pipeline:
         commits = AppliedCommits(self._context)
         choice = self.choose(narrowing_of(self._run, self._integrations, review), to_apply=True)
         reviewed = review if isinstance(review, Reviewed) else None
-        if reviewed and reviewed.is_found:
+        if reviewed and reviewed.merge:
             choice = without_overtaken(choice, reviewed.plan, commits)
         only = settings.item or (reviewed.plan.items if reviewed else ())
         # First, so that the other checks do not count on a stack that it refuses.

@@ -78,7 +78,9 @@ def _allowed(review: Reviewed, run: Planned, commits: AppliedCommits) -> SavedSt
         return rest.model_copy(update={"identity_changes": identities})
 
     held = {item.name for item in run.plan.held_items}
-    own, beside = rest_of(review.plan), [*map(rest_of, review.beside)]
+    # The commit also holds the requests that were merged before it, and may not be applied yet.
+    merged = (review.merge.plan_behind(c.commit) for c in run.plan.credits if review.merge)
+    own, beside = rest_of(review.plan), [rest_of(plan) for plan in merged if plan]
     return joint_plan(own, beside, now, held) if beside else own
 
 

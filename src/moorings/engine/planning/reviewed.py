@@ -1,9 +1,21 @@
 """What people have seen of an apply's changes before it runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from moorings.engine.planning.saved_plan import SavedPlan
+
+
+@dataclass(frozen=True)
+class Merge:
+    """The place of a request on its target branch, among the others."""
+
+    base: str | None
+    """The branch just before it."""
+    since: str | None
+    """The branch before the job's push, which may have merged several requests."""
+    plan_behind: Callable[[str], SavedPlan | None]
+    """Gives the reviewed plan of the other request that brought a commit, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -11,12 +23,8 @@ class Reviewed:
     """A saved plan."""
 
     plan: SavedPlan
-    beside: Sequence[SavedPlan] = ()
-    """The plans of the requests that were merged after its preview, and before its own merge."""
-    base: str | None = None
-    """The branch just before the request's merge."""
-    is_found: bool = False
-    """It was found for the job's commit, so a later commit's job may have done its work."""
+    merge: Merge | None = None
+    """Set if the plan was found for the job's commit, and not given as a file."""
 
 
 @dataclass(frozen=True)

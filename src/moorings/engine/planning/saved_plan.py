@@ -168,8 +168,6 @@ class SavedPlan(_Stored):
     digest: str
     commit: str | None = None
     merge_request: str | None = None
-    base: str | None = None
-    """The commit of the target branch that the preview compared with."""
     is_partial: bool
     """The preview left some stacks out, and so does an apply of this plan."""
     items: tuple[str, ...] = ()
@@ -185,14 +183,12 @@ class SavedPlan(_Stored):
         commit: str | None,
         request: str | None,
         items: tuple[str, ...] = (),
-        base: str | None = None,
     ) -> Self:
         stacks = _saved_stacks(plan)
         return cls(
             digest=_digest(stacks),
             commit=commit,
             merge_request=request,
-            base=base,
             is_partial=is_partial,
             items=items,
             stacks=stacks,
