@@ -95,6 +95,20 @@ def test_a_patch_changes_one_field_of_a_record(api, zone):
     assert api.get(url).json()["result"].items() >= (RECORD | {"ttl": 300}).items()
 
 
+def test_records_are_paged_by_offset_in_the_order_of_their_types(api, zone):
+    url = f"zones/{zone}/dns_records"
+    api.post(url, json=RECORD | {"type": "TXT"})
+    made = [api.post(url, json=RECORD | {"name": f"h{n:03}"}).json()["result"] for n in range(101)]
+    first = api.get(url).json()
+    info = {"page": 1, "per_page": 100, "count": 100, "total_count": 102, "total_pages": 2}
+    assert (first["result"], first["result_info"]) == (made[:100], info)
+    api.delete(f"{url}/{made[0]['id']}")
+    assert [one["type"] for one in api.get(f"{url}?page=2").json()["result"]] == ["TXT"]
+    assert api.get(f"{url}?page=3").json()["result"] == []
+    assert len(api.get(f"{url}?per_page=5000000").json()["result"]) == 101
+    assert api.get(f"{url}?per_page=0").status_code == 400
+
+
 def test_a_zone_is_deleted_only_off_the_enterprise_plan_and_then_has_an_invalid_id(desk, api, zone):
     api.post(f"zones/{zone}/subscription", json={"rate_plan": {"id": "enterprise"}})
     assert api.delete(f"zones/{zone}").status_code == 400

@@ -35,9 +35,10 @@ from moorings.sandbox.world import CloudflareAccount
 _PREFIX = "/client/v4"
 _KINDS = {kind.path: kind for kind in KINDS.values()}
 _KINDS["roles"] = Kind("roles", "", creates="", updates="", only_forgets=True)
-_PAGED = {"dns_records": 5000} | dict.fromkeys(
-    ("members", "roles", "zones", "ssl/certificate_packs", "custom_certificates"), 50
+_PAGED = {"dns_records": (100, 5_000_000)} | dict.fromkeys(
+    ("members", "roles", "zones", "ssl/certificate_packs", "custom_certificates"), (20, 50)
 )
+"""By collection, the default size of a page and the largest."""
 _UNTOUCHED: dict[str, Object] = {
     "ssl/universal/settings": {"enabled": True},
     "logs/control/retention/flag": {"flag": False},
@@ -214,10 +215,18 @@ class StandIn:
             found = [scripts.summary(script) for script in found]
         if name not in _PAGED:
             return {"result": found}
+        if name == "dns_records":
+            # Not by age, so a new record can push others to the next page.
+            found = sorted(found, key=lambda one: (one.get("type", ""), one.get("name", "")))
+        default, largest = _PAGED[name]
         page = query.get("page", 1, type=int)
-        size = min(query.get("per_page", 20, type=int), _PAGED[name])
-        info = {"page": page, "per_page": size, "total_pages": math.ceil(len(found) / size)}
-        return {"result": found[(page - 1) * size : page * size], "result_info": info}
+        size = min(query.get("per_page", default, type=int), largest)
+        if min(page, size) < 1:
+            raise Refused(1004, "page and per_page must be at least 1")
+        listed = found[(page - 1) * size : page * size]
+        info = {"page": page, "per_page": size, "count": len(listed), "total_count": len(found)}
+        info["total_pages"] = math.ceil(len(found) / size)
+        return {"result": listed, "result_info": info}
 
 
 def _collection_and_id(below: str, home_id: str) -> tuple[str, str]:
