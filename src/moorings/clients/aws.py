@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import ssl
 import threading
 from collections.abc import Iterator
 from contextvars import ContextVar
@@ -34,6 +35,7 @@ from moorings.clients.allowed import (
 from moorings.clients.aws_keys import Keys, KeySource, renewed
 from moorings.clients.read_only_roles import ReadOnlyRoles
 from moorings.clients.secrets import Secrets
+from moorings.clients.tls import loading_once
 from moorings.inventory.access import SecretRef
 from moorings.inventory.identity import JOB_AUDIENCE, Identity, Login, session_name, uses_fips
 from moorings.problems import Denied, Failure, Origin, explained, ignoring
@@ -152,6 +154,7 @@ class Aws:
         self._ambient: Once[str | None, KeySource] = Once(self._ambient_source)
         # Sessions are not thread-safe; the clients that they make are.
         self._lock = threading.Lock()
+        self._tls: ssl.SSLContext | None = None
         self.keys: Once[Identity, KeySource] = Once(self._verified_keys)
         """Returns working keys that are verified to be of the identity's account, or fails."""
         self._client: Once[str, str, str | None, Any] = Once(self._connect)
@@ -297,9 +300,18 @@ class Aws:
             use_fips_endpoint=True if uses_fips(region) and not endpoint else None,
         )
         with self._lock:
-            return self._session.create_client(
+            client = self._session.create_client(
                 service, region, endpoint_url=endpoint, config=config
             )
+            self._share_tls(client)
+        return client
+
+    def _share_tls(self, client: Any) -> None:
+        """Gives the client the first one's TLS context. A session has only one CA bundle."""
+        # botocore has no public way to it. If it moves, a client works as well with its own.
+        with contextlib.suppress(AttributeError, KeyError):
+            pools = client._endpoint.http_session._manager.connection_pool_kw
+            self._tls = pools["ssl_context"] = self._tls or loading_once(pools["ssl_context"])
 
     @cached_property
     def _session(self) -> botocore.session.Session:

@@ -14,9 +14,12 @@ from urllib.parse import quote, unquote
 import hvac
 import requests
 from hvac import exceptions
+from requests.adapters import HTTPAdapter
+from urllib3.util import create_urllib3_context
 
 from moorings.clients.allowed import outside_key_value
 from moorings.clients.retries import OUTAGE_SECONDS, Patience, is_transient_status
+from moorings.clients.tls import loading_once
 from moorings.clients.vault_login import LOGIN_FAILED, describe_login, new_token
 from moorings.problems import Failure
 from moorings.settings import Settings
@@ -59,6 +62,14 @@ class _Mount:
     def url(self, path: str) -> str:
         rest = path.removeprefix(self.prefix)
         return quote(f"/v1/{self.prefix}{'data/' if self.version == 2 else ''}{rest}")
+
+
+class _OneTlsContext(HTTPAdapter):
+    """Makes all its connections with one TLS context, where requests would build one for each."""
+
+    def init_poolmanager(self, *arguments: Any, **options: Any) -> None:
+        context = loading_once(create_urllib3_context())
+        super().init_poolmanager(*arguments, **options, ssl_context=context)
 
 
 class Vault:
@@ -188,6 +199,8 @@ class Vault:
             verify=False if skip_verify else None,
             timeout=self._settings.timeout,  # type: ignore[arg-type]
         )
+        if not skip_verify:
+            client.adapter.session.mount("https://", _OneTlsContext())
         client.adapter.session.hooks["response"].append(_raise_if_asked_to_wait)
         return client
 
