@@ -1,9 +1,10 @@
 """Limits the engine to the items that differ, so that a small change makes a small run."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
+from moorings.contract.item import Item
 from moorings.contract.keys import ResourceKey
 from moorings.contract.labels import LABEL_TYPE, labels_of
 from moorings.contract.names import ITEM_TYPE, LEDGER_NAME, LEDGER_TYPE, PROVIDER_PREFIX
@@ -23,9 +24,8 @@ class Work:
     """URN patterns. With any, everything else is left as it is."""
 
 
-def quiet_items(prepared: Prepared, settled: Collection[str]) -> set[str]:
-    """Returns the items on which the desired state, the stack and the live cloud agree."""
-    state = prepared.start
+def as_recorded(state: StackState, items: Iterable[Item]) -> set[str]:
+    """Returns the keys of the items that the stack holds whole, and just as they are declared."""
     held: dict[str, list[ResourceKey]] = defaultdict(list)
     unfinished = set()
     for resource in state.resources:
@@ -34,50 +34,104 @@ def quiet_items(prepared: Prepared, settled: Collection[str]) -> set[str]:
             if resource.is_unfinished:
                 unfinished.add(owner.key)
     labels = {resource.key for resource in state.of_type(LABEL_TYPE)}
-    quiet = {
+    return {
         item.key
-        for item in prepared.program.items
-        if item.key in settled
-        and item.key not in unfinished
-        and state.items.get(item.key) == item
+        for item in items
+        if item.key not in unfinished
+        and _is_same(state.items.get(item.key), item)
         and sorted(held[item.key]) == sorted(item.resources())
         and labels.issuperset(labels_of(item))
     }
-    others = (item for item in prepared.program.items if item.key not in quiet)
-    return quiet - {key for item in others for key in item.needs}
+
+
+def quiet_items(prepared: Prepared, settled: Collection[str]) -> set[str]:
+    """Returns the items on which the desired state, the stack and the live cloud agree."""
+    return as_recorded(prepared.start, (i for i in prepared.program.items if i.key in settled))
 
 
 def sliced(prepared: Prepared, quiet: Collection[str]) -> Work:
-    """Returns the stack without its quiet items, for a preview on a copy.
+    """Returns the program and the state of the items that differ, for a preview on a copy.
 
-    Targets would not do: the engine starts every provider in a state, targeted or not.
+    Targets alone would not do: an old engine starts every provider in a state.
     """
-    items = tuple(item for item in prepared.program.items if item.key not in quiet)
-    state = prepared.start
-    cut = without(state, [r.urn for r in state.of_type(ITEM_TYPE) if r.name in quiet])
-    in_use = {resource.provider.rpartition("::")[0] for resource in cut.resources}
-    cut = without(cut, [provider.urn for provider in cut.providers if provider.urn not in in_use])
-    return Work(replace(prepared.program, items=items), cut)
+    keys = {item.key for item in prepared.program.items}
+    declared = _with_used(prepared.program, keys.difference(quiet))
+    state = _cut(prepared.start, keys - declared)
+    has_bystanders = not declared.isdisjoint(quiet)
+    targets = _targets(prepared.program, state, quiet) if has_bystanders else ()
+    return Work(_program_of(prepared, declared, quiet), state, targets)
 
 
 def targeted(prepared: Prepared, quiet: Collection[str]) -> Work:
-    """Returns the whole stack with targets, since an `up` refuses a plan made on less."""
-    part = sliced(prepared, quiet)
-    # The engine deletes whatever depends on a target and is not declared. It runs the root and
-    # the declared providers in any case.
-    others = (r for r in prepared.start.resources if r.urn not in part.state.by_urn)
+    """Returns the program of the items that differ, for the whole state and with targets."""
+    state, keys = prepared.start, {item.key for item in prepared.program.items}
+    # The engine would delete whatever depends on a target and is not declared.
+    declared = keys.difference(quiet) | (keys & _dependents(state, quiet))
+    program = _program_of(prepared, _with_used(prepared.program, declared), quiet)
+    # The stack's outputs would lose the items that the program leaves out.
+    running = {item.name for item in program.items}
+    absent = {item.name for item in prepared.program.items} - running
+    kept = {name: found for name, found in prepared.stored.exported_items.items() if name in absent}
+    program = replace(program, kept_outputs={**kept, **program.kept_outputs})
+    return Work(program, state, _targets(prepared.program, state, quiet))
+
+
+def _is_same(recorded: Item | None, item: Item) -> bool:
+    """Compares as the record would be written, without the values that it must not hold."""
+    return recorded == item or bool(recorded and recorded.model_dump() == item.model_dump())
+
+
+def _program_of(prepared: Prepared, declared: set[str], quiet: Collection[str]) -> Program:
+    items = tuple(item for item in prepared.program.items if item.key in declared)
+    return replace(prepared.program, items=items, quiet=frozenset(declared.intersection(quiet)))
+
+
+def _with_used(program: Program, keys: set[str]) -> set[str]:
+    """Adds the items that these use, since their programs take values from those."""
+    items, added = {item.key: item for item in program.items}, keys
+    while added:
+        users, others = [items[key] for key in added], items.keys() - keys
+        added = {key for key in others if any(user.depends_on(items[key]) for user in users)}
+        keys = keys | added
+    return keys
+
+
+def _dependents(state: StackState, quiet: Collection[str]) -> set[str]:
+    """Returns the quiet items that have a resource which depends on one of the others."""
+    keys, reached = set[str](), set[str]()
+    # A resource stands after all that it depends on.
+    for resource in state.resources:
+        if owner := state.item_of(resource):
+            sources = (resource.parent, resource.deleted_with, *resource.dependencies)
+            if owner.key not in quiet or not reached.isdisjoint(sources):
+                reached.add(resource.urn)
+                keys.add(owner.key)
+    return keys.intersection(quiet)
+
+
+def _cut(state: StackState, keys: Collection[str]) -> StackState:
+    """Returns the state without these items, and without the providers that only they use."""
+    cut = without(state, [r.urn for r in state.of_type(ITEM_TYPE) if r.name in keys])
+    in_use = {resource.provider.rpartition("::")[0] for resource in cut.resources}
+    return without(cut, [provider.urn for provider in cut.providers if provider.urn not in in_use])
+
+
+def _targets(program: Program, state: StackState, quiet: Collection[str]) -> tuple[str, ...]:
+    part, items = _cut(state, quiet), [item for item in program.items if item.key not in quiet]
+    # Neither the root nor a provider of a quiet item may be a target, or the engine would delete
+    # that item. It runs the root and the declared providers in any case.
+    others = (resource for resource in state.resources if resource.urn not in part.by_urn)
     shared = {urn for r in others for urn in (r.parent, r.provider.rpartition("::")[0])}
-    package, stored = prepared.program.cloud.package, {r.name for r in prepared.start.providers}
-    new_providers = {provider.name for provider in prepared.program.providers.values()} - stored
+    stored = {provider.name for provider in state.providers}
+    new_providers = {provider.name for provider in program.providers.values()} - stored
     keys = {
         ResourceKey(LEDGER_TYPE, LEDGER_NAME),
-        *(resource.key for resource in part.state.resources if resource.urn not in shared),
-        *(r.key for r in prepared.start.providers if r.urn not in shared),
-        *(ResourceKey(PROVIDER_PREFIX + package, name) for name in new_providers),
-        *(ResourceKey(ITEM_TYPE, item.key) for item in part.program.items),
-        *(ResourceKey("$moorings:*:*", f"{item.key}*") for item in part.program.items),
-        *(key for item in part.program.items for key in (*item.resources(), *labels_of(item))),
+        *(resource.key for resource in part.resources if resource.urn not in shared),
+        *(provider.key for provider in state.providers if provider.urn not in shared),
+        *(ResourceKey(PROVIDER_PREFIX + program.cloud.package, name) for name in new_providers),
+        *(ResourceKey(ITEM_TYPE, item.key) for item in items),
+        *(ResourceKey("$moorings:*:*", f"{item.key}*") for item in items),
+        *(key for item in items for key in (*item.resources(), *labels_of(item))),
     }
     # Patterns, because the engine refuses a plain URN that is not in the state.
-    patterns = tuple(f"**{key.type}::{key.name}" for key in sorted(keys))
-    return Work(replace(prepared.program, quiet=frozenset(quiet)), prepared.start, patterns)
+    return tuple(f"**{key.type}::{key.name}" for key in sorted(keys))

@@ -15,6 +15,7 @@ from moorings.engine.automation.workspace import Run
 from moorings.engine.planning import checks
 from moorings.engine.planning.acceptance import accept_code, held_to_code
 from moorings.engine.planning.applier import Applier
+from moorings.engine.planning.at_stake import Stakes
 from moorings.engine.planning.attribution import Attribution
 from moorings.engine.planning.beginning import begin
 from moorings.engine.planning.choice import Choice, Narrowing, choose_stacks, narrowing_of
@@ -66,7 +67,9 @@ class Pipeline:
             self._context.distrusts_templates = True
         settings = self._context.settings
         choice = self.choose(narrowing_of(self._run, self._integrations), to_apply=False)
-        planned = self._plan_declared(choice, settings.item, to_apply=False)
+        planned = self._plan_declared(
+            choice, settings.item, to_apply=False, stakes=self._stakes(None)
+        )
         commits = AppliedCommits(self._context)
         return self._check(
             planned, Attribution(self._run, commits, settings.base, to_apply=False)
@@ -90,7 +93,9 @@ class Pipeline:
         only = settings.item or (reviewed.plan.items if reviewed else ())
         # First, so that the other checks do not count on a stack that it refuses.
         in_order = checks.commit_order(commits)
-        planned = self._plan_declared(choice, only, to_apply=True, first=[in_order])
+        planned = self._plan_declared(
+            choice, only, to_apply=True, first=[in_order], stakes=self._stakes(review)
+        )
         planned = self._check(planned, Attribution.of_apply(self._run, commits, reviewed))
         if isinstance(review, Reviewed):
             planned = held_to(review, planned, settings, self._integrations, commits)
@@ -171,6 +176,7 @@ class Pipeline:
         to_apply: bool,
         is_rehearsal: bool = False,
         first: Sequence[Check] = (),
+        stakes: Stakes | None = None,
     ) -> PlannedRun:
         context, rest = self._context, choice.rest
         context.secrets.logins.add(recorded_logins(stack.state for stack in choice.stacks))
@@ -191,12 +197,26 @@ class Pipeline:
             else:
                 rest = rest.with_problems([problem])
         choice = replace(choice, rest=replace(rest, declared=declared))
+
+        def start(stack: Stack) -> Planned:
+            wanted, chosen = desired[stack.name], frozenset(only)
+            if stakes and not chosen:
+                chosen = stakes.items_in(stack, wanted)
+            return begin(stack, wanted, chosen, to_apply=to_apply)
+
         return self.plan(
             with_chosen_items(choice, desired, {*only}) if only else choice,
-            lambda stack: begin(stack, desired[stack.name], frozenset(only), to_apply=to_apply),
+            start,
             to_apply=to_apply,
             first=first,
         )
+
+    def _stakes(self, review: Review | None) -> Stakes | None:
+        """Returns None for a run that has to look at every item."""
+        if isinstance(review, Reviewed):
+            return Stakes(review.plan.stacks)
+        base = self._context.settings.base
+        return Stakes(base=partial(self._run.checkouts.at, base)) if base and not review else None
 
     def _check(self, planned: PlannedRun, check: Check) -> PlannedRun:
         def checked(before: Planned) -> Planned:

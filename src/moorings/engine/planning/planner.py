@@ -98,7 +98,7 @@ class Planner:
             run = replace(run, early_exit=early_exit)
         if self.to_apply and _can_only_create(run):
             return self._with_creations(run)
-        narrowed = targeted if self.to_apply or _needs_frozen_items(run) else sliced
+        narrowed = targeted if self.to_apply else sliced
         work = narrowed(run.prepared, quiet) if quiet else Work(program, start)
         if settings.is_read_only:
             work = with_read_only_roles(work, run.stack.context)
@@ -204,13 +204,6 @@ def _still_used(run: Planned) -> dict[str, str]:
             users |= dict.fromkeys(map(key_in, resource.dependencies), owner.name)
     doomed = ((i, c) for i in run.plan.items for c in i.changes if c.op in DESTRUCTIVE)
     return {i.name: users[key] for i, c in doomed if (key := ResourceKey(c.type, c.name)) in users}
-
-
-def _needs_frozen_items(run: Planned) -> bool:
-    """Returns whether the program cannot run without an item that is left alone."""
-    items = run.prepared.program.items
-    left = [item for item in items if item.key in run.left_alone]
-    return any(i.depends_on(other) for i in items if i.key not in run.left_alone for other in left)
 
 
 def _owners(run: Planned) -> dict[ResourceKey, str]:

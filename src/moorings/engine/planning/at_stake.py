@@ -1,0 +1,84 @@
+"""Chooses the items that a request's run looks at, in a stack that only a refresh could check."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from moorings.contract.desired import Desired
+from moorings.contract.item import Item
+from moorings.engine.planning.code_digest import code_digest
+from moorings.engine.planning.narrow import as_recorded
+from moorings.engine.planning.saved_plan import SavedStack
+from moorings.engine.stacks.stack import Stack
+from moorings.inventory import Inventory
+from moorings.problems import Failure, errors_in
+from moorings.support.concurrency import attempt
+
+
+@dataclass(frozen=True)
+class Stakes:
+    """Makes a run one for a request: that of a saved plan, or of the edits since `base`."""
+
+    reviewed: Mapping[str, SavedStack] = field(default_factory=dict)
+    base: Callable[[], Inventory] | None = None
+
+    def items_in(self, stack: Stack, desired: Desired) -> frozenset[str]:
+        """Returns the names of the items that have changed, and of all that use those.
+
+        None stand for all. That is so if no item has changed, since then something else has.
+        """
+        if not _can_skip_items(stack, desired):
+            return frozenset()
+        reviewed = self.reviewed.get(stack.name, SavedStack())
+        items = [*stack.state.items.values(), *desired.items]
+        # A record lacks some of what a file says, such as where a certificate comes from.
+        names = reviewed.item_names | self._edited(stack)
+        secrets = {*(secret.path for secret in reviewed.secrets), *reviewed.unseen_secrets}
+        keys = {item.key for item in items} - as_recorded(stack.state, desired.items)
+        keys -= desired.frozen
+        if not (keys or names):
+            return frozenset()
+        old_credentials = attempt(desired.old_credentials, stack.state)
+        if isinstance(old_credentials, Failure):
+            return frozenset()
+        names |= {name for error in errors_in(desired.problems) for name in error.items}
+        keys |= {*(old.item for old in old_credentials), *_with_other_work(desired, items, secrets)}
+        keys = _with_users(items, keys | {item.key for item in items if item.name in names})
+        return frozenset({*names, *(item.name for item in items if item.key in keys)})
+
+    def _edited(self, stack: Stack) -> set[str]:
+        if not self.base:
+            return set()
+        inventories = (self.base(), stack.context.inventory)
+        then, now = (stack.integration.declarations(one, stack.unit) for one in inventories)
+        return {name for name in now if now[name] != then.get(name)}
+
+
+def _with_users(items: Collection[Item], keys: set[str]) -> set[str]:
+    added = keys
+    while added:
+        used = [item for item in items if item.key in added]
+        added = {i.key for i in items if i.key not in keys and any(map(i.depends_on, used))}
+        keys = keys | added
+    return keys
+
+
+def _can_skip_items(stack: Stack, desired: Desired) -> bool:
+    settings, ledger = stack.context.settings, stack.state.ledger
+    if desired.settled is not None or desired.is_stopped or settings.full or settings.light:
+        return False
+    is_same_code = ledger.built_with == code_digest(type(stack.integration))
+    return is_same_code and not ledger.attempts and stack.last_update().get("result") == "succeeded"
+
+
+def _with_other_work(
+    desired: Desired, items: Collection[Item], secrets: Collection[str]
+) -> Iterator[str]:
+    """Yields the keys of the items for which the lookups, or the review, have found work."""
+    marked = {*desired.superseded, *desired.amended, *desired.deleted_first}
+    marked |= {one.resource for one in desired.imports} | {c.resource for c in desired.clearings}
+    sharing_a_login = {name for rotation in desired.rotations for name in rotation.bound}
+    yield from (work.item for work in desired.groundwork)
+    for item in items:
+        has_secret = item.secret and str(item.secret.place) in secrets
+        if has_secret or item.name in sharing_a_login or not marked.isdisjoint(item.resources()):
+            yield item.key
