@@ -118,6 +118,21 @@ def test_one_push_that_merges_two_requests_applies_the_stacks_of_both(team_on):
         assert [github.said_on(r)[-1][:22] for r in (shop, cache)] == ["**Moorings: applied.**"] * 2
 
 
+@pytest.mark.parametrize("host", [hosting.GitLab, hosting.GitHub])
+def test_a_late_job_makes_no_stack_that_a_revert_has_taken_back(team_on, host):
+    with forges.running(host()) as forge:
+        team = team_on(forge)
+        shop = team.propose("Shop", joining(team, "web", "till"))
+        team.preview(shop)
+        added = team.merge(shop)
+        revert = team.propose("Revert", team.rig.file("/peerings/web-to-till.yml").unlink)
+        team.preview(revert)
+        team.apply(team.merge(revert))
+        team.apply(added)
+        assert links(team) == set()
+        assert forge.said_on(shop)[-1].startswith("**Moorings: overtaken by a newer commit.**")
+
+
 def test_what_was_pushed_to_main_is_shown_apart_and_credited_to_its_commit(team_on):
     def add_link(cluster):
         entries = cluster["peering"]["connections"]

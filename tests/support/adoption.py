@@ -28,6 +28,8 @@ def graph(rig, stack):
             "dependencies": sorted(raw.get("dependencies") or ()),
         }
         for urn, raw in stored(rig, stack).items()
+        # Nothing depends on a label, and an adopted peering gets it only with its first apply.
+        if raw["type"] != LABEL_TYPE
     }
 
 

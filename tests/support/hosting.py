@@ -56,6 +56,7 @@ class Host:
     def __init__(self):
         super().__init__()
         self.open = {}
+        self.newest_commit = "0" * 40
         self.throttled_reads = 0
         self._ticks, self._numbers = itertools.count(), itertools.count(1)
         self._writing_on = None
@@ -81,6 +82,7 @@ class Host:
 
     def merged(self, request, *commits, by="merger"):
         request.commits, request.merger, request.merged_at = [*commits], by, self.now()
+        self.newest_commit = commits[-1]
 
     def said_on(self, request):
         return [c["body"].partition("\n")[2] for c in self.ours() if c["on"] == request.number]
@@ -159,6 +161,7 @@ class GitLab(Host, forges.GitLab):
         return {
             r"merge_requests/(\d+)/notes(?:/(\d+))?": self._thread,
             r"repository/commits/(\w+)/merge_requests": self._requests,
+            r"repository/branches/main": lambda _: reply({"commit": {"id": self.newest_commit}}),
             r"merge_requests/(\d+)/approvals": self._approvals,
             r"merge_requests/(\d+)/pipelines": self._pipelines,
             r"pipelines/(\d+)/jobs": self._pipeline_jobs,
@@ -259,6 +262,7 @@ class GitHub(Host, forges.GitHub):
         return {
             r"issues/(\d+)/comments": self._thread,
             r"commits/(\w+)/pulls": self._pulls,
+            r"branches/main": lambda _: reply({"commit": {"sha": self.newest_commit}}),
             r"pulls/(\d+)": self._pull,
             r"pulls/(\d+)/reviews": self._reviews,
             r"actions/artifacts": self._artifacts,

@@ -67,6 +67,12 @@ def test_data_loss_its_consent_and_new_reads_of_vault_are_not_folded_away():
     assert all(part in shown for part in ("deletes old logs", "--enable-deletion", "teams/api"))
 
 
+def test_a_secret_that_goes_heads_the_comment_though_no_resource_changes():
+    moved = [OutputChange(op, f"alder/shop/{op}", (), "kubernetes") for op in ("create", "delete")]
+    shown = plan_markdown(plan_with(outputs=(*moved,))).partition("<details>")[0]
+    assert ("Deletes 1 Kubernetes Secret." in shown, "- alder/shop/delete" in shown) == (True, True)
+
+
 def test_one_comment_is_found_on_any_page_and_a_strangers_copy_is_left_alone(forge):
     post(plan_with(item("create", "one")))
     [ours] = forge.comments

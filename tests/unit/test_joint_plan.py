@@ -1,12 +1,17 @@
 """Plans that were reviewed side by side allow their own changes, and nothing else."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from moorings.contract.plan import Change, ItemPlan, StackPlan
+from moorings.engine.automation.backend import Backend
 from moorings.engine.planning.acceptance import accept_code, read_code
 from moorings.engine.planning.joint_plan import caught_up, joint_plan
+from moorings.engine.planning.overtaken import _result
 from moorings.engine.planning.reviewed import Unreviewed
 from moorings.engine.planning.saved_plan import SavedStack
+from moorings.engine.stacks.provenance import Provenance
 from moorings.problems import Failure
 
 
@@ -67,3 +72,32 @@ def test_a_code_is_read_as_people_paste_it_and_is_bound_to_the_values():
     assert isinstance(read_code(" "), Unreviewed)
     with pytest.raises(Failure, match="cannot read"):
         read_code(code[:-1])
+
+
+@pytest.mark.parametrize(
+    ("newest_first", "codes"),
+    [
+        (["succeeded own"], []),
+        (["failed own"], ["failed_in_later_job"]),
+        (["succeeded other", "failed own,other"], []),
+        (["succeeded other own", "failed own,other"], ["failed_in_later_job"]),
+        (["failed other", "succeeded own"], []),
+        (["succeeded other"], ["overtaken"]),
+    ],
+)
+def test_a_late_job_reports_what_newer_jobs_did_to_its_items(newest_first, codes):
+    def update(result, items, *held):
+        told = Provenance(plan_digest="newer", items=(*items.split(","),), held=held)
+        return {"result": result, "message": told.message()}
+
+    updates = [update(*words.split()) for words in newest_first]
+    stack = SimpleNamespace(
+        name="s.a",
+        account_name="a",
+        integration=SimpleNamespace(name="s"),
+        state=SimpleNamespace(exists=True),
+        workspace=SimpleNamespace(updates=lambda *_: updates, backend=Backend("file:///unused")),
+    )
+    result = _result(plan(OWN), stack, "c" * 40)
+    assert [problem.code for problem in result.problems] == codes
+    assert result.is_applied_already == (codes != ["overtaken"])

@@ -89,6 +89,8 @@ class Archive(Protocol):
     def merged_as(self, sha: str, branch: str) -> MergedRequest | None:
         """Returns the request that brought a commit to a branch, or None for a direct push."""
 
+    def newest_commit(self, branch: str) -> str: ...
+
     def approvers(self, request: MergedRequest) -> list[str]: ...
 
     def plans(self, request: MergedRequest, preview: str) -> list[bytes]:

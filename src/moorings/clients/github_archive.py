@@ -36,6 +36,10 @@ class GitHubArchive:
                 number, pull.html_url, pull.title, author, merger, pull.head.sha, merged_at
             )
 
+    def newest_commit(self, branch: str) -> str:
+        with calling():
+            return self._repo.get_branch(branch).commit.sha
+
     def approvers(self, request: MergedRequest) -> list[str]:
         """Returns those whose last verdict before the merge was an approval."""
         with calling():

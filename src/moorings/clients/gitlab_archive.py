@@ -39,6 +39,10 @@ class GitLabArchive:
             _merged_at(found),
         )
 
+    def newest_commit(self, branch: str) -> str:
+        with calling():
+            return str(self._project.branches.get(branch).commit["id"])
+
     def approvers(self, request: MergedRequest) -> list[str]:
         with calling():
             approvals = self._project.mergerequests.get(request.number, lazy=True).approvals.get()

@@ -66,6 +66,10 @@ class MergedRequests:
         """Returns the plans of the request's last preview before the merge, or raises NoPlan."""
         return self._ask(f"the plan of {request.url}", lambda a: a.plans(request, preview))
 
+    def newest_commit(self) -> str:
+        branch = self.job.branch
+        return self._ask(f"the branch {branch}", lambda archive: archive.newest_commit(branch))
+
     def _find(self, sha: str) -> MergedRequest | None:
         what = f"the request behind commit {sha[:12]}"
         return self._ask(what, lambda archive: archive.merged_as(sha, self.job.branch))

@@ -25,6 +25,8 @@ Audience = Literal["internet", "account"]
 OPS: tuple[Op, ...] = ("delete", "replace", "create", "import", "update")
 """In the order of showing."""
 DESTRUCTIVE: tuple[Op, ...] = ("delete", "replace")
+OVERTAKEN = "overtaken"
+"""The code of the warning that a newer commit has taken a reviewed change back."""
 _NAMED_PATHS = 6
 
 

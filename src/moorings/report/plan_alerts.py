@@ -37,6 +37,7 @@ def alerts(plan: Plan, *, applied: bool = False) -> list[Alert]:
         *_openings(acting, applied),
         *_flows(plan.stacks, applied),
         *_undoings(acting, applied),
+        *_lost_secrets(acting, applied),
         *_earlier(acting),
     ]
 
@@ -59,6 +60,14 @@ def _commit(credit: Credit) -> str:
         ", pushed without a request" if is_direct else f", {credit.request}" * bool(credit.request)
     )
     return f'commit {credit.commit[:12]} "{credit.title}"{author}{how}'
+
+
+def _lost_secrets(stacks: Sequence[StackPlan], applied: bool) -> Iterator[Alert]:
+    """Workloads read these, and a plan that only moves one changes no resource."""
+    outputs = (output for stack in stacks for output in stack.outputs)
+    if gone := [o.path for o in outputs if (o.target, o.op) == ("kubernetes", "delete")]:
+        summary = f"{'Deleted' if applied else 'Deletes'} {count(len(gone), 'Kubernetes Secret')}."
+        yield Alert(summary, [printable(f"- {path}") for path in gone])
 
 
 def _earlier(stacks: Sequence[StackPlan]) -> Iterator[Alert]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from moorings.contract.plan import DESTRUCTIVE, ItemPlan, Plan, StackPlan
+from moorings.contract.plan import DESTRUCTIVE, OVERTAKEN, ItemPlan, Plan, StackPlan
 from moorings.engine.planning.saved_plan import plan_digest
 from moorings.problems import Problem, errors_in
 from moorings.report.plan_alerts import alerts, earlier_remarks
@@ -108,6 +108,8 @@ def _outcome(plan: Plan, applied: bool) -> str:
         return "refused" if code_ == 3 else "failed"
     if plan.switched_off:
         return "incomplete"
+    if not plan.has_changes and any(problem.code == OVERTAKEN for problem in plan.all_problems):
+        return "overtaken by a newer commit"
     if not plan.has_changes and any(stack.is_applied_already for stack in plan.stacks):
         return "already applied"
     if not plan.has_changes and any(stack.not_looked_at for stack in plan.stacks):

@@ -20,8 +20,8 @@ from moorings.engine.planning.beginning import begin
 from moorings.engine.planning.choice import Choice, Narrowing, choose_stacks, narrowing_of
 from moorings.engine.planning.consent import Consents
 from moorings.engine.planning.holds import with_chosen_items
-from moorings.engine.planning.later_updates import without_overtaken
 from moorings.engine.planning.outputs import Publishing
+from moorings.engine.planning.overtaken import without_overtaken
 from moorings.engine.planning.planned import Check, Planned, PlannedRun
 from moorings.engine.planning.planner import Planner
 from moorings.engine.planning.results import never_begun
@@ -86,12 +86,14 @@ class Pipeline:
         choice = self.choose(narrowing_of(self._run, self._integrations, review), to_apply=True)
         reviewed = review if isinstance(review, Reviewed) else None
         if reviewed and reviewed.merge:
-            choice = without_overtaken(choice, reviewed.plan, commits)
+            choice = without_overtaken(self._run, choice, reviewed.plan, reviewed.merge, commits)
         only = settings.item or (reviewed.plan.items if reviewed else ())
         # First, so that the other checks do not count on a stack that it refuses.
         in_order = checks.commit_order(commits)
         planned = self._plan_declared(choice, only, to_apply=True, first=[in_order])
         planned = self._check(planned, Attribution.of_apply(self._run, commits, reviewed))
+        # Accepting a plan lifts none of these refusals.
+        refused = {run.stack.name for run in planned.stacks if run.plan.refusal}
         if isinstance(review, Reviewed):
             planned = held_to(review, planned, settings, self._integrations, commits)
             made = _for_plan(made, review.plan, settings.merge_request_url)
@@ -101,7 +103,7 @@ class Pipeline:
         # Again, since an older commit is the reason that matters most.
         planned = self._check(planned, in_order)
         if planned.is_blocked:
-            open_to = (r.plan for r in planned.stacks if not commits.refusal(r.stack))
+            open_to = (run.plan for run in planned.stacks if run.stack.name not in refused)
             planned = replace(planned, rest=replace(planned.rest, accept_code=accept_code(open_to)))
         return self.carry_out(planned, confirm, made, commits)
 

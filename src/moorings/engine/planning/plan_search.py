@@ -47,7 +47,13 @@ def find_review(settings: Settings, preview: str) -> Review:
         other = requests.behind(commit)
         return plan_if_any(other) if other and other != request else None
 
-    return Reviewed(own, Merge(base, since or base, plan_behind))
+    def newer_commit() -> str | None:
+        # GitHub's checkout fetches the newer commits, and then points the branch at the job's.
+        refs = (requests.newest_commit(), f"refs/remotes/origin/{requests.job.branch}")
+        tip = next(filter(None, (git.resolved(folder, ref) for ref in refs)), head)
+        return tip if tip != head and git.is_ancestor(folder, head, tip) else None
+
+    return Reviewed(own, Merge(base, since or base, plan_behind, Once(newer_commit)))
 
 
 def _plan_of(request: MergedRequest, requests: MergedRequests, preview: str) -> SavedPlan:

@@ -30,7 +30,13 @@ def held_to(
     going = {run.stack.name: run for run in planned.stacks if not run.plan.is_stopped}
 
     def refused(stack: StackPlan) -> StackPlan:
-        if why := found.get(stack.name):
+        why, by_gate = found.get(stack.name), stack.refusal
+        if why and by_gate and not by_gate.is_final:
+            # The request that adds the approvals gets a plan of its own.
+            return replace(
+                stack, refusal=replace(by_gate, reason=f"{why.reason}; {by_gate.reason}")
+            )
+        if why:
             return replace(stack, refusal=why, consent=())
         return replace(stack, is_applied_already=stack.is_applied_already or stack.name in spent)
 

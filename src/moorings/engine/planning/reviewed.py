@@ -16,6 +16,8 @@ class Merge:
     """The branch before the job's push, which may have merged several requests."""
     plan_behind: Callable[[str], SavedPlan | None]
     """Gives the reviewed plan of the other request that brought a commit, if there is one."""
+    newer_commit: Callable[[], str | None]
+    """Gives the branch's newest commit that the clone has, unless that is the job's."""
 
 
 @dataclass(frozen=True)
