@@ -1,5 +1,6 @@
 """Runs `adopt`, and reads the stacks that it leaves."""
 
+from moorings.contract.labels import LABEL_TYPE
 from tests.support.rig import deployment_in
 
 _PLACE_IN_THE_GRAPH = ("parent", "provider", "deletedWith", "retainOnDelete", "id")

@@ -1,5 +1,10 @@
 import os
 import subprocess
+import tempfile
+from pathlib import Path
+
+from moorings.engine.stacks.inputs import compare_inputs
+from moorings.sources.committed import Checkouts
 
 AUTHOR = "Test Author <author@example.invalid>"
 
@@ -20,3 +25,9 @@ class Repository:
         self.git("add", "--all")
         self.git("commit", "--allow-empty", "--message", message)
         return self.git("rev-parse", "HEAD")
+
+
+def compared(source, inventory, ref, integrations):
+    """Which stacks have other inputs than at `ref`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return compare_inputs(Checkouts(source, inventory, Path(scratch)), ref, integrations)

@@ -12,6 +12,7 @@ from moorings.engine.stacks.provenance import Provenance
 from moorings.integrations import registry
 from moorings.report.plan_markdown import plan_markdown
 from moorings.settings import Settings
+from moorings.sources.committed import Checkouts
 from tests.support.cloudflare import Estate, record
 from tests.support.fleet import Fleet
 from tests.support.git import AUTHOR, Repository
@@ -53,7 +54,8 @@ class Case:
             state=SimpleNamespace(items={}),
             prepared=SimpleNamespace(program=SimpleNamespace(items=items)),
         )
-        whole = SimpleNamespace(context=context, scratch=self.scratch)
+        checkouts = Checkouts(context.settings.inventory, context.inventory, self.scratch)
+        whole = SimpleNamespace(context=context, checkouts=checkouts)
         commits = SimpleNamespace(last_of=lambda _: applied)
         return Attribution(whole, commits, base, **{"to_apply": not base} | options)(run, [run])
 

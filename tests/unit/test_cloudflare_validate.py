@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from moorings.engine.stacks.inputs import compare_inputs
 from moorings.integrations import registry
 from moorings.integrations.cloudflare import types
 from moorings.integrations.cloudflare.entries import declare_entries
@@ -23,7 +22,7 @@ from tests.support.cloudflare import (
     script,
 )
 from tests.support.fleet import pair
-from tests.support.git import Repository
+from tests.support.git import Repository, compared
 
 
 def shop(**fields):
@@ -292,7 +291,7 @@ def test_base_finds_the_stacks_that_an_edit_touches(tmp_path, edit, units):
     Repository(tmp_path).commit()
     edit(estate)
     now = load_inventory(estate.write_inventory(tmp_path))
-    found = compare_inputs(tmp_path, now, "HEAD", registry.selected())
+    found = compared(tmp_path, now, "HEAD", registry.selected())
     assert found.differing == {f"cloudflare-{unit}" for unit in units}
 
 

@@ -4,7 +4,6 @@ import pytest
 
 from moorings.context import Context
 from moorings.engine.planning.isolation import Restraints, isolate
-from moorings.engine.stacks.inputs import compare_inputs
 from moorings.integrations import registry
 from moorings.integrations.aws_resources.iam import ACCESS_KEY
 from moorings.integrations.aws_resources.kinds import TYPES
@@ -15,7 +14,7 @@ from moorings.settings import Settings
 from moorings.sources.folder import load_inventory
 from moorings.support.redaction import conceal, keep_readable, scrub
 from tests.support.fleet import cluster_file, ref, two_stacks
-from tests.support.git import Repository
+from tests.support.git import Repository, compared
 from tests.support.namespaces import TABLE, Shop, every_kind, parameters
 
 ROBOT = "aws-iam-service-account"
@@ -234,7 +233,7 @@ def test_base_sees_space_at_the_end_of_a_template(tmp_path):
 
     def differing(template):
         inventory = load_inventory(write(template))
-        return compare_inputs(tmp_path, inventory, "HEAD", registry.selected()).differing
+        return compared(tmp_path, inventory, "HEAD", registry.selected()).differing
 
     assert differing("id={{ aws_access_key_id }} ") == set()
     assert differing("id={{ aws_access_key_id }}") == {"aws-resources.shop"}

@@ -3,7 +3,6 @@
 import pytest
 
 from moorings import api
-from moorings.engine.stacks.inputs import compare_inputs
 from moorings.engine.stacks.toggles import Toggles
 from moorings.integrations import registry
 from moorings.problems import Failure
@@ -12,7 +11,7 @@ from moorings.settings import Settings, load_settings
 from moorings.sources.folder import load_inventory
 from tests.support.fleet import SETTINGS, account_file, two_stacks
 from tests.support.flows import flow, promise
-from tests.support.git import Repository
+from tests.support.git import Repository, compared
 from tests.support.offline import desires_of
 from tests.support.unleash import unleash
 from tests.unit.test_records import STORED_PLAN
@@ -40,7 +39,7 @@ def differing(tmp_path):
         edit(fleet)
         after(fleet.write_inventory(root))
         before = repository.git("status", "--porcelain")
-        found = compare_inputs(root, load_inventory(root), "main", registry.selected(PEERINGS))
+        found = compared(root, load_inventory(root), "main", registry.selected(PEERINGS))
         assert repository.git("status", "--porcelain") == before
         return {name.partition(".")[2] for name in found.differing}
 
@@ -112,7 +111,7 @@ def test_base_sees_a_disabled_cluster_go_and_a_settings_file_change(tmp_path, mo
 
     def differing():
         chosen = registry.selected(PEERINGS)
-        return compare_inputs(root, load_inventory(root), "main", chosen).differing
+        return compared(root, load_inventory(root), "main", chosen).differing
 
     assert differing() == set()
     (root / "data/clusters/cedar.yml").unlink()

@@ -20,7 +20,6 @@ from moorings.engine.automation import checkpoints
 from moorings.engine.automation.workspace import open_run
 from moorings.engine.planning.pipeline import Pipeline
 from moorings.engine.progress import Progress
-from moorings.engine.stacks.inputs import compare_inputs
 from moorings.engine.stacks.provenance import Provenance
 from moorings.integrations import registry
 from moorings.integrations.aws_resources.integration import entry_fields
@@ -42,6 +41,7 @@ from tests.support.cloudflare_desk import DNS, RESOURCES, USERS, open_desk
 from tests.support.commands import moorings
 from tests.support.fleet import offline_id, pair, ref, two_stacks
 from tests.support.forges import reply
+from tests.support.git import compared
 from tests.support.namespaces import ListedAws, Shop, every_kind
 from tests.support.offline import ListedWorld
 from tests.support.qontract import bundle_of, with_required_fields
@@ -474,7 +474,7 @@ def test_base_names_the_earlier_bundle(source, server, tmp_path):
     def differing(base):
         where = server.url if source == "server" else tmp_path / "new.json"
         now = registry.inventory(Settings(inventory=where))
-        found = compare_inputs(where, now, base, registry.selected(OURS[1:]))
+        found = compared(where, now, base, registry.selected(OURS[1:]))
         assert len(found.differing | found.equal) == 2
         return found.differing
 

@@ -8,6 +8,7 @@ import secrets
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ from moorings.engine.automation.scratch import scratch_folder
 from moorings.engine.program import Program
 from moorings.inventory.identity import Identity, Login
 from moorings.problems import Failure, Problem, ignoring
+from moorings.sources.committed import Checkouts
 from moorings.support.files import write_atomically
 
 STATE_EDIT = "import"
@@ -54,6 +56,10 @@ class Run:
     scratch: Path
     cli: PulumiCli
     aws_profiles: AwsProfiles = field(default_factory=AwsProfiles)
+
+    @cached_property
+    def checkouts(self) -> Checkouts:
+        return Checkouts(self.context.settings.inventory, self.context.inventory, self.scratch)
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ from moorings.engine.planning.planner import MOST_ROUNDS
 from moorings.engine.planning.reviewed import Reviewed
 from moorings.engine.stacks.applied_commit import AppliedCommits
 from moorings.engine.stacks.credits import credit_by_forge, credit_by_git
-from moorings.engine.stacks.edit_history import Checkouts, EditHistory, Names
+from moorings.engine.stacks.edit_history import EditHistory, Names
 from moorings.engine.stacks.provenance import Provenance
 from moorings.problems import Failure, Problem
 from moorings.sources.opening import checkout_of
@@ -42,7 +42,7 @@ class Attribution:
         self._to_apply, self._reviewed_as_own = to_apply, reviewed_as_own
         settings = run.context.settings
         self._folder = checkout_of(settings)
-        self._checkouts = Checkouts(settings.inventory, run.context.inventory, run.scratch)
+        self._checkouts = run.checkouts
         self._requests = MergedRequests.of_job(settings)
         self._credit: Once[git.Landing, tuple[Credit, Sequence[Problem]]] = Once(self._ask)
 

@@ -53,9 +53,7 @@ def narrowing_of(run: Run, integrations: Integrations, review: Review | None = N
         return Narrowing({*names}, dict.fromkeys(left_out, f"the {plan} plan does not cover it"))
 
     def compared_with(ref: str) -> Comparison:
-        return compare_inputs(
-            settings.inventory, context.inventory, ref, integrations, settings.file
-        )
+        return compare_inputs(run.checkouts, ref, integrations, settings.file)
 
     if isinstance(review, Accepted):
         return only(review.digests, "accepted")

@@ -3,29 +3,23 @@
 import os
 from datetime import UTC, datetime
 
-from moorings.context import Context
+from moorings.engine.automation.workspace import Run
 from moorings.engine.planning.gate import Consent
-from moorings.engine.stacks.inputs import inventory_at
 from moorings.engine.stacks.stack import Stack
-from moorings.inventory import Inventory
 from moorings.inventory.models import InventorySettings
 from moorings.problems import Failure
 from moorings.settings import Settings
 from moorings.support import ci
-from moorings.support.concurrency import Once
 
 _VARIABLE = "MOORINGS_ENABLE_DELETION"
 
 
 class Consents:
-    def __init__(self, context: Context, *, to_apply: bool) -> None:
-        settings = context.settings
-        self._context = context
+    def __init__(self, run: Run, *, to_apply: bool) -> None:
+        settings = run.context.settings
+        self._run, self._context = run, run.context
         # An apply with --base runs after the merge, when the change has been reviewed.
         self._is_under_review = bool(ci.is_for_request() or (settings.base and not to_apply))
-        self._at: Once[str, Inventory] = Once(
-            lambda ref: inventory_at(settings.inventory, context.inventory, ref)
-        )
 
     def of(self, stack: Stack) -> Consent:
         settings, file = self._context.settings, self._context.inventory.only(InventorySettings)
@@ -53,7 +47,7 @@ class Consents:
         if not (ref := self._context.settings.base or ci.target_commit()):
             return unknown
         try:
-            before = stack.integration.cloud.owner(self._at(ref), stack.account_name)
+            before = stack.integration.cloud.owner(self._run.checkouts.at(ref), stack.account_name)
         except Failure:
             return unknown
         if before and before.enable_deletion:

@@ -10,7 +10,6 @@ from moorings.engine.planning.later_updates import Later, updates_since
 from moorings.engine.planning.reviewed import Merge
 from moorings.engine.planning.saved_plan import SavedPlan, SavedStack
 from moorings.engine.stacks.applied_commit import AppliedCommits
-from moorings.engine.stacks.edit_history import Checkouts
 from moorings.engine.stacks.stack import Stack
 from moorings.problems import Problem
 from moorings.support.concurrency import attempt_each
@@ -23,7 +22,6 @@ def without_overtaken(
 ) -> Choice:
     """Leaves those stacks as they are, and reports what became of the plan's changes there."""
     stacks = {stack.name: stack for stack in choice.stacks}
-    checkouts = Checkouts(run.context.settings.inventory, run.context.inventory, run.scratch)
 
     def result(name: str) -> StackPlan | None:
         then, stack = saved.stacks.get(name, SavedStack()), stacks[name]
@@ -31,7 +29,7 @@ def without_overtaken(
             return _result(then, stack, commits.last_of(stack) or "")
         # A stack that was never made remembers no commit, so the branch has to tell of a revert.
         newest = None if stack.state.exists or not then.changes else merge.newer_commit()
-        if newest and stack.unit not in stack.integration.accounts(checkouts.at(newest)):
+        if newest and stack.unit not in stack.integration.accounts(run.checkouts.at(newest)):
             return _result(then, stack, newest)
         return None
 

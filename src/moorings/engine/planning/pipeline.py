@@ -124,7 +124,7 @@ class Pipeline:
         stacks = {stack.name: stack for stack in choice.stacks}
         begun = attempt_each(lambda name: start(stacks[name]), stacks)
         runs, failed = [*begun.done.values()], {n: f.problems for n, f in begun.failed.items()}
-        consent_for = Consents(self._context, to_apply=to_apply).of
+        consent_for = Consents(self._run, to_apply=to_apply).of
         planner = Planner(self._workers, self._progress, choice.toggles, consent_for, to_apply)
         compare_outputs = partial(Publishing(self._context, runs).preview, to_apply=to_apply)
 
@@ -160,7 +160,7 @@ class Pipeline:
         made = made or Provenance.of_run(self._context.settings, self._context.inventory)
         made = replace(made, plan_digest=made.plan_digest or plan_digest(planned.plan))
         publishing = Publishing(self._context, planned.stacks)
-        consent_for = Consents(self._context, to_apply=True).of
+        consent_for = Consents(self._run, to_apply=True).of
         planner = Planner(self._workers, self._progress, Toggles(), consent_for, to_apply=True)
         applier = Applier(planner, publishing, made, commits)
         return self._for_each(planned, applier.apply, "done").plan

@@ -7,31 +7,19 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from moorings.engine.stacks.inputs import inputs_behind, inventory_at
+from moorings.engine.stacks.inputs import inputs_behind
 from moorings.engine.stacks.stack import Stack
 from moorings.inventory import Inventory
 from moorings.problems import Failure
-from moorings.sources.committed import inventory_of_commit
+from moorings.sources.committed import Checkouts
 from moorings.support import git
-from moorings.support.concurrency import Once, attempt
+from moorings.support.concurrency import attempt
 
 _MOST_COMMITS = 20
 """How many commits that touch a stack's files are looked into. Each costs a checkout."""
 
 Names = Mapping[str, Collection[str]]
 """By item, the names under which the inventory may declare it."""
-
-
-class Checkouts:
-    """The inventories of earlier commits, each read once. Several threads call it."""
-
-    def __init__(self, source: Path | str, now: Inventory, scratch: Path) -> None:
-        def read(ref: str) -> Inventory:
-            if isinstance(source, Path) and source.is_dir():
-                return inventory_of_commit(source, now, ref, scratch)[0]
-            return inventory_at(source, now, ref)
-
-        self.at: Once[str, Inventory] = Once(read)
 
 
 @dataclass(frozen=True)

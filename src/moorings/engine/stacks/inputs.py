@@ -1,11 +1,10 @@
 """Tells offline which stacks have other inputs than they had at a commit or bundle."""
 
-import contextlib
 import os
-import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from moorings.contract.integration import Integration
@@ -14,7 +13,7 @@ from moorings.inventory import Inventory
 from moorings.inventory.models import FLOWS, RESOURCE_SETTINGS, SETTINGS
 from moorings.inventory.parser import MAX_FILE_BYTES, Trimmed, Value, paths_in
 from moorings.settings import FILE_NAME
-from moorings.sources.committed import inventory_of_commit
+from moorings.sources.committed import Checkouts
 from moorings.sources.snapshot import Snapshot
 from moorings.support import git
 from moorings.vpcs.names import NAME as PEERINGS
@@ -29,19 +28,17 @@ class Comparison:
 
 
 def compare_inputs(
-    root: Path | str,
-    now: Inventory,
+    checkouts: Checkouts,
     ref: str,
     integrations: Iterable[Integration],
     settings_file: Path | None = None,
 ) -> Comparison:
-    if isinstance(now, Snapshot):
-        bundle, is_all = now.earlier(ref), False
-        then: Inventory = bundle
-        affected = _affected_files(then, now, lambda path: bundle.digest(path) != now.digest(path))
+    then, now, folder = checkouts.at(ref), checkouts.now, checkouts.root
+    if isinstance(then, Snapshot) and isinstance(now, Snapshot):
+        is_all = False
+        affected = _affected_files(then, now, lambda path: then.digest(path) != now.digest(path))
     else:
-        folder = Path(root)
-        then, affected = _as_committed(folder, now, ref)
+        affected = _affected_files(then, now, partial(_differs, checkouts.folder_at(ref), folder))
         # Also where one may have been before: a file that is gone changes the settings too.
         places = [folder / FILE_NAME, Path(FILE_NAME), settings_file or folder / FILE_NAME]
         is_all = git.differs(folder, ref, places)
@@ -72,27 +69,8 @@ def inputs_behind(inventory: Inventory, files: Iterable[str]) -> set[str]:
     return {f"{top}{path}" for path in inside for top in ("data", "resources") if path.strip("/")}
 
 
-def inventory_at(root: Path | str, now: Inventory, ref: str) -> Inventory:
-    """Returns the files below `data/` as they were at a commit or bundle."""
-    if isinstance(now, Snapshot):
-        return now.earlier(ref)
-    with _checked_out(Path(root), now, ref) as (then, _):
-        return then
-
-
-@contextlib.contextmanager
-def _checked_out(root: Path, now: Inventory, ref: str) -> Iterator[tuple[Inventory, Path]]:
-    with tempfile.TemporaryDirectory(prefix="moorings-base-") as scratch:
-        yield inventory_of_commit(root, now, ref, Path(scratch))
-
-
-def _as_committed(root: Path, now: Inventory, ref: str) -> tuple[Inventory, set[str]]:
-    with _checked_out(root, now, ref) as (then, old_root):
-
-        def differs(path: str) -> bool:
-            return _content(old_root, f"resources{path}") != _content(root, f"resources{path}")
-
-        return then, _affected_files(then, now, differs)
+def _differs(old_root: Path, root: Path, resource: str) -> bool:
+    return _content(old_root, f"resources{resource}") != _content(root, f"resources{resource}")
 
 
 def _sources(integration: Integration, inventory: Inventory) -> dict[str, set[str] | None]:
