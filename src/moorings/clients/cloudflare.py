@@ -21,6 +21,7 @@ from moorings.support.concurrency import attempt
 from moorings.support.redaction import scrub
 
 URL_VARIABLE = "CLOUDFLARE_BASE_URL"
+RECORDS_PER_PAGE = 5000
 
 _URL = "https://api.cloudflare.com/client/v4"
 # The limit is 1,200. The rest is left to whoever else uses the token, or its owner's dashboard.
@@ -135,7 +136,7 @@ class Cloudflare:
     def patch(self, path: str, fields: Mapping[str, Any]) -> None:
         """Makes a change that may be repeated."""
         reply = self._reply(path, "PATCH", json.dumps(fields).encode())
-        if not (reply.is_success and _json_in(reply).get("success")):
+        if not (reply.is_success and json_in(reply).get("success")):
             message = f"PATCH {path} gave HTTP {reply.status_code}: {_errors_in(reply)}"
             raise Failure.of("cloudflare_failed", scrub(message), "Mend the cause and run again.")
 
@@ -167,7 +168,7 @@ class Cloudflare:
         """Returns True if Cloudflare calls the id invalid, and the list of zones lacks it too."""
         if zone_id not in self._deleted_zones:
             reply = self._paced("GET", f"/zones/{zone_id}", headers)
-            codes = [error.get("code") for error in _json_in(reply).get("errors") or ()]
+            codes = [error.get("code") for error in json_in(reply).get("errors") or ()]
             if reply.status_code == httpx.codes.BAD_REQUEST and _INVALID_ZONE in codes:
                 zones = attempt(self.each, "/zones", {"per_page": 50})
                 if isinstance(zones, list) and all(zone["id"] != zone_id for zone in zones):
@@ -175,7 +176,7 @@ class Cloudflare:
         return zone_id in self._deleted_zones
 
     def _answer(self, path: str) -> dict[str, Any]:
-        answer = _json_in(reply := self._reply(path))
+        answer = json_in(reply := self._reply(path))
         if reply.is_success and answer.get("success") and "result" in answer:
             return answer
         raise self._failure(path, reply)
@@ -208,15 +209,20 @@ class Cloudflare:
 
 def says_absent(reply: httpx.Response) -> bool:
     # A proxy's own 404 page says nothing about what exists.
-    return reply.status_code == httpx.codes.NOT_FOUND and _json_in(reply).get("success") is False
+    return reply.status_code == httpx.codes.NOT_FOUND and json_in(reply).get("success") is False
+
+
+def is_in_doubt(reply: httpx.Response) -> bool:
+    """Returns whether a write with this answer may have taken effect, or may yet."""
+    return reply.is_server_error or reply.status_code == httpx.codes.REQUEST_TIMEOUT
 
 
 def _errors_in(reply: httpx.Response) -> str:
-    errors = _json_in(reply).get("errors") or ()
+    errors = json_in(reply).get("errors") or ()
     return "; ".join(str(error.get("message")) for error in errors)[:300]
 
 
-def _json_in(reply: httpx.Response) -> dict[str, Any]:
+def json_in(reply: httpx.Response) -> dict[str, Any]:
     try:
         return dict(reply.json())
     except (ValueError, TypeError):

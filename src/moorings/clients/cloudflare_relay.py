@@ -6,12 +6,13 @@ than 1,200 records could be neither made nor refreshed. The relay adds no creden
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 
-from moorings.clients.cloudflare import Cloudflare, says_absent
+from moorings.clients.cloudflare import Cloudflare, is_in_doubt, says_absent
+from moorings.clients.cloudflare_listings import RecordListings
 
 _OF_ONE_HOP = {
     *("host", "connection", "keep-alive", "transfer-encoding", "content-length"),
@@ -20,8 +21,12 @@ _OF_ONE_HOP = {
 
 
 @contextlib.contextmanager
-def relay_to(api: Cloudflare) -> Iterator[str]:
-    """Runs the proxy, and yields the base URL for the provider."""
+def relay_to(api: Cloudflare, held: Collection[str]) -> Iterator[str]:
+    """Runs the proxy for one engine run, and yields the base URL for the provider.
+
+    `held` has the ids of the resources in the stack's state.
+    """
+    listings = RecordListings(api, held)
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -39,7 +44,7 @@ def relay_to(api: Cloudflare) -> Iterator[str]:
             body = self.rfile.read(int(self.headers.get("content-length") or 0))
             headers = {k: v for k, v in self.headers.items() if k.lower() not in _OF_ONE_HOP}
             try:
-                reply = api.send(self.command, self.path, headers, body or None)
+                reply = listings.send(self.command, self.path, headers, body or None)
             except httpx.HTTPError as error:
                 text = f"no answer ({type(error).__name__})"
                 reply = httpx.Response(httpx.codes.BAD_GATEWAY, text=text)
@@ -48,8 +53,7 @@ def relay_to(api: Cloudflare) -> Iterator[str]:
                 reply = httpx.Response(httpx.codes.OK, json={"success": True, "result": None})
             self.send_response(reply.status_code)
             # The provider would send a create again that may have taken effect.
-            is_in_doubt = reply.is_server_error or reply.status_code == httpx.codes.REQUEST_TIMEOUT
-            if self.command == "POST" and is_in_doubt:
+            if self.command == "POST" and is_in_doubt(reply):
                 reply.headers["x-should-retry"] = "false"
             for name, value in reply.headers.multi_items():
                 if name not in _OF_ONE_HOP:

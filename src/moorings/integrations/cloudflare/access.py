@@ -1,11 +1,11 @@
 """Reads a Cloudflare account's token and id, and looks up its live resources."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from moorings.clients.cloudflare import NOT_FOUND, URL_VARIABLE, Cloudflare
+from moorings.clients.cloudflare import NOT_FOUND, RECORDS_PER_PAGE, URL_VARIABLE, Cloudflare
 from moorings.clients.cloudflare_relay import relay_to
 from moorings.context import Context
 from moorings.contract.state import StackState
@@ -20,7 +20,7 @@ Live = dict[str, Any]
 """An object as the API returns it."""
 
 _KEYS = ("api_token", "account_id")
-_PAGE, _RECORDS_PAGE = {"per_page": 50}, {"per_page": 5000}
+_PAGE, _RECORDS_PAGE = {"per_page": 50}, {"per_page": RECORDS_PER_PAGE}
 _QUERIES: dict[str, Mapping[str, str | int]] = {
     types.MEMBER: _PAGE,
     types.RECORD: _RECORDS_PAGE,
@@ -106,8 +106,9 @@ class Access:
         return self.api.get(f"/zones/{zone_id}/dns_records/usage").get("record_quota")
 
     @contextlib.contextmanager
-    def session(self) -> Iterator[dict[str, str]]:
-        with self.api.pace.turn, relay_to(self.api) as url:
+    def session(self, held: Collection[str] = ()) -> Iterator[dict[str, str]]:
+        """Yields the provider's variables for one engine run, on a state that holds these ids."""
+        with self.api.pace.turn, relay_to(self.api, held) as url:
             yield {"CLOUDFLARE_API_TOKEN": self.token, URL_VARIABLE: url}
 
 

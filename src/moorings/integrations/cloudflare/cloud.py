@@ -57,5 +57,6 @@ class CloudflareCloud(Cloud):
     ) -> Iterator[Mapping[str, str]]:
         from moorings.integrations.cloudflare.access import access_to
 
-        with access_to(context, account, state) as access, access.session() as variables:
+        held = {resource.id for resource in state.cloud.values()}
+        with access_to(context, account, state) as access, access.session(held) as variables:
             yield variables

@@ -261,7 +261,6 @@ class _Stack:
 
     def _settled(self, items: list[CloudflareItem]) -> set[str]:
         """Returns the keys of items that match Cloudflare, by one listing and with no refresh."""
-        # A refresh would send one request for each record.
         live: dict[str, Live] = {}
         for zone in filter(None, self._live_zones.values()):
             has_records = any(isinstance(item.spec, RecordSpec) for item in items)
