@@ -57,11 +57,15 @@ class Session:
         return self._format == "markdown"
 
     def progress(self, *, live: bool = True) -> "Progress":
-        from moorings.report.progress import JsonProgress, PlainProgress, progress_on
+        from moorings.report.progress import JsonProgress, PlainProgress
 
         if self._log_format == "json":
             return JsonProgress()
-        return progress_on(self.err) if live else PlainProgress(self.err)
+        if not (live and self.err.is_terminal) or self.err.is_dumb_terminal or os.environ.get("CI"):
+            return PlainProgress(self.err)
+        from moorings.report.live_progress import LiveProgress
+
+        return LiveProgress(self.err)
 
     def complain(self, problems: Iterable[Problem]) -> None:
         """Prints problems on stderr, in the format of the log."""

@@ -1,5 +1,6 @@
 """Lists the network resources of a region. Each kind is listed once per identity and region."""
 
+import threading
 from collections.abc import Callable
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Any, TypeVar
@@ -61,6 +62,7 @@ class Ec2:
         self.list_layout = self._shared(self._list_layout)
         self._entries: Once[Place, str, tuple[Cidr, ...]] = Once(self._prefix_list_entries)
         self._first_to_assume: dict[str, Identity] = {}
+        self._lock = threading.Lock()
 
     def prefix_list(self, place: Place, list_id: str) -> tuple[Cidr, ...]:
         """Returns the entries of a prefix list. Each list is read once."""
@@ -131,7 +133,10 @@ class Ec2:
     def _pages(self, place: Place, action: str, key: str, **arguments: Any) -> list[Any]:
         identity, region = place
         with self._aws.client(identity, f"ec2:{action}", region) as client:
-            pages = client.get_paginator(xform_name(action)).paginate(
+            # Else each of the first threads searches all of botocore's models for the paginators.
+            with self._lock:
+                paginator = client.get_paginator(xform_name(action))
+            pages = paginator.paginate(
                 **arguments, PaginationConfig={"PageSize": _PAGE_SIZES.get(action, 1000)}
             )
             return [item for page in pages for item in page[key]]

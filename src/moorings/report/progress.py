@@ -1,14 +1,11 @@
-"""Progress on stderr: a live line per stack on a terminal, else plain or JSON lines."""
+"""Progress on stderr: plain or JSON lines."""
 
-import contextlib
 import json
-import os
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from rich import progress as bars
 from rich.console import Console
 from rich.text import Text
 
@@ -66,45 +63,3 @@ class PlainProgress(LineProgress):
         place = ", ".join(f"{name} {facts[name]}" for name in _PLACE if facts.get(name))
         for line in (f"{first} ({place})" if place else first, *rest):
             self.note(line)
-
-
-class LiveProgress(PlainProgress):
-    def __init__(self, display: bars.Progress) -> None:
-        super().__init__(display.console)
-        self._display = display
-        self._tasks: dict[str, bars.TaskID] = {}
-
-    def stage(self, stack: str, doing: str, steps: int | None = None) -> None:
-        if stack in self._tasks:
-            self._display.remove_task(self._tasks[stack])
-        self._tasks[stack] = self._display.add_task(stack, total=steps or None, doing=doing)
-
-    def step(self, stack: str, done: str) -> None:
-        self._display.update(self._tasks[stack], advance=1, doing=done)
-
-    def finished(self, stack: str, result: str) -> None:
-        if stack in self._tasks:
-            self._display.update(self._tasks[stack], total=1, completed=1, doing=result)
-
-    @contextlib.contextmanager
-    def shown(self) -> Iterator[None]:
-        with self._display:
-            yield
-        for task in self._tasks.values():
-            self._display.remove_task(task)
-        self._tasks.clear()
-
-
-def progress_on(console: Console) -> Progress:
-    if not console.is_terminal or console.is_dumb_terminal or os.environ.get("CI"):
-        return PlainProgress(console)
-    columns = (
-        bars.SpinnerColumn(),
-        bars.TextColumn("{task.description}", style="bold"),
-        bars.BarColumn(bar_width=16),
-        bars.TimeElapsedColumn(),
-        bars.TextColumn("{task.fields[doing]}", markup=False),
-    )
-    return LiveProgress(
-        bars.Progress(*columns, console=console, transient=True, redirect_stdout=False)
-    )
