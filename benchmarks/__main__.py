@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import discovery, fleets, flows, offline
+from benchmarks import discovery, fleets, flows, offline, quiet
 from benchmarks.measure import Cost, measure
 from benchmarks.tofu import Tofu
 from tests.support.rig import Rig, open_rig
@@ -55,6 +55,7 @@ def run_fleet(
         assert len(rig.cloud.links()) == size
         time_it("no-change preview", rig.assert_converged, ROUNDS)
         if size <= LARGEST_FOR_TOFU:
+            quiet.compare(rig, peerings, latencies)
             with flows.promised(rig, peerings) as check:
                 time_it(flows.title(size), check, ROUNDS)
             for name, regions in _DISCOVERIES.items():

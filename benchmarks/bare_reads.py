@@ -33,11 +33,13 @@ def links_in(ec2, is_wanted=lambda vpc: True):
 
 
 class Account:
-    def __init__(self, keys, region, roles, vpcs):
+    def __init__(self, keys, region, roles, vpcs, has_mesh):
         self._keys, self._region, self._vpcs, self.roles = keys, region, vpcs, roles
         self._sts, self._ec2 = connect("sts", region, keys), connect("ec2", region, keys)
         self._sts.get_caller_identity()
-        self.regions = [each["RegionName"] for each in self._ec2.describe_regions()["Regions"]]
+        self.regions = [region] if vpcs else []
+        if has_mesh:
+            self.regions = [each["RegionName"] for each in self._ec2.describe_regions()["Regions"]]
 
     def read_region(self, region):
         ec2 = self._ec2 if region == self._region else connect("ec2", region, self._keys)

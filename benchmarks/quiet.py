@@ -74,6 +74,7 @@ def _job(rig: Rig, peerings: Sequence[Peering]) -> dict[str, object]:
             "region": rig.fleet[name]["resourcesDefaultRegion"],
             "roles": sorted(map(rig.fleet.role, ends - own)),
             "vpcs": sorted(rig.cloud.ids[f"vpc:{vpc}"] for vpc in own),
+            "has_mesh": any(p.is_mesh for p in peerings if p.account == name),
         }
 
     names = sorted({peering.account for peering in peerings})
