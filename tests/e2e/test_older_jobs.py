@@ -130,6 +130,14 @@ def test_a_saved_plan_covers_secrets_and_is_spent_without_git(rig_for):
     assert "spent" in reason(with_mode("new").apply("--plan=new", expect=3), "shop")
     assert store.data("worker") == {"MODE": "old"}
 
+    shop.listed("worker")["output_resource_name"] = "moved"
+    blind = rig.save().preview(env=rig.read_only_env()).stack("shop")["outputs"]
+    assert {(o["op"], o["path"]) for o in blind if o["target"] == "kubernetes"} == {
+        ("create", "alder/store/moved"),
+        ("delete", "alder/store/worker"),
+    }
+    shop.listed("worker")["output_resource_name"] = "worker"
+
     store.delete("worker")
     unreviewed = with_mode("old").apply("--plan=quiet", expect=3)
     assert unreviewed.stack("shop")["refusal"]["differences"] == [

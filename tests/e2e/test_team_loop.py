@@ -80,7 +80,8 @@ def test_requests_merged_together_apply_with_the_newer_job_first(team_on):
         assert credits[older] == {
             "commit": older,
             "title": "Cache",
-            "authors": ["first-writer", "first-writer <first-writer@example.invalid>"],
+            "authors": ["first-writer <first-writer@example.invalid>"],
+            "opener": "first-writer",
             "approvers": ["first-approver"],
             "merger": "merger",
             "request": gitlab.url_of(cache),
@@ -212,6 +213,15 @@ def test_a_rollback_and_its_approval_do_not_reach_a_later_link(team_on):
         approving(again)()
         team.rig.apply()
         assert links(team) == {("alder", "db")}
+
+        ec2, ids = team.rig.cloud.ec2("app"), team.rig.cloud.ids
+        made = ec2.create_vpc_peering_connection(VpcId=ids["vpc:app"], PeerVpcId=ids["vpc:cache"])
+        by_hand = made["VpcPeeringConnection"]["VpcPeeringConnectionId"]
+        ec2.accept_vpc_peering_connection(VpcPeeringConnectionId=by_hand)
+        joining(team, "app", "cache")()
+        team.rig.run("adopt", "--live", "--item=app-to-cache")
+        team.rig.file("/peerings/app-to-cache.yml").unlink()
+        assert "is older than what it names" in str(team.rig.apply(expect=3))
 
 
 def test_github_tells_of_a_conflict_a_failure_and_a_plan_that_no_longer_holds(team_on):

@@ -47,7 +47,9 @@ class Case:
             name="s.a", context=context, integration=integration, unit=self.unit, account=None
         )
         stack.workspace = SimpleNamespace(updates=lambda *_: self.updates)
-        items = [SimpleNamespace(name=name, key=name, file=self.file) for name in self.names]
+        items = [
+            SimpleNamespace(name=name, key=name, file=self.file, secret=None) for name in self.names
+        ]
         run = SimpleNamespace(
             stack=stack,
             plan=planned(*self.names, source=source),

@@ -95,7 +95,7 @@ def test_a_late_job_reports_what_newer_jobs_did_to_its_items(newest_first, codes
         name="s.a",
         account_name="a",
         integration=SimpleNamespace(name="s"),
-        state=SimpleNamespace(exists=True),
+        state=SimpleNamespace(exists=True, items={}),
         workspace=SimpleNamespace(updates=lambda *_: updates, backend=Backend("file:///unused")),
     )
     result = _result(plan(OWN), stack, "c" * 40)

@@ -14,6 +14,8 @@ class Credit:
     """None if no forge could be asked."""
     merger: str | None = None
     request: str | None = None
+    opener: str | None = None
+    """Who opened the request. The forge vouches for that, and nobody for `authors`."""
 
 
 @dataclass(frozen=True)
@@ -31,3 +33,5 @@ class Edit:
     """Some of the change does not come from that request."""
     earlier: tuple[Credit, ...] = ()
     """Those of `credits` that came before the request."""
+    secrets: tuple[str, ...] = ()
+    """The item's Kubernetes Secret before and after the edit."""

@@ -95,6 +95,7 @@ def _people(credit: Credit) -> str:
         approval = f"approved by {' and '.join(credit.approvers) or 'nobody'}"
     facts = (
         credit.authors and f"written by {' and '.join(credit.authors)}",
+        credit.opener and f"opened by {credit.opener}",
         approval,
         credit.merger and f"merged by {credit.merger}",
         f"commit {short_commit(credit.commit)}",

@@ -112,7 +112,7 @@ def _outcome(plan: Plan, applied: bool) -> str:
         return "overtaken by a newer commit"
     if not plan.has_changes and any(stack.is_applied_already for stack in plan.stacks):
         return "already applied"
-    if not plan.has_changes and any(stack.not_looked_at for stack in plan.stacks):
+    if not plan.has_changes and any(s.not_looked_at or s.held_items for s in plan.stacks):
         return "no changes in what was looked at"
     if not plan.has_changes:
         return "pending" if plan.pending else "no changes"

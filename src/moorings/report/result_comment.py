@@ -98,7 +98,8 @@ def _share(plan: Plan, commits: set[str]) -> Plan:
     """Returns what was done, or has failed, of the changes that these commits have caused."""
 
     def part(stack: StackPlan) -> StackPlan:
-        names = {e.item for e in stack.edits if commits & {c.commit for c in e.credits}}
+        edits = [edit for edit in stack.edits if commits & {c.commit for c in edit.credits}]
+        names, secrets = {e.item for e in edits}, {path for e in edits for path in e.secrets}
         left = tuple(one for one in stack.unfinished if one.item in names)
         errors = errors_in(stack.all_problems) if left else ()
         return StackPlan(
@@ -106,11 +107,12 @@ def _share(plan: Plan, commits: set[str]) -> Plan:
             stack.integration,
             stack.account,
             tuple(item for item in stack.items if item.name in names),
+            outputs=tuple(output for output in stack.outputs if output.path in secrets),
             held=tuple(errors),
             is_applied=stack.is_applied,
             url=stack.url,
             unfinished=left,
         )
 
-    parts = (part(stack) for stack in plan.stacks if not stack.refusal)
-    return Plan(tuple(p for p in parts if p.items or p.unfinished))
+    parts = (part(stack) for stack in plan.stacks if not (stack.refusal or plan.accept_code))
+    return Plan(tuple(p for p in parts if p.items or p.unfinished or p.outputs))

@@ -62,7 +62,7 @@ class Entry:
 def times_in(deployment: Deployment | None, event: str = "created") -> dict[str, datetime]:
     """Returns by URN when the engine `created` or last `modified` each resource, to the second.
 
-    A resource that an edit of the state has added was never created.
+    A cloud resource that an edit of the state has added has the time of that edit, or none.
     """
     return {
         raw["urn"]: datetime.fromisoformat(raw[event]).replace(microsecond=0)

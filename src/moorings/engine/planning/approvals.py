@@ -64,5 +64,5 @@ def _addresses(state: StackState, resource: Resource) -> Sequence[Address]:
 
 
 def _made_at(resource: Resource) -> datetime:
-    """Returns when the engine made it. One that was taken over by a state edit has no time."""
+    """Returns when it was made or taken in. What an earlier release has adopted has no time."""
     return datetime.fromisoformat(resource.created) if resource.created else _LONG_AGO

@@ -20,6 +20,7 @@ from moorings.problems import Failure, Problem
 from moorings.sources.opening import checkout_of
 from moorings.support import git
 from moorings.support.concurrency import Once, attempt
+from moorings.support.grouping import grouped
 
 _Found = list[tuple[git.Landing, set[str]]]
 
@@ -80,12 +81,15 @@ class Attribution:
             problems += warnings
         before_request = {commit.sha for commit, _ in found if self._is_in_base(commit.sha)}
         keys = {item.name: item.key for item in run.prepared.program.items}
+        forms = (*run.state.items.values(), *run.prepared.program.items)
+        secrets = grouped((item.name, str(item.secret.place)) for item in forms if item.secret)
 
         def edit(item: str) -> Edit:
             behind = tuple(credits[commit.sha] for commit, items in found if item in items)
             earlier = tuple(credit for credit in behind if credit.commit in before_request)
             is_earlier = bool(earlier or (self._base and item in edited - own))
-            return Edit(item, keys.get(item, ""), behind, item in own, is_earlier, earlier)
+            places = tuple(dict.fromkeys(secrets.get(item, ())))
+            return Edit(item, keys.get(item, ""), behind, item in own, is_earlier, earlier, places)
 
         edits = (e for e in map(edit, names) if e.item in planned or e.is_own or e.credits)
         plan = replace(run.plan, edits=tuple(edits), credits=(*credits.values(),))

@@ -24,7 +24,8 @@ class Later(NamedTuple):
         """Returns those of the items that it worked on. A large update lists none, and may any."""
         if self.made.plan_digest is None:
             return set()
-        return items if self.made.items is None else items & {*self.made.items}
+        named = {*(self.made.items or ()), *(deed.name for deed in self.made.deeds)}
+        return items if self.made.items is None else items & named
 
 
 def updates_since(then: SavedStack, stack: Stack) -> Iterator[Later]:

@@ -1,7 +1,7 @@
 """Which values a stack publishes, and to where."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from moorings.contract.item import Item
@@ -10,7 +10,8 @@ from moorings.contract.resource import Resource
 from moorings.contract.state import Ledger, StackState
 from moorings.engine.planning.planned import Planned
 from moorings.problems import Origin
-from moorings.publish.namespace import WantedSecret
+from moorings.publish.namespace import Delivery, WantedSecret
+from moorings.publish.target import OutputChange
 from moorings.publish.vault import Values
 
 
@@ -84,6 +85,16 @@ def unapplied_templates(state: StackState, item: Item) -> frozenset[str]:
         return {*of.secret.template.items()} if of and of.secret and of.secret.template else set()
 
     return frozenset(key for key, _ in templates(item) - templates(state.items.get(item.key)))
+
+
+def secret_changes_by_records(run: Planned, delivery: Delivery) -> Iterator[OutputChange]:
+    """Yields what the edits do to Secrets, if those are as the last apply left them."""
+    recorded = {item.secret.place: item.secret for item in run.state.items.values() if item.secret}
+    for target in (wanted.target for wanted in delivery.wanted):
+        if target != (old := recorded.get(target.place)):
+            yield OutputChange("update" if old else "create", str(target.place), (), "kubernetes")
+    for target in (target for target in delivery.retired if target.place not in delivery.kept):
+        yield OutputChange("delete", str(target.place), (), "kubernetes")
 
 
 def finished_resources(state: StackState) -> dict[ResourceKey, Resource]:

@@ -11,6 +11,7 @@ from moorings.engine.planning.output_values import (
     finished_resources,
     foreseen_resources,
     outputs_of,
+    secret_changes_by_records,
 )
 from moorings.engine.planning.planned import Planned
 from moorings.engine.planning.retiring import Retiring, has_old_credentials
@@ -70,8 +71,12 @@ class Publishing:
             *_going_stale(run, outputs, receipt),
             *retiring.foretell(receipt, failed),
         )
+        unseen = _unseen(delivery, receipt)
+        # The reviewer of a preview that may not read Secrets must still learn of those that move.
+        expected = () if to_apply else secret_changes_by_records(run, delivery)
+        inferred = (c for c in expected if c.path in unseen and not _is_skipped(c, receipt))
         return replace(run, plan=run.plan.with_isolated(problems)).with_plan(
-            outputs=(*receipt.changes, *changes), unseen_secrets=_unseen(delivery, receipt)
+            outputs=(*receipt.changes, *inferred, *changes), unseen_secrets=unseen
         )
 
     def salvage(self, run: Planned) -> Planned:
@@ -157,6 +162,10 @@ class Publishing:
             return problem
         outlook = "The cloud is up to date; the next apply publishes the outputs."
         return replace(problem, remedy=f"{problem.remedy} {outlook}")
+
+
+def _is_skipped(change: OutputChange, receipt: Receipt) -> bool:
+    return change.path.partition("/")[0] in receipt.skipped
 
 
 def _first_of(failures: Mapping[str, Failure]) -> Sequence[Problem]:

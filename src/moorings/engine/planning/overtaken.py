@@ -9,12 +9,13 @@ from moorings.engine.planning.choice import Choice
 from moorings.engine.planning.later_updates import Later, updates_since
 from moorings.engine.planning.reviewed import Merge
 from moorings.engine.planning.saved_plan import SavedPlan, SavedStack
+from moorings.engine.planning.values import recorded_values
 from moorings.engine.stacks.applied_commit import AppliedCommits
 from moorings.engine.stacks.stack import Stack
 from moorings.problems import Problem
 from moorings.support.concurrency import attempt_each
 
-_IF_STILL_WANTED = "If these changes are still wanted, open a new request for them."
+_WHY_NOT_MADE = "That commit has reverted or held them. A new request would show what is left."
 
 
 def without_overtaken(
@@ -44,7 +45,10 @@ def without_overtaken(
 
 
 def _result(then: SavedStack, stack: Stack, newer: str) -> StackPlan:
-    items, updates = {change.item for change in then.changes}, [*updates_since(then, stack)]
+    updates, stored = [*updates_since(then, stack)], recorded_values(stack.state)
+    # An edit that changes only a record, such as a Secret's name, is done if the stack has it.
+    unrecorded = (name for name, values in then.values.items() if stored.get(name) != values)
+    items = {*(change.item for change in then.changes), *unrecorded}
     problems = []
     if failed := sorted(item for item in items if _is_left_by_failure(item, updates)):
         message = f"a newer commit's job has failed, and may not have done {', '.join(failed)}"
@@ -53,7 +57,7 @@ def _result(then: SavedStack, stack: Stack, newer: str) -> StackPlan:
     working = [update for update in updates if update.among(items)]
     if unmade := sorted(items.difference(*(update.among(items) for update in working))):
         message = f"a newer commit came first, and did not change {', '.join(unmade)}"
-        problems.append(Problem(OVERTAKEN, message, _IF_STILL_WANTED, severity="warning"))
+        problems.append(Problem(OVERTAKEN, message, _WHY_NOT_MADE, severity="warning"))
     version = working[-1].summary.get("version") if working else None
     return StackPlan(
         stack.name,

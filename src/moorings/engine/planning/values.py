@@ -11,6 +11,7 @@ from typing import Any
 from moorings.contract.item import Item
 from moorings.contract.keys import ResourceKey, Scope
 from moorings.contract.plan import DESTRUCTIVE, ItemPlan
+from moorings.contract.state import StackState
 from moorings.engine.planning.prepare import Prepared
 from moorings.inventory.identity import Identity
 from moorings.support.grouping import grouped
@@ -48,6 +49,10 @@ def replaced_records(prepared: Prepared, names: Collection[str]) -> dict[str, st
         for item in prepared.program.items
         if item.name in names and item.key in held
     }
+
+
+def recorded_values(state: StackState) -> dict[str, dict[str, str]]:
+    return {item.name: _of(item) for item in state.items.values()}
 
 
 def is_edited(old: Item | None, new: Item | None) -> bool:

@@ -27,8 +27,9 @@ def credit_by_forge(by_git: Credit, requests: MergedRequests) -> Credit:
     return Credit(
         by_git.commit,
         request.title,
-        tuple(filter(None, (request.author, *by_git.authors))),
+        by_git.authors,
         requests.approvers(request),
         request.merger or by_git.merger,
         request.url,
+        request.author,
     )

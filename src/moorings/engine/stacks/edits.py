@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Collection, Iterable, Mapping
+from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
@@ -27,6 +28,23 @@ def without(state: StackState, urns: Collection[str]) -> StackState:
         else:
             kept.append(raw)
     return state.edited([_without_dependencies(raw, gone) for raw in kept])
+
+
+def with_times_of_arrival(wanted: StackState, stored: StackState) -> StackState:
+    """Dates the resources that an edit takes in, as Pulumi's own import does.
+
+    An approval covers no resource that is newer than itself.
+    """
+    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+    known = {(resource.urn, resource.id): resource.created for resource in stored.resources}
+    entries = []
+    for raw, resource in zip(wanted.raw_resources, wanted.resources, strict=True):
+        created = known.get((resource.urn, resource.id), now)
+        # One that `move` brings along has its time already.
+        is_moved = resource.created and resource.urn not in stored.by_urn
+        is_due = resource.is_cloud and created != resource.created and created and not is_moved
+        entries.append(raw | {"created": created} if is_due else raw)
+    return wanted.edited(entries) if entries != wanted.raw_resources else wanted
 
 
 def detached(state: StackState, urns: Collection[str]) -> StackState:

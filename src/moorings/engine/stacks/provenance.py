@@ -101,7 +101,7 @@ class Provenance:
         return replace(
             self,
             why=newest.title,
-            author=", ".join(newest.authors) or None,
+            author=", ".join(newest.authors) or newest.opener,
             approved_by=None
             if newest.approvers is None
             else ", ".join(newest.approvers) or _NOBODY,

@@ -15,6 +15,7 @@ from moorings.engine.automation.jobs import Job, Outcome, Step
 from moorings.engine.automation.locks import Lock, lock_problem, locks_on
 from moorings.engine.automation.workers import Workers
 from moorings.engine.automation.workspace import Workspace
+from moorings.engine.stacks.edits import with_times_of_arrival
 from moorings.engine.stacks.index import record_in_index
 from moorings.problems import Failure, Problem
 from moorings.settings.read_only import refuse_writing
@@ -93,6 +94,7 @@ class Stack:
             raise Failure(hidden_stack(f"stack {self.name} exists, and is hidden from this token"))
         if not current.same_as(expected):
             raise self.changed_meanwhile()
+        wanted = with_times_of_arrival(wanted, current)
         if wanted.same_as(current):
             return current
         sections = {key: wanted.deployment.get(key) for key in ("resources", "pending_operations")}
