@@ -176,3 +176,15 @@ def test_the_quick_path_and_the_full_engine_plan_the_same_over_random_drift(hub,
     assert {
         values["vpc_peering_connection_id"] for values in root["outputs"]["items"].values()
     } == set(hub.cloud.links())
+    after_quick = settled_state(hub)
+    assert hub.apply("--full").changes == []
+    assert settled_state(hub) == after_quick
+
+
+def settled_state(rig):
+    """All but the cloud's outputs, which a full run refreshes."""
+    return {
+        raw["urn"]: [raw.get(key) for key in ("id", "inputs", "parent", "provider")]
+        + [sorted(raw.get("dependencies") or ()), None if raw["custom"] else raw.get("outputs")]
+        for raw in rig.state()["resources"]
+    }
