@@ -131,7 +131,12 @@ def test_a_saved_plan_covers_secrets_and_is_spent_without_git(rig_for):
     assert store.data("worker") == {"MODE": "old"}
 
     shop.listed("worker")["output_resource_name"] = "moved"
-    blind = rig.save().preview(env=rig.read_only_env()).stack("shop")["outputs"]
+    host = rig.sandbox.clusters["alder"].url.removeprefix("https://")
+    reader = rig.read_only_env() | {
+        "MOORINGS_ALLOWED_HOSTS": host,
+        "MOORINGS_ALLOWED_VAULT_PATHS": "secrets",
+    }
+    blind = rig.save().preview(env=reader).stack("shop")["outputs"]
     assert {(o["op"], o["path"]) for o in blind if o["target"] == "kubernetes"} == {
         ("create", "alder/store/moved"),
         ("delete", "alder/store/worker"),
