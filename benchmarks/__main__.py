@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import discovery, fleets, flows, offline, quiet
+from benchmarks import discovery, fleets, flows, offline, quiet, small_runs
 from benchmarks.measure import Cost, measure
 from benchmarks.tofu import Tofu
 from tests.support.rig import Rig, open_rig
@@ -66,6 +66,17 @@ def run_fleet(
             "preview of one added", partial(rig.preview, "--detailed-exitcode", expect=4), ROUNDS
         )
 
+        def preview_and_apply() -> None:
+            for command in (["preview", "--out=plan"], ["apply", "--yes", "--plan=plan"]):
+                rig.finish(rig.start(*command, "--account", added.account), timeout=None)
+
+        time_it("plan and apply one added", preview_and_apply, at=latencies[:1])
+        assert len(rig.cloud.links()) == size + 1
+        fleet.remove(added.name)
+        rig.save().apply("--enable-deletion")
+        fleets.add_one(fleet)
+        rig.save()
+
         if with_tofu and size <= LARGEST_FOR_TOFU:
             routes = len(rig.cloud.network()["routes"])
             _wipe(rig)
@@ -82,6 +93,8 @@ def run_fleet(
             assert rig.cloud.writes() == []
             left = rig.preview("--full").statuses
             assert {account for account in left if left[account] != "unchanged"} == {added.account}
+            one_account = partial(tofu.plan_and_apply, [added.account])
+            time_it("tofu, that account", one_account, at=latencies[:1])
     for latency, found in costs.items():
         for ours, theirs in (pair for pair in _COMPARISONS if pair[1] in found):
             ratio = found[theirs].wall / found[ours].wall
@@ -103,6 +116,7 @@ _COMPARISONS = (
     ("no-change preview", "tofu no-change plan"),
     ("preview of one added", "tofu plan of one added"),
     ("preview of one added", "tofu plan of that account"),
+    ("plan and apply one added", "tofu, that account"),
     ("first apply", "tofu plan and apply"),
 )
 
@@ -153,7 +167,7 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="*", default=[10, 100, 1000])
     parser.add_argument("--latencies", type=int, nargs="+", default=[0, 50], metavar="MS")
     parser.add_argument("--parallel", type=int, default=2, help="accounts at once, for both tools")
-    parser.add_argument("--fleets-only", action="store_true", help="skip --help and validate")
+    parser.add_argument("--fleets-only", action="store_true", help="skip all but the fleets")
     parser.add_argument("--no-tofu", action="store_true", help="skip OpenTofu and adopt")
     options = parser.parse_args()
     memory = psutil.virtual_memory().total / 2**30
@@ -164,6 +178,7 @@ def main() -> None:
 
     if not options.fleets_only:
         run_offline()
+        small_runs.main()
     costs: dict[int, dict[int, Costs]] = defaultdict(dict)
     for size in options.sizes:
         # The largest fleet takes too long to build once for each latency.

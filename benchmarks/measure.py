@@ -11,7 +11,7 @@ import psutil
 
 from tests.support.cloud import Cloud
 
-_SAMPLE_SECONDS = 0.2
+_SAMPLE_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Cost:
     wall: float
     cpu: float
     megabytes: float
-    """The largest sum of resident sets in one sample. Pages that processes share count for each."""
+    """The largest sum of proportional set sizes in one sample, so shared pages count once."""
     calls: int
     services: float = 0
     """CPU seconds of the emulator and Vault. The emulator answers one call at a time."""
@@ -44,7 +44,7 @@ def measure(work: Callable[[], object], cloud: Cloud | None = None) -> Cost:
             resident = 0
             for process in set(me.children(recursive=True)) - services:
                 with contextlib.suppress(psutil.Error), process.oneshot():
-                    resident += process.memory_info().rss
+                    resident += process.memory_full_info().pss
                     cpu[process] = sum(process.cpu_times()[:2])
             peak = max(peak, resident)
 

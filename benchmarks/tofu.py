@@ -41,9 +41,10 @@ class Tofu:
         )
         assert codes == [2 * (account in changed) for account in accounts], codes
 
-    def plan_and_apply(self) -> None:
-        self.plan(self.accounts, changed=self.accounts)
-        self._each(self.accounts, "apply", f"-parallelism={AWS.parallel_steps}", "plan")
+    def plan_and_apply(self, only: Sequence[str] = ()) -> None:
+        accounts = only or self.accounts
+        self.plan(accounts, changed=accounts)
+        self._each(accounts, "apply", f"-parallelism={AWS.parallel_steps}", "plan")
 
     def state_file(self, account: str) -> Path:
         return self._folder / account / "terraform.tfstate"

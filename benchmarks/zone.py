@@ -12,7 +12,7 @@ from tests.support.old_zone import make_as_terraform_did, zone_to_adopt
 from tests.support.rig import Rig, open_rig
 
 
-def _without_checkpoints(folder: Path, path: str) -> dict[str, str]:
+def without_checkpoints(folder: Path, path: str) -> dict[str, str]:
     """Moorings passes no such variable on, so a `pulumi` of our own sets it."""
     real = shlex.quote(shutil.which("pulumi", path=path) or "")
     folder.mkdir()
@@ -37,7 +37,7 @@ def new_zone(size: int) -> None:
     with tempfile.TemporaryDirectory() as folder, open_rig(Path(folder), estate) as rig:
         _time(rig, "preview, new zone", "preview")
         # Only the setup. Rewriting the state around each of 3,000 steps would take many minutes.
-        unsafe = _without_checkpoints(Path(folder) / "unsafe", rig.env["PATH"])
+        unsafe = without_checkpoints(Path(folder) / "unsafe", rig.env["PATH"])
         rig.finish(rig.start("apply", "--yes", env=unsafe), timeout=None)
         _time(rig, "preview, no change", "preview")
         records[0]["value"] = "192.0.2.1"
