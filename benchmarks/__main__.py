@@ -95,6 +95,11 @@ def run_fleet(
             assert {account for account in left if left[account] != "unchanged"} == {added.account}
             one_account = partial(tofu.plan_and_apply, [added.account])
             time_it("tofu, that account", one_account, at=latencies[:1])
+    _print_ratios(size, costs)
+    return costs
+
+
+def _print_ratios(size: int, costs: dict[int, Costs]) -> None:
     for latency, found in costs.items():
         for ours, theirs in (pair for pair in _COMPARISONS if pair[1] in found):
             ratio = found[theirs].wall / found[ours].wall
@@ -108,7 +113,6 @@ def run_fleet(
                 f"  +{latency} ms: a no-change preview makes {preview.calls} AWS calls, "
                 f"{preview.calls / before:.2f}x the {before} of commit 8df9cba"
             )
-    return costs
 
 
 _DISCOVERIES = {"discover": (), "discover of two regions": ("us-east-1", "us-west-2")}

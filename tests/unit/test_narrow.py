@@ -46,3 +46,11 @@ def test_an_update_declares_all_that_depends_on_a_target_and_a_preview_need_not(
     quiet = {record.key for record in records}
     assert targeted(prepared, quiet).program.items == (zone, *records)
     assert (sliced(prepared, quiet).program.items, sliced(prepared, quiet).targets) == ((zone,), ())
+
+
+def test_an_item_whose_outputs_may_not_be_stored_is_declared(tmp_path):
+    prepared, zone, (changed, lacking, other) = zone_with_records(tmp_path, 3)
+    quiet = {zone.key, lacking.key, other.key}
+    del prepared.stored.exported_items[lacking.name]
+    assert targeted(prepared, quiet).program.items == (zone, changed, lacking)
+    assert targeted(prepared, quiet, after_failure=True).program.items == prepared.program.items

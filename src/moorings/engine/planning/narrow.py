@@ -62,18 +62,20 @@ def sliced(prepared: Prepared, quiet: Collection[str]) -> Work:
     return Work(_program_of(prepared, declared, quiet), state, targets)
 
 
-def targeted(prepared: Prepared, quiet: Collection[str]) -> Work:
+def targeted(prepared: Prepared, quiet: Collection[str], *, after_failure: bool = False) -> Work:
     """Returns the program of the items that differ, for the whole state and with targets."""
-    state, keys = prepared.start, {item.key for item in prepared.program.items}
+    state, whole = prepared.start, prepared.program
+    # The stack's outputs would lose the items that the program leaves out. An update that has
+    # failed has not stored those of the items that it finished.
+    exported = {} if after_failure else prepared.stored.exported_items
     # The engine would delete whatever depends on a target and is not declared.
-    declared = keys.difference(quiet) | (keys & _dependents(state, quiet))
-    program = _program_of(prepared, _with_used(prepared.program, declared), quiet)
-    # The stack's outputs would lose the items that the program leaves out.
-    running = {item.name for item in program.items}
-    absent = {item.name for item in prepared.program.items} - running
-    kept = {name: found for name, found in prepared.stored.exported_items.items() if name in absent}
-    program = replace(program, kept_outputs={**kept, **program.kept_outputs})
-    return Work(program, state, _targets(prepared.program, state, quiet))
+    absent = {*quiet} - _dependents(state, quiet)
+    absent &= {*whole.left_alone, *(item.key for item in whole.items if item.name in exported)}
+    declared = _with_used(whole, {item.key for item in whole.items} - absent)
+    names = (item.name for item in whole.items if item.key not in declared)
+    kept = {**{name: exported[name] for name in names if name in exported}, **whole.kept_outputs}
+    program = replace(_program_of(prepared, declared, quiet), kept_outputs=kept)
+    return Work(program, state, _targets(whole, state, quiet))
 
 
 def _is_same(recorded: Item | None, item: Item) -> bool:

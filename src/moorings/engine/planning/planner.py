@@ -61,7 +61,8 @@ class Planner:
             return run.with_plan(not_looked_at="the cloud, because of --light")
         if only is not None:
             idle = {item.key for item in prepared.program.items if item.key not in only}
-            return self._by_engine(run, targeted(prepared, idle | run.desired.frozen))
+            work = targeted(prepared, idle | run.desired.frozen, after_failure=True)
+            return self._by_engine(run, work)
         run = run.attempt(self._with_changes)
         if run.plan.is_stopped:
             return run
