@@ -8,6 +8,7 @@ from moorings.contract.item import Item
 from moorings.engine.planning.code_digest import code_digest
 from moorings.engine.planning.narrow import as_recorded
 from moorings.engine.planning.saved_plan import SavedStack
+from moorings.engine.stacks.provenance import Provenance
 from moorings.engine.stacks.stack import Stack
 from moorings.inventory import Inventory
 from moorings.problems import Failure, errors_in
@@ -67,7 +68,13 @@ def _can_skip_items(stack: Stack, desired: Desired) -> bool:
     if desired.settled is not None or desired.is_stopped or settings.full or settings.light:
         return False
     is_same_code = ledger.built_with == code_digest(type(stack.integration))
-    return is_same_code and not ledger.attempts and stack.last_update().get("result") == "succeeded"
+    if not is_same_code or ledger.attempts:
+        return False
+    # An item whose step has failed may have its new record, and its old resources.
+    last = stack.last_update()
+    return (
+        last.get("result") == "succeeded" and not Provenance.parse(last.get("message") or "").held
+    )
 
 
 def _with_other_work(
