@@ -142,7 +142,11 @@ class Backend:
 
 
 def _created(time):
-    return {"created": f"{time:%Y-%m-%dT%H:%M}:05.123456789Z"} if time else {}
+    return (
+        dict.fromkeys(("created", "modified"), f"{time:%Y-%m-%dT%H:%M}:05.123456789Z")
+        if time
+        else {}
+    )
 
 
 def _deed(op, link, before, pcx, day):

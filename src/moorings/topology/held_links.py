@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
+from moorings.contract.names import ITEM_TYPE
 from moorings.contract.resource import Resource
 from moorings.contract.state import Deployment, StackState
 from moorings.engine.automation.update_log import times_in
@@ -42,7 +43,11 @@ def held_links(stack: str, deployment: Deployment | None) -> dict[str, HeldLink]
         if resource.is_cloud and not resource.is_gone and (item := state.item_of(resource)):
             owned[item.key].append(resource)
     cut_short = {item.key for op in state.pending if (item := state.item_of(op.resource))}
-    created = times_in(deployment)
+    # What an edit took in is older than its time. It has no `modified`, or its record no time.
+    times, modified = times_in(deployment), times_in(deployment, "modified")
+    built = {record.name for record in state.of_type(ITEM_TYPE) if record.urn in times}
+    own = (resource.urn for key in built for resource in owned[key])
+    created = {urn: times[urn] for urn in own if urn in times and urn in modified}
     found = (_held(x, owned[x.key], created, x.key in cut_short) for x in links_in(state))
     return {held.link.key: held for held in found if held.peering_id or held.is_cut_short}
 
