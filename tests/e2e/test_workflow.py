@@ -59,7 +59,8 @@ def test_branch_comment_edit_merge_apply_and_find_it_in_history(rig_for):
         assert ("+ alder-to-birch:" in comment, "first-name" in comment) == (True, False)
         assert "vpc_peering_connection_id" in comment
         assert reviewed.json["digest"][:12] in comment
-        assert gitlab.writes() == ["POST", "PUT", "PUT"]
+        # Each preview first takes the old plan down.
+        assert gitlab.writes() == ["POST", *["PUT"] * 5]
     assert rig.cloud.calls_beyond("peerings-preview") == set()
     rig.cloud.inject()
 
