@@ -22,7 +22,8 @@ def test_a_request_plans_its_entry_and_the_users_of_it_and_says_so(rig_for):
     shop.add(
         "sqs", "work", specs=[shop.group("queues", {"kms_master_key_id": "data-key"}, A="jobs")]
     )
-    for name in ("audit", "other", "third"):
+    # The engine takes the components of `audit2` for targets of `audit`.
+    for name in ("audit", "audit2", "third"):
         shop.add("cloudwatch", name, defaults={"retention_in_days": 30})
     rig = started(rig_for(shop))
     logs, store = rig.cloud.client("logs", "shop"), Inside(rig.sandbox.clusters["alder"], "store")
@@ -43,13 +44,13 @@ def test_a_request_plans_its_entry_and_the_users_of_it_and_says_so(rig_for):
     rig.cloud.forget_calls()
     full = rig.preview().stack("shop")
     assert refreshed() >= REFRESHES
-    logs.put_retention_policy(logGroupName="other", retentionInDays=7)
+    logs.put_retention_policy(logGroupName="audit2", retentionInDays=7)
     rig.cloud.forget_calls()
     narrowed = rig.preview("--base=main", "--out=plan").stack("shop")
     assert (narrowed["changes"], narrowed["not_looked_at"]) == (full["changes"], "4 other items")
     assert rig.apply("--plan=plan").stack("shop")["changes"] == full["changes"]
     assert refreshed().isdisjoint(REFRESHES)
-    assert retentions() == {"audit": 90, "other": 7, "third": 30}
+    assert retentions() == {"audit": 90, "audit2": 7, "third": 30}
     assert (stored(rig, "aws-resources.shop"), store.secrets().keys()) == (before, secrets)
 
     repository.commit()
@@ -60,7 +61,7 @@ def test_a_request_plans_its_entry_and_the_users_of_it_and_says_so(rig_for):
     assert narrowed["not_looked_at"] == "2 other items"
     assert {item["name"] for item in narrowed["items"]} == {"data-key-kms", "third-cloudwatch"}
     [repair] = rig.preview().stack("shop")["changes"]
-    assert (repair["item"], repair["source"]) == ("other-cloudwatch", "outside")
+    assert (repair["item"], repair["source"]) == ("audit2-cloudwatch", "outside")
 
 
 def test_one_record_is_applied_without_its_zone_and_a_zone_without_losing_its_records(rig_for):

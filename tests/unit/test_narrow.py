@@ -54,3 +54,11 @@ def test_an_item_whose_outputs_may_not_be_stored_is_declared(tmp_path):
     del prepared.stored.exported_items[lacking.name]
     assert targeted(prepared, quiet).program.items == (zone, changed, lacking)
     assert targeted(prepared, quiet, after_failure=True).program.items == prepared.program.items
+
+
+def test_an_item_whose_name_a_target_matches_too_is_declared(tmp_path):
+    prepared, zone, records = zone_with_records(tmp_path, 12)
+    [changed] = [record for record in records if record.key.endswith("host-1")]
+    work = targeted(prepared, {zone.key, *(r.key for r in records if r is not changed)})
+    declared = {item.key.rpartition("/")[2] for item in work.program.items if item is not zone}
+    assert declared == {"host-1", "host-10", "host-11"}

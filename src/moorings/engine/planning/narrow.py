@@ -68,8 +68,9 @@ def targeted(prepared: Prepared, quiet: Collection[str], *, after_failure: bool 
     # The stack's outputs would lose the items that the program leaves out. An update that has
     # failed has not stored those of the items that it finished.
     exported = {} if after_failure else prepared.stored.exported_items
-    # The engine would delete whatever depends on a target and is not declared.
-    absent = {*quiet} - _dependents(state, quiet)
+    # The engine would delete a target that is not declared, and whatever depends on one.
+    beyond_targets = _beyond_patterns(whole, state, quiet)
+    absent = beyond_targets - _dependents(state, beyond_targets)
     absent &= {*whole.left_alone, *(item.key for item in whole.items if item.name in exported)}
     declared = _with_used(whole, {item.key for item in whole.items} - absent)
     names = (item.name for item in whole.items if item.key not in declared)
@@ -96,6 +97,17 @@ def _with_used(program: Program, keys: set[str]) -> set[str]:
         added = {key for key in others if any(user.depends_on(items[key]) for user in users)}
         keys = keys | added
     return keys
+
+
+def _beyond_patterns(program: Program, state: StackState, quiet: Collection[str]) -> set[str]:
+    """Returns the quiet items that no target can match. That of `role1` matches `role10` too."""
+    items = [item for item in (*program.items, *state.items.values()) if item.key not in quiet]
+    names = (name for item in items for name in (item.key, *(k.name for k in item.resources())))
+    if any("*" in name for name in names):
+        return set()
+    prefixes = tuple(item.key for item in items)
+    components = (r for r in state.resources if not r.is_custom and r.name.startswith(prefixes))
+    return {*quiet} - {owner.key for owner in map(state.item_of, components) if owner}
 
 
 def _dependents(state: StackState, quiet: Collection[str]) -> set[str]:

@@ -97,7 +97,8 @@ class Provenance:
             return self
         newest = credits[0]
         # A request that is named for the run is not the one behind an earlier commit.
-        is_given = self.is_request_given and newest.commit == self.commit
+        if self.is_request_given and newest.commit == self.commit:
+            newest = replace(newest, request=self.merge_request)
         return replace(
             self,
             why=newest.title,
@@ -107,8 +108,8 @@ class Provenance:
             else ", ".join(newest.approvers) or _NOBODY,
             merged_by=newest.merger,
             caused_by=None if newest.commit == self.commit else newest.commit,
-            merge_request=self.merge_request if is_given else newest.request,
-            credits=credits,
+            merge_request=newest.request,
+            credits=(newest, *credits[1:]),
         )
 
     def for_stack(self, stack: StackPlan) -> Self:
