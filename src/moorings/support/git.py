@@ -80,10 +80,15 @@ def title_of(message: str) -> str:
     return lines[is_merge] if lines else ""
 
 
+def answer(folder: Path, *arguments: str) -> str:
+    """Returns what git prints, or nothing if it fails."""
+    found = attempt(_git, folder, *arguments)
+    return "" if isinstance(found, Failure) else found.strip()
+
+
 def resolved(folder: Path, ref: str) -> str | None:
     """Returns the commit that `ref` names, or None if the clone has none."""
-    found = attempt(_git, folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-    return None if isinstance(found, Failure) else found.strip()
+    return answer(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}") or None
 
 
 def landings(

@@ -71,6 +71,14 @@ def times_in(deployment: Deployment | None, event: str = "created") -> dict[str,
     }
 
 
+def each_update(workspace: Workspace) -> Iterator[dict[str, Any]]:
+    """Yields Pulumi's summaries of the stack's updates, newest first, and pages as it goes."""
+    for page in count(1):
+        yield from (summaries := workspace.updates(page, _PAGE))
+        if len(summaries) < _PAGE:
+            return
+
+
 class UpdateLog:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
@@ -133,15 +141,11 @@ class UpdateLog:
 
     def _listed(self) -> Iterator[Entry]:
         last: Entry | None = None
-        for page in count(1):
-            summaries = self.workspace.updates(page, _PAGE)
-            for entry in map(Entry.of, summaries):
-                # An update that lands meanwhile pushes the last of one page onto the next.
-                if entry != last:
-                    yield entry
-                last = entry
-            if len(summaries) < _PAGE:
-                return
+        for entry in map(Entry.of, each_update(self.workspace)):
+            # An update that lands meanwhile pushes the last of one page onto the next.
+            if entry != last:
+                yield entry
+            last = entry
 
     def _read(self, store: Store, keys: Sequence[str]) -> Iterator[Entry]:
         contents = zip(keys, concurrently(store.get, keys), strict=True)

@@ -1,15 +1,13 @@
 """What has happened to a stack since a plan for it was saved."""
 
 from collections.abc import Iterator
-from itertools import count
 from typing import Any, Literal, NamedTuple
 
 from moorings.contract.plan import UpdateMark
+from moorings.engine.automation.update_log import each_update
 from moorings.engine.planning.saved_plan import SavedPlan, SavedStack
 from moorings.engine.stacks.provenance import Provenance
 from moorings.engine.stacks.stack import Stack
-
-_PAGE = 25
 
 
 class Later(NamedTuple):
@@ -30,13 +28,10 @@ class Later(NamedTuple):
 
 def updates_since(then: SavedStack, stack: Stack) -> Iterator[Later]:
     """Yields the updates since the preview, the newest first."""
-    for page in count(1) if stack.state.exists and then.makes_update else ():
-        for update in (updates := stack.workspace.updates(page, _PAGE)):
-            if then.made_after and then.made_after.is_at_or_after(UpdateMark.of(update)):
-                return
-            yield Later(update, Provenance.parse(update.get("message") or ""))
-        if len(updates) < _PAGE:
+    for update in each_update(stack.workspace) if stack.state.exists and then.makes_update else ():
+        if then.made_after and then.made_after.is_at_or_after(UpdateMark.of(update)):
             return
+        yield Later(update, Provenance.parse(update.get("message") or ""))
 
 
 def use_of(saved: SavedPlan, stack: Stack) -> Literal["unused", "begun", "spent"]:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from moorings.problems import Failure, Problem
+from moorings.support import git
 
 Forge = Literal["gitlab", "github"]
 
@@ -70,7 +70,10 @@ class Answers:
 
 def answers_from(forge: Forge, given: Mapping[str, str], folder: Path, *, vault: bool) -> Answers:
     """Completes the options from git and the environment. `vault` says that the jobs need one."""
-    found = {"project": _git(folder, "remote", "get-url", "origin"), "branch": _branch(folder)}
+    found = {
+        "project": git.answer(folder, "remote", "get-url", "origin"),
+        "branch": _branch(folder),
+    }
     if vault:
         found["vault"] = os.environ.get("VAULT_ADDR", "")
         found["vault_namespace"] = os.environ.get("VAULT_NAMESPACE", "")
@@ -103,7 +106,7 @@ def ask_for(name: str, reason: str) -> Problem:
 
 def repository_of(folder: Path) -> Path:
     """Returns the top of the folder's repository, or the folder if it is in none yet."""
-    return Path(_git(folder, "rev-parse", "--show-toplevel") or folder).resolve()
+    return Path(git.answer(folder, "rev-parse", "--show-toplevel") or folder).resolve()
 
 
 def _flag(name: str) -> str:
@@ -129,17 +132,7 @@ def _web_address(remote: str) -> str:
 
 
 def _branch(folder: Path) -> str:
-    if head := _git(folder, "symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
+    if head := git.answer(folder, "symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
         return head.removeprefix("origin/")
-    local = _git(folder, "branch", "--list", "--format=%(refname:short)", "main", "master")
+    local = git.answer(folder, "branch", "--list", "--format=%(refname:short)", "main", "master")
     return local.partition("\n")[0]
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    """Returns git's answer, or nothing if it has none."""
-    command = ["git", "-C", str(folder), *arguments]
-    try:
-        done = subprocess.run(command, capture_output=True, check=True, stdin=subprocess.DEVNULL)
-    except (OSError, subprocess.CalledProcessError):
-        return ""
-    return os.fsdecode(done.stdout).strip()
