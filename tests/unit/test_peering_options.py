@@ -206,6 +206,8 @@ def test_what_a_server_cannot_serve_stays_as_it_is(tmp_path, monkeypatch):
     qontract.with_required_fields(fleet.remove("alder-to-db")).write_inventory(tmp_path)
     (bundle := tmp_path / "bundle.json").write_text(qontract.bundle_of(tmp_path))
     assert stacks.after("netops", bundle) == (recorded, set())
+    # Read here, since the server's thread could not report that the schemas are missing.
+    qontract.published_types()
     monkeypatch.setenv("MOORINGS_GRAPHQL_TOKEN", qontract.TOKEN)
     with qontract.running_server() as server:
         server.load(bundle.read_text())
