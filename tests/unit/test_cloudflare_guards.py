@@ -16,6 +16,7 @@ from moorings.engine.automation.jobs import Step
 from moorings.engine.automation.workspace import open_run
 from moorings.engine.planning.gate import Consent, judge
 from moorings.engine.planning.steps import plan_items
+from moorings.engine.stacks.edits import without
 from moorings.engine.stacks.finder import Finder
 from moorings.integrations.cloudflare import types
 from moorings.integrations.cloudflare.item import CloudflareItem
@@ -417,9 +418,8 @@ def test_repair_finds_a_record_whose_create_was_cut_short(desk):
     state = desk.state(DNS)
     made = state.cloud[ResourceKey(types.RECORD, "corp.example/host-1")]
     never = replace(made, inputs={**made.inputs, "content": "192.0.2.9"})
-    found = [
-        desk.integration(DNS).locate(context, state, resource, None) for resource in (made, never)
-    ]
+    with desk.integration(DNS).locating(context, without(state, [made.urn])) as locate:
+        found = [locate(resource, None) for resource in (made, never)]
     assert found == [made.id, None]
 
 

@@ -84,7 +84,8 @@ def test_repair_takes_nothing_that_is_deleted_or_other_and_admits_what_it_cannot
         given = {"zoneId": desk.store.zones[SHOP]["id"], **sent}
         pending = replace(resource_of(desk, types.PACK), type=token, id="", inputs=given)
         state = desk.state(RESOURCES)
-        return desk.integration(RESOURCES).locate(desk.context(estate), state, pending, None)
+        with desk.integration(RESOURCES).locating(desk.context(estate), state) as look_up:
+            return look_up(pending, None)
 
     hosts = [SHOP, "sni.cloudflaressl.com"]
     for status in ("deleted", "pending_deletion", "initializing"):

@@ -1,10 +1,9 @@
 """Which items a small run declares to the engine, and which of them it targets."""
 
-from types import SimpleNamespace
-
 from moorings.contract.names import ITEM_TYPE, STACK_TYPE, urn
 from moorings.contract.state import StackState, record_inputs
-from moorings.engine.planning.narrow import sliced, targeted
+from moorings.engine.planning.narrow import sliced, targeted, unexported
+from moorings.engine.planning.prepare import Prepared
 from moorings.engine.program import Program
 from moorings.integrations import registry
 from moorings.integrations.cloudflare.item import CloudflareItem
@@ -27,7 +26,7 @@ def zone_with_records(folder, number):
         entries += [{"urn": urn("s.a", *key), "type": key.type, **own} for key in item.resources()]
     state = StackState("s.a", CloudflareItem, {"resources": entries})
     program = Program(tuple(items), {}, state.ledger, dns.cloud)
-    return SimpleNamespace(program=program, start=state, stored=state), zone, records
+    return Prepared(program, state, state, (), (), ()), zone, records
 
 
 def test_a_record_brings_its_zone_along_untargeted_and_the_others_keep_their_outputs(tmp_path):
@@ -52,8 +51,9 @@ def test_an_item_whose_outputs_may_not_be_stored_is_declared(tmp_path):
     prepared, zone, (changed, lacking, other) = zone_with_records(tmp_path, 3)
     quiet = {zone.key, lacking.key, other.key}
     del prepared.stored.exported_items[lacking.name]
-    assert targeted(prepared, quiet).program.items == (zone, changed, lacking)
-    assert targeted(prepared, quiet, after_failure=True).program.items == prepared.program.items
+    assert (exporting := unexported(prepared, quiet)) == {lacking.key}
+    assert targeted(prepared, quiet, exporting).program.items == (zone, changed, lacking)
+    assert unexported(prepared, quiet, stale={other.key, changed.key}) == {lacking.key, other.key}
 
 
 def test_an_item_whose_name_a_target_matches_too_is_declared(tmp_path):

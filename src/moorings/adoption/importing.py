@@ -11,35 +11,31 @@ from dataclasses import replace
 from moorings.contract.adoption import Match, Matches
 from moorings.contract.item import Item
 from moorings.contract.keys import ResourceKey
-from moorings.contract.names import ITEM_TYPE, LEDGER_TYPE, PROVIDER_PREFIX, STACK_TYPE
+from moorings.contract.names import ITEM_TYPE, PROVIDER_PREFIX
 from moorings.contract.resource import Resource, sealed
 from moorings.contract.state import StackState, record_inputs
-from moorings.engine.automation.jobs import Action, Entry, Outcome
-from moorings.engine.automation.reading import WITHOUT_DIFF
-from moorings.engine.automation.workers import Workers
-from moorings.engine.automation.workspace import Workspace
+from moorings.engine.automation.jobs import Entry
 from moorings.engine.planning.narrow import Work
 from moorings.engine.planning.prepare import prepare
-from moorings.engine.planning.read_only import with_read_only_roles
+from moorings.engine.planning.refreshing import refreshed
 from moorings.engine.program import Program
-from moorings.engine.stacks.edits import with_ledger, without
+from moorings.engine.stacks.edits import only, with_ledger, without
 from moorings.engine.stacks.stack import Stack
 from moorings.problems import Failure, Problem
 
-_ALWAYS = (STACK_TYPE, LEDGER_TYPE)
 
-
-def imported_state(
-    stack: Stack, new: Matches, left_alone: Collection[str], workers: Workers
-) -> StackState:
+def imported_state(stack: Stack, new: Matches, left_alone: Collection[str]) -> StackState:
     """Returns the stack's state with these resources, less any that turn out not to exist."""
     program = prepare(stack, replace(new.desired, imports=[]), left_alone=left_alone).program
     stack.workspace.allow(provider.identity.login for provider in program.providers.values())
-    empty = StackState(stack.name, stack.state.item_type, None)
-    traced = _run(stack, workers, "trace", Work(program, empty))[0].entries
+    job = stack.workspace.job("trace", program)
+    outcome = stack.run_job(job, lambda: stack.workspace.environment(decrypting=False), 0)
+    if outcome.problems:
+        raise Failure(*outcome.problems)
+    traced = outcome.entries
     declared = StackState(stack.name, stack.state.item_type, {"resources": list(traced)})
     by_key = {match.key: match for match in new.found}
-    read = _read(stack, workers, program, declared, by_key)
+    read = _read(stack, program, declared, by_key)
     arriving = {
         entry["urn"]: _completed(entry, read[key], by_key[key])
         for entry in traced
@@ -54,7 +50,6 @@ def imported_state(
 
 def _read(
     stack: Stack,
-    workers: Workers,
     program: Program,
     declared: StackState,
     matches: Mapping[ResourceKey, Match],
@@ -69,13 +64,9 @@ def _read(
         return unread
     bare = [
         {**entry, "id": ids[entry["urn"]], "inputs": {}} if entry["urn"] in ids else entry
-        for entry in _only(declared, ids.keys()).raw_resources
+        for entry in only(declared, ids.keys()).raw_resources
     ]
-    work = Work(program, declared.edited(bare))
-    if stack.context.settings.is_read_only:
-        work = with_read_only_roles(work, stack.context)
-    _, copy = _run(stack, workers, "refresh", work)
-    read = unread | StackState.read(stack.name, declared.item_type, copy.export()).cloud
+    read = unread | _imported(stack, Work(program, declared.edited(bare)), {*ids.keys()}).cloud
     if overlooked := [*_overlooked(program, matches, read.keys())]:
         raise Failure(*overlooked)
     return read
@@ -97,32 +88,20 @@ def _overlooked(
                 ).about(item.name)
 
 
-def _run(stack: Stack, workers: Workers, action: Action, work: Work) -> tuple[Outcome, Workspace]:
-    """Runs the engine on a copy of the stack, which it returns too."""
-    copy = stack.workspace.copy_holding(work.state.deployment)
+def _imported(stack: Stack, work: Work, urns: Collection[str]) -> StackState:
     owners = {key: item.name for item in work.program.items for key in item.resources()}
-    job, providers = copy.job(action, work.program, owners=owners), len(work.state.providers)
-    outcome = stack.run_job(workers, job, lambda: copy.environment() | WITHOUT_DIFF, providers)
-    if outcome.problems:
+    try:
+        return refreshed(stack, work, urns, owners).state
+    except Failure as failure:
+        if all(problem.code != "engine_failed" for problem in failure.problems):
+            raise
         remedy = (
             "Mend the cause. If that resource is gone and an old state has it, let Terraform bring "
             "that up to date. Then run again."
         )
         # The engine also blames the stack for a failed step.
-        problems = [problem for problem in outcome.problems if problem.items] or outcome.problems
-        raise Failure(*(replace(problem, remedy=remedy) for problem in problems))
-    return outcome, copy
-
-
-def _only(state: StackState, urns: Iterable[str]) -> StackState:
-    """Returns a state of these cloud resources, with the parents and providers that they need."""
-    needed = {resource.urn for resource in state.resources if resource.type in _ALWAYS}
-    waiting = list(urns)
-    while waiting:
-        resource = state.by_urn[waiting.pop()]
-        needed.add(resource.urn)
-        waiting += {resource.parent, resource.provider.rpartition("::")[0]} - needed - {""}
-    return without(state, state.by_urn.keys() - needed)
+        problems = [problem for problem in failure.problems if problem.items] or failure.problems
+        raise Failure(*(replace(problem, remedy=remedy) for problem in problems)) from failure
 
 
 def _completed(entry: Entry, read: Resource, match: Match) -> Entry:
@@ -149,7 +128,7 @@ def _merged(stored: StackState, declared: StackState, arriving: Mapping[str, Ent
         urn = entry.get("provider", "").rpartition("::")[0]
         return entry | {"provider": f"{urn}::{providers[urn]}"} if urn in providers else entry
 
-    entries = _only(whole, {*arriving, *held}).raw_resources
+    entries = only(whole, {*arriving, *held}).raw_resources
     new = [bound(e) for e in entries if e["urn"] in arriving or e["urn"] not in stored.by_urn]
     kept = [raw for raw in stored.raw_resources if raw["urn"] not in arriving or raw.get("delete")]
     merged = stored.edited(_in_order([*kept, *new]))

@@ -12,8 +12,7 @@ from moorings.contract.catalog import Integrations
 from moorings.contract.integration import Integration
 from moorings.contract.names import stack_name
 from moorings.contract.old_state import OldState
-from moorings.engine.automation.capacity import Capacity
-from moorings.engine.automation.workers import INTERRUPTED, Workers
+from moorings.engine.automation.workers import INTERRUPTED
 from moorings.engine.automation.workspace import Run
 from moorings.engine.planning.choice import Choice
 from moorings.engine.planning.holds import with_chosen_items
@@ -124,18 +123,18 @@ class AdoptionRun:
         if ready and not confirm(self.result):
             raise Failure.of("declined", "not confirmed, so nothing was changed")
         # Killed in mid-write, the Pulumi CLI would leave its lock behind.
-        with Workers(Capacity(1)).draining_on_signals(self._progress.note):
+        with self._run.workers.draining_on_signals(self._progress.note):
             self._for_each(ready, StackAdopter.store)
 
     def _rehearse_once(self, adopters: Sequence[StackAdopter]) -> list[StackAdopter]:
         """Returns those that must be rehearsed again, without items that turned out faulty."""
-        workers = Workers(Capacity(self._settings.parallel))
+        workers = self._run.workers
         rehearsals: dict[StackAdopter, Stack] = {}
 
         def read(adopter: StackAdopter) -> None:
             self._progress.stage(adopter.stack.name, "importing")
             try:
-                adopter.read_cloud(workers)
+                adopter.read_cloud()
                 if adopter.result.imports:
                     rehearsals[adopter] = adopter.rehearsal()
             finally:

@@ -13,7 +13,6 @@ from moorings.contract.item import Item
 from moorings.contract.old_state import OldResource, OldState
 from moorings.contract.plan import DESTRUCTIVE, StackPlan
 from moorings.contract.state import StackState
-from moorings.engine.automation.workers import Workers
 from moorings.engine.planning.beginning import is_isolable
 from moorings.engine.planning.holds import holds_on
 from moorings.engine.planning.isolation import Isolated, Restraints, isolate
@@ -80,14 +79,14 @@ class StackAdopter:
             )
         check_free(stack)
 
-    def read_cloud(self, workers: Workers) -> None:
+    def read_cloud(self) -> None:
         """Works out the adopted state, without the items that cannot be read, and keeps it."""
         stack, self._adopted = self.stack, self.stack.state
         while (new := self._new_matches()).found:
             # Asked now, so that a missing passphrase fails before the work and not after it.
             stack.workspace.environment(decrypting=not stack.context.settings.is_read_only)
             try:
-                self._adopted = imported_state(stack, new, self._isolated.keys, workers)
+                self._adopted = imported_state(stack, new, self._isolated.keys)
                 break
             except Failure as failure:
                 if not is_isolable(failure.problems, self._restraints):

@@ -1,7 +1,8 @@
 """What an integration gives the engine. Only the abstract methods are compulsory."""
 
+import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -16,9 +17,15 @@ from moorings.contract.keys import Scope
 from moorings.contract.names import EVERY_PART, account_in
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
-from moorings.contract.traces import Attempt, Leftover
+from moorings.contract.traces import Attempt, Candidate, Leftover
 from moorings.inventory import Inventory
 from moorings.problems import Failure, Problem
+
+Locate = Callable[[Resource, Scope | None], str | Candidate | Leftover | None]
+"""Returns the id of a resource whose create was cut short, or None if it was never made.
+
+What cannot be looked up fails with `not_supported`, and `repair` shows the remedy.
+"""
 
 
 @dataclass(frozen=True)
@@ -138,15 +145,15 @@ class Integration(ABC):
         """Returns whether the scope still exists."""
         return True
 
-    def locate(
-        self, context: Context, state: StackState, resource: Resource, scope: Scope | None
-    ) -> str | Leftover | None:
-        """Returns the id of a resource whose create was cut short, or None if it was never made.
+    @contextlib.contextmanager
+    def locating(self, context: Context, state: StackState) -> Iterator[Locate]:
+        """Yields the means to look up creates that were cut short, which may share listings."""
 
-        What cannot be looked up fails with `not_supported`, and `repair` shows the remedy.
-        """
-        message = f"{self.name} cannot tell whether {resource.name} was made"
-        raise Failure.of("not_supported", message, "Check the cloud for a leftover.")
+        def locate(resource: Resource, scope: Scope | None) -> None:
+            message = f"{self.name} cannot tell whether {resource.name} was made"
+            raise Failure.of("not_supported", message, "Check the cloud for a leftover.")
+
+        yield locate
 
     def remove_duplicates(
         self, context: Context, state: StackState, attempts: Sequence[Attempt]
@@ -157,7 +164,7 @@ class Integration(ABC):
     def entries_for_found(
         self, state: StackState, entry: dict[str, Any], found_id: str
     ) -> Sequence[dict[str, Any]]:
-        """Returns what the state gets for the pending `entry`, which `locate` has found."""
+        """Returns what the state gets for the pending `entry`, which `locating` has found."""
         return [entry | {"id": found_id, "outputs": entry.get("inputs") or {}}]
 
     def drift(

@@ -65,6 +65,10 @@ class Resource:
         return ResourceKey(self.type, self.name)
 
     @property
+    def provider_urn(self) -> str:
+        return self.provider.rpartition("::")[0]
+
+    @property
     def is_cloud(self) -> bool:
         return self.is_custom and not self.type.startswith("pulumi:")
 
@@ -84,6 +88,14 @@ class Resource:
 def sealed(value: Any) -> dict[str, str]:
     """Wraps a value as a decrypted secret of an exported state. An import encrypts it."""
     return {_SIGNATURE_KEY: _SECRET_SIGNATURE, "plaintext": json.dumps(value)}
+
+
+def is_encrypted(value: Any) -> bool:
+    return _is_envelope(value) and "plaintext" not in value
+
+
+def has_secret(value: Any) -> bool:
+    return _SIGNATURE_KEY in json.dumps(value)
 
 
 def masked(value: Any) -> Any:
@@ -112,7 +124,7 @@ def _is_envelope(value: Any) -> bool:
 
 def _revealed(value: Any) -> Any:
     if _is_envelope(value):
-        if "plaintext" not in value:
+        if is_encrypted(value):
             message = "the state holds a secret that was not decrypted"
             raise Failure.of("state_damaged", message, "Check the stack's secrets provider.")
         return _revealed(json.loads(value["plaintext"]))

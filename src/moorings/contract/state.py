@@ -1,10 +1,11 @@
 """A stack's exported state, read into values."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -12,8 +13,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from moorings.contract.item import Item
 from moorings.contract.keys import ResourceKey
 from moorings.contract.names import ITEM_TYPE, LEDGER_TYPE, PROVIDER_TYPE, STACK_TYPE
-from moorings.contract.resource import Resource
-from moorings.contract.traces import Attempt, Recoverable
+from moorings.contract.resource import Resource, is_encrypted
+from moorings.contract.traces import Attempt, Recoverable, UnderWay
 from moorings.problems import Failure
 from moorings.publish.target import SecretPlace, SecretTarget
 
@@ -21,11 +22,13 @@ Deployment = dict[str, Any]
 """Pulumi's deployment format, version 3."""
 
 LEDGER_VERSION = 1
+UNDER_WAY = "underWay"
+"""The ledger's input that holds an `UnderWay`. No program gives it, so an update drops it."""
 
 
 @dataclass(frozen=True)
 class PendingOperation:
-    """A step that was begun, and whose end the engine never recorded."""
+    """A step that was begun or may have been, and whose end the engine never recorded."""
 
     action: str
     resource: Resource
@@ -69,6 +72,21 @@ def record_inputs(record: BaseModel, version: int) -> dict[str, Any]:
     return {"formatVersion": version, "record": record.model_dump_json()}
 
 
+def mark_of(deployment: Deployment) -> str:
+    """Returns a digest of which cloud resources a state holds, and of whether more may exist."""
+    resources = [*map(Resource.parse, deployment.get("resources") or ())]
+    pending = (Resource.parse(op["resource"]) for op in deployment.get("pending_operations") or ())
+    held = sorted((r.urn, r.id) for r in (*resources, *pending) if r.is_cloud)
+    is_noted = any(r.type == LEDGER_TYPE and UNDER_WAY in r.inputs for r in resources)
+    return hashlib.sha256(json.dumps([held, is_noted]).encode()).hexdigest()
+
+
+# Each edit of a state reads all of its records again.
+@lru_cache(maxsize=2**13)
+def _parsed(model: type[Item], record: str) -> Item:
+    return model.model_validate_json(record)
+
+
 class StackState:
     def __init__(self, name: str, item_type: type[Item], deployment: Deployment | None) -> None:
         """`deployment` is None for a stack that does not exist."""
@@ -85,6 +103,9 @@ class StackState:
         self.items = {resource.name: self._item(resource) for resource in self.of_type(ITEM_TYPE)}
         records = (self._record(found, LEDGER_VERSION) for found in self.of_type(LEDGER_TYPE))
         self.ledger = Ledger.model_validate_json(next(records, "{}"))
+        self.under_way = self._under_way()
+        noted = map(Resource.parse, self.under_way.entries if self.under_way else ())
+        self.pending += [PendingOperation("creating", r) for r in noted if r.is_cloud]
 
     @classmethod
     def read(cls, name: str, item_type: type[Item], deployment: Deployment | None) -> Self:
@@ -150,7 +171,14 @@ class StackState:
         record = self._record(resource, model.FORMAT_VERSION)
         if version != model.FORMAT_VERSION:
             record = json.dumps(model.upgraded(json.loads(record), int(version or 0)))
-        return model.model_validate_json(record)
+        return _parsed(model, record)
+
+    def _under_way(self) -> UnderWay | None:
+        for ledger in self.of_type(LEDGER_TYPE):
+            # The history's states are read without their key.
+            if (note := ledger.inputs.get(UNDER_WAY)) and not is_encrypted(note):
+                return UnderWay.model_validate_json(ledger.input(UNDER_WAY))
+        return None
 
     def _record(self, resource: Resource, known_version: int) -> str:
         if (version := resource.inputs.get("formatVersion")) not in range(1, known_version + 1):

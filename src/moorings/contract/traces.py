@@ -1,6 +1,8 @@
 """What a stack remembers of resources that are not in its state, and may be its own."""
 
+import hashlib
 import json
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, NamedTuple, Self
@@ -9,6 +11,8 @@ from pydantic import BaseModel, ConfigDict
 
 from moorings.contract.keys import ResourceKey, key_in
 from moorings.contract.resource import MASK, masked
+
+_STAND_IN = re.compile("id-of-[0-9a-f]{32}")
 
 
 class Attempt(BaseModel):
@@ -39,6 +43,31 @@ class Attempt(BaseModel):
         return key_in(self.urn)
 
 
+class UnderWay(BaseModel):
+    """What an update may create before it next writes the state."""
+
+    model_config = ConfigDict(frozen=True)
+
+    since: datetime
+    entries: tuple[dict[str, Any], ...]
+    """In the order of their dependencies. An id that is not yet known is a `stand_in_for` it."""
+
+
+def stand_in_for(urn: str) -> str:
+    """Returns the text that takes the place of a resource's id before the resource is made."""
+    return f"id-of-{hashlib.sha256(urn.encode()).hexdigest()[:32]}"
+
+
+def with_ids(inputs: Mapping[str, Any], ids: Mapping[str, str]) -> dict[str, Any]:
+    """Fills in the ids, which are given by stand-in, and drops each input that lacks one."""
+
+    def filled(value: Any) -> str:
+        return _STAND_IN.sub(lambda found: ids.get(found[0], found[0]), json.dumps(value))
+
+    texts = {name: filled(value) for name, value in inputs.items()}
+    return {name: json.loads(text) for name, text in texts.items() if not _STAND_IN.search(text)}
+
+
 class Recoverable(BaseModel):
     """A resource that the stack deleted, and that the cloud keeps for a waiting period."""
 
@@ -54,3 +83,11 @@ class Leftover(NamedTuple):
 
     words: str
     """They follow "cleared creating <resource>, "."""
+    stops_dependents: bool = False
+    """The create cannot have ended well, so nothing that waits for it was begun."""
+
+
+class Candidate(NamedTuple):
+    """What a lookup gives for a resource of which only the provider can tell whether it exists."""
+
+    import_id: str

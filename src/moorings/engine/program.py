@@ -13,7 +13,7 @@ from moorings.contract.item import Item
 from moorings.contract.labels import Labelled
 from moorings.contract.names import ITEM_TYPE, LEDGER_NAME, LEDGER_TYPE
 from moorings.contract.resource import with_secrets
-from moorings.contract.state import LEDGER_VERSION, Ledger, StackState, record_inputs
+from moorings.contract.state import LEDGER_VERSION, Ledger, record_inputs
 from moorings.engine.providers import Caller, caller_of
 from moorings.inventory.identity import Identity
 
@@ -35,11 +35,9 @@ class Program:
     quiet: Collection[str] = ()
     """Keys of items in which no change is expected. An update does not show their labels."""
 
-    def providers_in(self, state: StackState) -> set[str]:
-        """Returns the names of the providers that the engine starts for this and `state`."""
-        scopes = (scope for item in self.items for scope in item.scopes())
-        used = {self.providers[caller_of(scope.identity)].name for scope in scopes}
-        return used | {provider.name for provider in state.providers}
+    def providers_for(self, item: Item) -> set[str]:
+        """Returns the names of the providers that the item declares."""
+        return {self.providers[caller_of(scope.identity)].name for scope in item.scopes()}
 
     def run(self) -> None:
         """Declares everything. It makes no lookup and has no side effect."""

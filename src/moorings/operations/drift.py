@@ -8,8 +8,6 @@ from moorings.contract.catalog import Integrations
 from moorings.contract.findings import Trail, Unseen
 from moorings.contract.integration import Drift
 from moorings.contract.state import StackState
-from moorings.engine.automation.capacity import Capacity
-from moorings.engine.automation.workers import Workers
 from moorings.engine.automation.workspace import Run
 from moorings.engine.planning.live_read import read_live
 from moorings.engine.stacks.finder import Finder
@@ -59,11 +57,10 @@ def find_drift(
         and stack.state.exists
         and not why_skipped(run.context, stack.integration, stack.name)
     }
-    workers = Workers(Capacity(run.context.settings.parallel))
     history = CloudTrail(run.context.aws)
 
     def look_at(name: str) -> StackDrift:
-        compared = _compared(stacks[name], states, workers)
+        compared = _compared(stacks[name], states)
         return _with_authors(compared, stacks[name], history) if with_authors else compared
 
     outcomes = attempt_each(look_at, stacks)
@@ -74,9 +71,9 @@ def find_drift(
     return [*outcomes.done.values()], problems
 
 
-def _compared(stack: Stack, states: Sequence[StackState], workers: Workers) -> StackDrift:
+def _compared(stack: Stack, states: Sequence[StackState]) -> StackDrift:
     integration = stack.integration
-    reading = read_live(stack, workers) if integration.drift_needs_reading else None
+    reading = read_live(stack) if integration.drift_needs_reading else None
     found = integration.drift(stack.context, stack.state, states, reading)
     unseen = [one for one in found if isinstance(one, Unseen)]
     if integration.unseen_by_drift:

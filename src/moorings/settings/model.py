@@ -116,6 +116,7 @@ class Settings(BaseSettings):
     full: bool = False
     early_exit_ttl: int = Field(default=0, ge=0)
     parallel: int | None = Field(default=None, ge=1)
+    providers_at_once: int | None = Field(default=None, ge=2)
 
     base: str | None = None
     shard: Annotated[Shard | None, NoDecode, BeforeValidator(parse_shard)] = None

@@ -27,7 +27,7 @@ _GUARDS = {"allowed_hosts", "allowed_vault_paths", "read_only_logins", "read_onl
 # These settings neither send a credential anywhere nor keep a change from the reviewer.
 _HARMLESS = {
     *("attempts", "timeout", "quotas", "strict", "full", "parallel", "format", "log_format"),
-    *("early_exit_ttl", "interval", "listen"),
+    *("early_exit_ttl", "providers_at_once", "interval", "listen"),
 }
 # These choose what a run looks at, but not where a secret goes or which may be read.
 _SELECTING = {

@@ -1,4 +1,4 @@
-"""Runs as many stacks at once as memory allows."""
+"""Runs as many stacks and providers at once as memory allows."""
 
 import contextlib
 import os
@@ -11,6 +11,8 @@ import psutil
 _MEGABYTE = 2**20
 _PER_PROVIDER = 400 * _MEGABYTE
 _PER_STACK = 400 * _MEGABYTE
+# More would make a large stack little quicker, and each costs hundreds of megabytes.
+_MOST_PROVIDERS = 7
 # Limit, usage and the statistic of reclaimable page cache, for cgroup versions 2 and 1.
 _CGROUP_FILES = (
     ("", "memory.max", "memory.current", "inactive_file"),
@@ -49,10 +51,16 @@ def _cgroup_headrooms(cgroups: Path, membership: Path) -> Iterator[int]:
 class Capacity:
     """Admits `limit` stacks at once if that is given, or else as many as fit and at least one."""
 
-    def __init__(self, limit: int | None, memory: int | None = None) -> None:
+    def __init__(
+        self, limit: int | None, memory: int | None = None, providers: int | None = None
+    ) -> None:
+        memory = memory or available_memory()
+        fitting = (memory // (limit or 1) - _PER_STACK) // _PER_PROVIDER
+        self.providers = providers or max(2, min(fitting, _MOST_PROVIDERS))
+        """How many provider processes one engine run may start. A peering needs two."""
         # Engines mostly wait for the cloud, so a core can carry two.
         self._slots = limit or max(4, 2 * (os.cpu_count() or 1))
-        self._free = float("inf") if limit else memory or available_memory()
+        self._free = float("inf") if limit else memory
         self._running = 0
         self._waiting: list[int] = []
         self._changed = threading.Condition()

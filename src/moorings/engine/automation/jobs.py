@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from moorings.contract.keys import ResourceKey
+from moorings.contract.resource import Resource
 from moorings.contract.traces import Attempt
 from moorings.engine.program import Program
 from moorings.problems import Problem
@@ -14,6 +15,9 @@ Action = Literal["preview", "up", "refresh", "trace"]
 """A trace starts no engine."""
 Entry = dict[str, Any]
 """A resource, in Pulumi's deployment format."""
+
+INTERRUPT = b"\x03"
+"""No JSON text holds it, so it may be sent in the middle of a line."""
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,24 @@ class Job:
     targets: tuple[str, ...] = ()
     message: str = ""
     cli_version: str | None = None
-    only_creates: bool = False
-    """For an `up` with no plan file: it stops unless the stack, once locked, is still empty."""
+    expected: str | None = None
+    """For an `up`: it stops unless the state, once it is locked, has this `mark_of`."""
+    skips_checkpoints: bool = False
+    """The engine writes the state only when it ends."""
+    stored: Mapping[str, Resource] | None = field(default=None, repr=False)
+    """For a trace that follows ids from one resource to the next: the state's resources by URN."""
     deleted_first: tuple[str, ...] = ()
     """For an `up`: URNs whose deletion the plan holds, and that cannot wait until its end."""
     owners: Mapping[ResourceKey, str] = field(default_factory=dict)
     """The name of each resource's item, to which its errors are pinned."""
+
+    def aims_at(self, resource: Resource) -> bool:
+        return pattern_for(resource.key) in self.targets
+
+
+def pattern_for(key: ResourceKey) -> str:
+    """Returns a target. The engine would refuse a plain URN that is not in the state."""
+    return f"**{key.type}::{key.name}"
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from moorings.contract.names import PROVIDER_PREFIX, name_in
+from moorings.contract.names import LEDGER_TYPE, PROVIDER_PREFIX, name_in
 from moorings.contract.resource import UNKNOWN
+from moorings.contract.state import UNDER_WAY
 from moorings.engine.automation.jobs import Step
 from moorings.problems import Failure
 from moorings.support.words import count
@@ -79,6 +80,17 @@ def free_outputs(file: Path) -> None:
             # An unknown addition admits an update and no change too.
             deletes = (goal.get("outputDiff") or {}).get("deletes") or []
             goal["outputDiff"] = {"adds": dict.fromkeys(plan["state"], UNKNOWN), "deletes": deletes}
+    file.write_text(json.dumps(content))
+
+
+def allow_dropping_note(file: Path) -> None:
+    """Lets the update take from the ledger a note that was stored after the plan was made."""
+    content = _read(file)
+    for plan in content["resourcePlans"].values():
+        if (goal := plan.get("goal")) and goal["type"] == LEDGER_TYPE:
+            diff = goal.get("inputDiff") or {}
+            goal["inputDiff"] = diff | {"deletes": [*(diff.get("deletes") or ()), UNDER_WAY]}
+            plan["steps"] = ["update"]
     file.write_text(json.dumps(content))
 
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 OLDEST_VERSION = "3.125.0"
 LOCKED = "stack_locked"
 
+_SPARES_PROVIDERS = "3.259.0"
 _NOISE = re.compile(r"^\s*(warning: using pulumi-|\[?resource plugin .* is expected)")
 
 
@@ -51,6 +52,11 @@ class PulumiCli:
     @property
     def version(self) -> VersionInfo:
         return self._version()
+
+    @property
+    def starts_every_provider(self) -> bool:
+        """Returns whether it may start all of a state's providers, whatever its targets are."""
+        return self.version.compare(_SPARES_PROVIDERS) < 0
 
     def run(
         self,

@@ -1,11 +1,12 @@
 """Runs a program against no engine, to learn the entries that it would leave in a state.
 
-It needs a process of its own, since the Pulumi SDK keeps global state.
+It runs in a worker, since the Pulumi SDK keeps global state.
 """
 
 import asyncio
 import json
 import uuid
+from collections.abc import Mapping
 from typing import Any
 
 import pulumi
@@ -14,14 +15,21 @@ from pulumi.runtime import mocks, rpc
 from pulumi.runtime.proto import resource_pb2
 
 from moorings.contract.names import PROJECT, PROVIDER_PREFIX, STACK_TYPE, urn
-from moorings.contract.resource import sealed
+from moorings.contract.resource import Resource, has_secret, sealed
+from moorings.contract.traces import stand_in_for
 from moorings.engine.automation.jobs import Entry
 from moorings.engine.program import Program
 
 
-def trace(stack: str, program: Program) -> tuple[Entry, ...]:
-    """Returns the entries in dependency order. Only providers have ids, and no input is unknown."""
-    monitor = _Monitor(stack)
+def trace(
+    stack: str, program: Program, stored: Mapping[str, Resource] | None = None
+) -> tuple[Entry, ...]:
+    """Returns the entries in dependency order, without their unknown inputs.
+
+    Only providers have ids. With `stored`, an input that is another resource's id or one of its
+    inputs is known too: from the state, or else with a stand-in for the id.
+    """
+    monitor = _Monitor(stack, stored)
     with asyncio.Runner() as runner:
         runner.get_loop()
         mocks.set_mocks(monitor.mocks, PROJECT, stack, preview=True, monitor=monitor)
@@ -38,8 +46,9 @@ class _NoCloud(mocks.Mocks):
 
 
 class _Monitor(mocks.MockMonitor):
-    def __init__(self, stack: str) -> None:
+    def __init__(self, stack: str, stored: Mapping[str, Resource] | None) -> None:
         super().__init__(_NoCloud())
+        self._stored = stored
         self.entries: list[Entry] = []
         self._stack = stack
 
@@ -54,8 +63,10 @@ class _Monitor(mocks.MockMonitor):
         }
         if is_provider and request.version:
             inputs["version"] = request.version
+        own = urn(self._stack, chain, request.name)
+        held = self._stored.get(own) if self._stored else None
         details = {
-            "id": is_provider and str(uuid.uuid4()),
+            "id": is_provider and (held.id if held else str(uuid.uuid4())),
             "parent": request.parent,
             "provider": request.custom and request.provider,
             "inputs": inputs,
@@ -70,10 +81,14 @@ class _Monitor(mocks.MockMonitor):
             "deletedWith": request.deletedWith,
             "retainOnDelete": request.retainOnDelete,
         }
-        own = urn(self._stack, chain, request.name)
         entry = {"urn": own, "type": request.type, "custom": request.custom}
         self.entries.append(entry | {name: value for name, value in details.items() if value})
-        return resource_pb2.RegisterResourceResponse(urn=own, id=details["id"] or "")
+        answer = resource_pb2.RegisterResourceResponse(urn=own, id=details["id"] or "")
+        if self._stored is not None and request.custom and not is_provider:
+            answer.id = held.id if held else stand_in_for(own)
+            known = held.outputs if held else inputs
+            answer.object.update({k: v for k, v in known.items() if not has_secret(v)})
+        return answer
 
 
 def _as_stored(value: Any) -> Any:

@@ -1,17 +1,20 @@
-"""One engine run in a process of its own, since the Pulumi SDK keeps global state.
+"""Engine runs in a process of their own, one at a time, since the Pulumi SDK keeps global state.
 
-It reads a `Job` from a file and writes `StepDone`s and one `Outcome` to stdout. Each byte on
-stdin is an interrupt. So is the end of stdin: a worker whose run was killed drains and stops.
+Each line on stdin names a `Job`'s file and its environment. For each job it writes `StepDone`s and
+one `Outcome` to stdout. An `INTERRUPT` may come at any place in stdin. The end of stdin is one too:
+a worker whose run was killed drains and stops.
 """
 
 import asyncio
 import contextlib
+import contextvars
+import gc
 import importlib
 import json
 import os
 import pickle
+import queue
 import re
-import sys
 import threading
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -24,10 +27,11 @@ from pulumi import automation
 
 from moorings.contract.keys import ResourceKey, key_in
 from moorings.contract.names import PROVIDER_TYPE, name_in
-from moorings.contract.resource import MASK, UNKNOWN, Resource, masked
+from moorings.contract.resource import MASK, UNKNOWN, masked
+from moorings.contract.state import mark_of
 from moorings.engine.automation import plan_file
 from moorings.engine.automation.create_log import CreateLog
-from moorings.engine.automation.jobs import Job, Outcome, Step, StepDone
+from moorings.engine.automation.jobs import INTERRUPT, Job, Outcome, Step, StepDone
 from moorings.engine.automation.pulumi_cli import LOCKED, PulumiCli, known_cause, reason_for
 from moorings.engine.automation.scratch import holding
 from moorings.engine.program import Program
@@ -38,6 +42,7 @@ _LOGICAL = ("same", "replace")
 _COLOUR = re.compile(r"<\{%.*?%\}>")
 _SUMMARIES = ("update failed", "preview failed", "update canceled", "preview canceled")
 _UNREACHED = re.compile("expected resource operations for .* but none were seen")
+_ONE_CHECKPOINT = {"PULUMI_SKIP_CHECKPOINTS": "true", "PULUMI_EXPERIMENTAL": "true"}
 _PLAN_AGAIN = "The cloud changed after the plan was made. Run again to see the new plan."
 _SOME_UNREPORTED = Problem(
     "engine_failed",
@@ -202,7 +207,7 @@ def _program(job: Job, cli: PulumiCli, events: _Events) -> Callable[[], Awaitabl
     loading = ThreadPoolExecutor(1).submit(_import_sdk_modules, job.program)
 
     async def run() -> None:
-        if job.only_creates and not _is_empty(job, cli):
+        if job.expected is not None and _mark(job, cli) != job.expected:
             message = f"another run has changed stack {job.stack} meanwhile"
             events.refusal = Problem("state_changed", message, "Run again to see the new plan.")
             raise pulumi.RunError(message)
@@ -222,18 +227,16 @@ def _import_sdk_modules(program: Program) -> None:
             vars(importlib.import_module(f"pulumi_{package}.{module}"))
 
 
-def _is_empty(job: Job, cli: PulumiCli) -> bool:
+def _mark(job: Job, cli: PulumiCli) -> str:
     export = cli.output_of(["stack", "export", "--stack", job.stack], str(job.folder), os.environ)
-    state = json.loads(export)["deployment"] or {}
-    resources = map(Resource.parse, state.get("resources") or ())
-    return not (state.get("pending_operations") or any(r.is_cloud for r in resources))
+    return mark_of(json.loads(export)["deployment"] or {})
 
 
 def _deploy(job: Job, cli: PulumiCli, events: _Events) -> None:
     workspace = automation.LocalWorkspace(
         work_dir=str(job.folder),
         program=None if job.action == "refresh" else _program(job, cli, events),
-        env_vars=dict(os.environ),
+        env_vars={**os.environ, **(_ONE_CHECKPOINT if job.skips_checkpoints else {})},
         pulumi_command=cast(automation.PulumiCommand, cli),
     )
     stack = _Stack(job.stack, workspace)
@@ -289,16 +292,14 @@ def _settle_plan(job: Job, events: _Events) -> None:
     plan_file.free_outputs(job.plan_file)
 
 
-def _run(job: Job, send: Callable[[object], None]) -> Outcome:
+def _run(job: Job, cli: PulumiCli, send: Callable[[object], None]) -> Outcome:
     if job.action == "trace":
         from moorings.engine.automation.trace import trace
 
-        return Outcome(entries=trace(job.stack, job.program))
+        return Outcome(entries=trace(job.stack, job.program, job.stored))
     events = _Events(send, job.owners)
     problems: list[Problem] = []
     try:
-        cli = PulumiCli(job.cli_version)
-        threading.Thread(target=_forward_interrupts, args=(cli,), daemon=True).start()
         if job.deleted_first:
             _clear_the_way(job, cli, events)
         _deploy(job, cli, events)
@@ -334,13 +335,38 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
     )
 
 
-def _forward_interrupts(cli: PulumiCli) -> None:
-    interrupted = False
-    while os.read(0, 1):
-        cli.interrupt()
-        interrupted = True
-    if not interrupted:
-        cli.interrupt()
+class _Orders:
+    """Reads stdin, and passes each interrupt on to the CLI of the job at hand or the next."""
+
+    def __init__(self) -> None:
+        self.lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        """An empty one is the last."""
+        self._cli: PulumiCli | None = None
+        self._is_interrupted = False
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def cli_for(self, job: Job) -> PulumiCli:
+        self._cli = cli = PulumiCli(job.cli_version)
+        if self._is_interrupted:
+            cli.interrupt()
+        return cli
+
+    def _read(self) -> None:
+        begun = b""
+        while data := os.read(0, 2**16):
+            for _ in range(data.count(INTERRUPT)):
+                self._interrupt()
+            *whole, begun = (begun + data.replace(INTERRUPT, b"")).split(b"\n")
+            for line in whole:
+                self.lines.put(line)
+        if not self._is_interrupted:
+            self._interrupt()
+        self.lines.put(b"")
+
+    def _interrupt(self) -> None:
+        self._is_interrupted = True
+        if self._cli:
+            self._cli.interrupt()
 
 
 def main() -> None:
@@ -359,9 +385,17 @@ def main() -> None:
         ):
             pickle.dump(message, stream)
 
-    job: Job = pickle.loads(Path(sys.argv[1]).read_bytes())
-    with holding(job.folder.parent):
-        send(_run(job, send))
+    orders = _Orders()
+    for number, line in enumerate(iter(orders.lines.get, b"")):
+        if number:
+            gc.collect()
+        file, env = json.loads(line)
+        os.environ.clear()
+        os.environ.update(env)
+        job: Job = pickle.loads(Path(file).read_bytes())
+        with holding(job.folder.parent):
+            # The SDK's settings, which a trace changes, belong to the context.
+            send(contextvars.copy_context().run(_run, job, orders.cli_for(job), send))
 
 
 if __name__ == "__main__":

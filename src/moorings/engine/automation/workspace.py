@@ -21,12 +21,14 @@ from moorings.contract.state import Deployment
 from moorings.engine.automation import checkpoints, encryption
 from moorings.engine.automation.aws_profiles import AwsProfiles
 from moorings.engine.automation.backend import Backend
+from moorings.engine.automation.capacity import Capacity
 from moorings.engine.automation.checkpoints import UNSURE
 from moorings.engine.automation.environment import clean_environment
 from moorings.engine.automation.jobs import Action, Job
 from moorings.engine.automation.pulumi_cli import LOCKED, PulumiCli, known_cause, reason_for
 from moorings.engine.automation.raw_state import Deltas
 from moorings.engine.automation.scratch import scratch_folder
+from moorings.engine.automation.workers import Workers
 from moorings.engine.program import Program
 from moorings.inventory.identity import Identity, Login
 from moorings.problems import Failure, Problem, ignoring
@@ -58,6 +60,12 @@ class Run:
     aws_profiles: AwsProfiles = field(default_factory=AwsProfiles)
 
     @cached_property
+    def workers(self) -> Workers:
+        settings = self.context.settings
+        capacity = Capacity(settings.parallel, providers=settings.providers_at_once)
+        return Workers(capacity, self.scratch)
+
+    @cached_property
     def checkouts(self) -> Checkouts:
         return Checkouts(self.context.settings.inventory, self.context.inventory, self.scratch)
 
@@ -65,7 +73,9 @@ class Run:
 @contextlib.contextmanager
 def open_run(context: Context) -> Iterator[Run]:
     with scratch_folder() as scratch, contextlib.closing(AwsProfiles()) as aws_profiles:
-        yield Run(context, scratch, PulumiCli(), aws_profiles)
+        run = Run(context, scratch, PulumiCli(), aws_profiles)
+        with contextlib.closing(run.workers):
+            yield run
 
 
 class Workspace:

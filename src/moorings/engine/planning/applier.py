@@ -1,33 +1,26 @@
 """Carries out one stack's plan, and nothing else, and then publishes its outputs."""
 
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-
-from tenacity import Retrying, retry_if_result, stop_after_attempt, wait_random_exponential
+from functools import partial
 
 from moorings.contract.keys import ResourceKey
-from moorings.contract.names import name_in
 from moorings.contract.plan import StackPlan, Unfinished
-from moorings.engine.automation.jobs import Job, Outcome, Step
-from moorings.engine.automation.locks import lock_problem, locks_on
-from moorings.engine.automation.pulumi_cli import LOCKED
 from moorings.engine.automation.workers import INTERRUPTED
 from moorings.engine.planning.attempts import after_groundwork, settled
-from moorings.engine.planning.clearings import ClearingFailed, clear
+from moorings.engine.planning.groups import Group
 from moorings.engine.planning.never_made import noting_never_made
 from moorings.engine.planning.outputs import Publishing
 from moorings.engine.planning.planned import Planned
 from moorings.engine.planning.planner import MOST_ROUNDS, Planner
 from moorings.engine.planning.results import NOT_DONE, Verdict, Verdicts, split, verdicts_of
 from moorings.engine.planning.resuming import resumed
-from moorings.engine.planning.steps import is_cloud_change
+from moorings.engine.planning.updating import Updating
 from moorings.engine.stacks.applied_commit import AppliedCommits
 from moorings.engine.stacks.provenance import Provenance
 from moorings.problems import Failure, Problem
 from moorings.support.concurrency import attempt, unwrap
 
-_LOCK_ATTEMPTS = 4
 # When so many engine runs in a row finish no change, the fault is hardly one item's.
 _FRUITLESS_ROUNDS = 4
 
@@ -41,7 +34,7 @@ class Applier:
 
     def apply(self, run: Planned) -> Planned:
         """Returns the stack with what was done in place of what was planned."""
-        if self.planner.workers.is_interrupted:
+        if run.stack.workers.is_interrupted:
             return run.with_problems([INTERRUPTED])
         # A light run that finds nothing to publish has applied nothing of its commit.
         is_applying = bool(run.plan.outputs) or not run.stack.context.settings.light
@@ -75,9 +68,8 @@ class Applier:
         for rounds_left in reversed(range(MOST_ROUNDS)):
             if run.plan.is_stopped or not run.up:
                 break
-            held = tuple(item.name for item in run.plan.held_items if item.cause != "hold")
-            told = replace(self.made.for_stack(_as_reviewed(run.plan, reviewed.plan)), held=held)
-            outcome = self._up_when_free(run, replace(run.up, message=told.message()))
+            telling = partial(self._told, reviewed.plan)
+            outcome, left = Updating(run, run.up, self.planner.progress, telling).carry_out()
             after = attempt(run.stack.read_again)
             found = verdicts_of(run, outcome, None if isinstance(after, Failure) else after)
             # A later round that never reached a change says nothing new about it.
@@ -88,7 +80,7 @@ class Applier:
             run = run.attempt(lambda done: replace(done, state=unwrap(after)))  # noqa: B023
             run = settled(run, outcome.attempts, found, notes)
             if outcome.problems and rounds_left and fruitless < _FRUITLESS_ROUNDS:
-                run = self._resumed(run, reviewed, verdicts)
+                run = self._resumed(run, reviewed, verdicts, left)
         items, unfinished = split(reviewed.plan.items, verdicts)
         run = noting_never_made(run, unfinished)
         plan = replace(
@@ -109,59 +101,17 @@ class Applier:
         run = replace(run, plan=plan, early_exit=None if unfinished else run.early_exit)
         return _tagged(run, made) if has_run else run
 
-    def _resumed(self, failed: Planned, reviewed: Planned, verdicts: Verdicts) -> Planned:
+    def _resumed(
+        self, failed: Planned, reviewed: Planned, verdicts: Verdicts, left: Sequence[Group]
+    ) -> Planned:
         def rest(run: Planned) -> Planned:
-            return resumed(run, reviewed.plan.items, verdicts, self.planner) or run
+            return resumed(run, reviewed.plan.items, verdicts, left, self.planner) or run
 
-        return failed if self.planner.workers.is_interrupted else failed.attempt(rest)
+        return failed if failed.stack.workers.is_interrupted else failed.attempt(rest)
 
-    def _up_when_free(self, run: Planned, up: Job) -> Outcome:
-        """Runs `up`, with retries, since two runs that take a lock at one moment both lose."""
-        stack, state = run.stack, run.state
-        done: list[Step] = []
-        self.planner.progress.stage(stack.name, "applying", len(run.plan.changes))
-
-        def report(step: Step) -> None:
-            done.append(step)
-            if is_cloud_change(step):
-                noun = state.item_type.NOUNS[step.type]
-                self.planner.progress.step(stack.name, f"{step.op} {noun} {name_in(step.urn)}")
-
-        def get_ready() -> dict[str, str]:
-            nonlocal state
-            # After deletions that went first, the plan file alone holds the rest to the preview.
-            if not done:
-                stack.index(is_empty=False)
-                state = stack.store(state, run.prepared.start)
-                clear(run.desired, run.steps, report)
-            return stack.workspace.environment()
-
-        def once() -> Outcome:
-            providers = len(run.prepared.program.providers)
-            try:
-                return stack.run_job(self.planner.workers, up, get_ready, providers, report)
-            except ClearingFailed as failed:
-                return failed.outcome
-            except Failure as failure:
-                return Outcome(problems=failure.problems)
-
-        def pause(seconds: float) -> None:
-            time.sleep(seconds)
-            if locks := locks_on(stack.workspace):
-                raise Failure(*(lock_problem(stack.name, lock) for lock in locks))
-
-        retrying = Retrying(
-            retry=retry_if_result(lambda last: any(p.code == LOCKED for p in last.problems)),
-            stop=stop_after_attempt(_LOCK_ATTEMPTS),
-            wait=wait_random_exponential(multiplier=1.5, min=0.2, max=6),
-            sleep=pause,
-            retry_error_callback=lambda last: last.outcome and last.outcome.result(),
-        )
-        try:
-            outcome = retrying(once)
-        except Failure as failure:
-            outcome = Outcome(problems=failure.problems)
-        return replace(outcome, steps=tuple(done))
+    def _told(self, reviewed: StackPlan, share: StackPlan) -> Provenance:
+        held = tuple(item.name for item in share.held_items if item.cause != "hold")
+        return replace(self.made.for_stack(_as_reviewed(share, reviewed)), held=held)
 
 
 def _as_reviewed(rest: StackPlan, reviewed: StackPlan) -> StackPlan:

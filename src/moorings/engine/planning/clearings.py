@@ -1,6 +1,6 @@
 """Plans and makes the updates that a provider cannot make, as steps beside the engine's."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Final
 
 from moorings.contract.desired import Desired
@@ -12,12 +12,15 @@ from moorings.problems import Failure
 CLEAR: Final = "clear"
 
 
-def clearing_steps(desired: Desired, state: StackState, steps: Sequence[Step]) -> Iterator[Step]:
-    """Yields a step for each clearing whose resource outlasts the engine's steps."""
+def clearing_steps(
+    desired: Desired, state: StackState, steps: Sequence[Step], keys: Collection[str]
+) -> Iterator[Step]:
+    """Yields a step for each clearing of these items whose resource outlasts the engine's steps."""
+    keys = {*keys} - desired.frozen
     going = {step.urn for step in steps if step.op not in ("same", "update")}
     for wanted in sorted(desired.clearings, key=lambda one: one.resource):
         held = state.cloud.get(wanted.resource)
-        if held and held.urn not in going and wanted.item not in desired.frozen:
+        if held and held.urn not in going and wanted.item in keys:
             yield Step(CLEAR, held.urn, held.type, tuple(wanted.live), wanted.live, wanted.wanted)
 
 

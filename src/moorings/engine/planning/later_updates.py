@@ -18,6 +18,10 @@ class Later(NamedTuple):
     def has_succeeded(self) -> bool:
         return self.summary.get("result") == "succeeded"
 
+    @property
+    def has_ended_apply(self) -> bool:
+        return self.has_succeeded and not self.made.updates_to_follow
+
     def among(self, items: set[str]) -> set[str]:
         """Returns those of the items that it worked on. A large update lists none, and may any."""
         if self.made.plan_digest is None:
@@ -42,7 +46,7 @@ def use_of(saved: SavedPlan, stack: Stack) -> Literal["unused", "begun", "spent"
     then, is_overtaken, is_begun = saved.stacks.get(stack.name, SavedStack()), False, False
     for update in updates_since(then, stack):
         if update.made.plan_digest == saved.digest:
-            is_whole = update.has_succeeded and then.item_names.isdisjoint(update.made.held)
+            is_whole = update.has_ended_apply and then.item_names.isdisjoint(update.made.held)
             if is_overtaken or is_whole:
                 return "spent"
             is_begun = True

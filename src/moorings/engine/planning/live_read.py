@@ -5,11 +5,8 @@ from dataclasses import replace
 from moorings.contract.findings import Reading
 from moorings.contract.identities import reachable_scope, recorded_item
 from moorings.contract.keys import ResourceKey, key_in
-from moorings.contract.state import StackState
-from moorings.engine.automation.reading import WITHOUT_DIFF
-from moorings.engine.automation.workers import Workers
 from moorings.engine.planning.narrow import Work
-from moorings.engine.planning.read_only import with_read_only_roles
+from moorings.engine.planning.refreshing import refreshed
 from moorings.engine.program import Program
 from moorings.engine.providers import assign_providers, caller_of, rebind
 from moorings.engine.stacks.edits import without
@@ -20,7 +17,7 @@ _MOST_ROUNDS = 3
 _REMEDY = "Check that these credentials may read it, then run again."
 
 
-def read_live(stack: Stack, workers: Workers) -> Reading:
+def read_live(stack: Stack) -> Reading:
     """Returns the live resources. It writes nothing to the stack or the cloud.
 
     A failed refresh does not say what it did read, so it runs again without those that failed.
@@ -32,7 +29,10 @@ def read_live(stack: Stack, workers: Workers) -> Reading:
     for _ in range(_MOST_ROUNDS):
         state = without(work.state, [stack.state.cloud[key].urn for key in failed])
         try:
-            return Reading(_refreshed(stack, workers, replace(work, state=state)).cloud, failed)
+            # So that an error names its resource's URN in place of an item.
+            urns = {key: resource.urn for key, resource in state.cloud.items()}
+            live = refreshed(stack, replace(work, state=state), {*urns.values()}, urns)
+            return Reading(live.state.cloud, failed)
         except Failure as failure:
             # The engine also blames the stack for a failed step.
             if not (pinned := [problem for problem in failure.problems if problem.items]):
@@ -47,18 +47,6 @@ def read_live(stack: Stack, workers: Workers) -> Reading:
     return Reading(
         failed=dict.fromkeys(stack.state.cloud, (Problem("unreadable", message),)) | failed
     )
-
-
-def _refreshed(stack: Stack, workers: Workers, work: Work) -> StackState:
-    """Returns the state after a refresh. An error names its resource's URN in place of an item."""
-    state = work.state
-    copy = stack.workspace.copy_holding(state.deployment)
-    job = copy.job("refresh", work.program, owners={k: r.urn for k, r in state.cloud.items()})
-    providers = len(state.providers)
-    outcome = stack.run_job(workers, job, lambda: copy.environment() | WITHOUT_DIFF, providers)
-    if outcome.problems:
-        raise Failure(*outcome.problems)
-    return StackState.read(stack.name, state.item_type, copy.export())
 
 
 def _with_current_identities(stack: Stack) -> Work:
@@ -78,7 +66,5 @@ def _with_current_identities(stack: Stack) -> Work:
     providers = assign_providers(state, reached.values())
     stack.workspace.allow(scope.identity.login for scope in reached.values())
     by_urn = {urn: providers[caller_of(reached[scope].identity)] for urn, scope in recorded.items()}
-    work = Work(
-        Program((), providers, state.ledger, stack.integration.cloud), rebind(state, by_urn)
-    )
-    return with_read_only_roles(work, context) if context.settings.is_read_only else work
+    program = Program((), providers, state.ledger, stack.integration.cloud)
+    return Work(program, rebind(state, by_urn))

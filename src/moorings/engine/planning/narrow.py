@@ -9,6 +9,7 @@ from moorings.contract.keys import ResourceKey
 from moorings.contract.labels import LABEL_TYPE, labels_of
 from moorings.contract.names import ITEM_TYPE, LEDGER_NAME, LEDGER_TYPE, PROVIDER_PREFIX
 from moorings.contract.state import StackState
+from moorings.engine.automation.jobs import pattern_for
 from moorings.engine.planning.prepare import Prepared
 from moorings.engine.program import Program
 from moorings.engine.stacks.edits import without
@@ -49,30 +50,41 @@ def quiet_items(prepared: Prepared, settled: Collection[str]) -> set[str]:
     return as_recorded(prepared.start, (i for i in prepared.program.items if i.key in settled))
 
 
+def unexported(prepared: Prepared, quiet: Collection[str], stale: Collection[str] = ()) -> set[str]:
+    """Returns the quiet items that an update must declare, for the sake of the stack's outputs."""
+    program, exported = prepared.program, prepared.stored.exported_items
+    items = (i for i in program.items if i.key in quiet and i.key not in program.left_alone)
+    return {item.key for item in items if item.key in stale or item.name not in exported}
+
+
+def declaring(prepared: Prepared, keys: Collection[str]) -> Program:
+    """Returns the program of these items, and of those that they use."""
+    declared = _with_used(prepared.program, keys)
+    return _program_of(prepared, declared, declared.difference(keys))
+
+
 def sliced(prepared: Prepared, quiet: Collection[str]) -> Work:
     """Returns the program and the state of the items that differ, for a preview on a copy.
 
     Targets alone would not do: an old engine starts every provider in a state.
     """
-    keys = {item.key for item in prepared.program.items}
-    declared = _with_used(prepared.program, keys.difference(quiet))
-    state = _cut(prepared.start, keys - declared)
-    has_bystanders = not declared.isdisjoint(quiet)
-    targets = _targets(prepared.program, state, quiet) if has_bystanders else ()
+    active = prepared.keys.difference(quiet)
+    declared = _with_used(prepared.program, active)
+    state = _cut(prepared.start, {*quiet} - declared)
+    targets = () if declared <= active else _targets(prepared.program, state, quiet)
     return Work(_program_of(prepared, declared, quiet), state, targets)
 
 
-def targeted(prepared: Prepared, quiet: Collection[str], *, after_failure: bool = False) -> Work:
-    """Returns the program of the items that differ, for the whole state and with targets."""
-    state, whole = prepared.start, prepared.program
-    # The stack's outputs would lose the items that the program leaves out. An update that has
-    # failed has not stored those of the items that it finished.
-    exported = {} if after_failure else prepared.stored.exported_items
+def targeted(prepared: Prepared, quiet: Collection[str], exporting: Collection[str] = ()) -> Work:
+    """Returns the program of the items that differ, for the whole state and with targets.
+
+    The stack's outputs of the quiet items stay as they are, unless these are `exporting`.
+    """
+    state, whole, exported = prepared.start, prepared.program, prepared.stored.exported_items
     # The engine would delete a target that is not declared, and whatever depends on one.
     beyond_targets = _beyond_patterns(whole, state, quiet)
-    absent = beyond_targets - _dependents(state, beyond_targets)
-    absent &= {*whole.left_alone, *(item.key for item in whole.items if item.name in exported)}
-    declared = _with_used(whole, {item.key for item in whole.items} - absent)
+    absent = beyond_targets - _dependents(state, beyond_targets) - {*exporting}
+    declared = _with_used(whole, prepared.keys - absent)
     names = (item.name for item in whole.items if item.key not in declared)
     kept = {**{name: exported[name] for name in names if name in exported}, **whole.kept_outputs}
     program = replace(_program_of(prepared, declared, quiet), kept_outputs=kept)
@@ -89,9 +101,10 @@ def _program_of(prepared: Prepared, declared: set[str], quiet: Collection[str]) 
     return replace(prepared.program, items=items, quiet=frozenset(declared.intersection(quiet)))
 
 
-def _with_used(program: Program, keys: set[str]) -> set[str]:
-    """Adds the items that these use, since their programs take values from those."""
-    items, added = {item.key: item for item in program.items}, keys
+def _with_used(program: Program, wanted: Collection[str]) -> set[str]:
+    """Returns those that are declared, with the items from which their programs take values."""
+    items = {item.key: item for item in program.items}
+    added = keys = items.keys() & wanted
     while added:
         users, others = [items[key] for key in added], items.keys() - keys
         added = {key for key in others if any(user.depends_on(items[key]) for user in users)}
@@ -126,7 +139,7 @@ def _dependents(state: StackState, quiet: Collection[str]) -> set[str]:
 def _cut(state: StackState, keys: Collection[str]) -> StackState:
     """Returns the state without these items, and without the providers that only they use."""
     cut = without(state, [r.urn for r in state.of_type(ITEM_TYPE) if r.name in keys])
-    in_use = {resource.provider.rpartition("::")[0] for resource in cut.resources}
+    in_use = {resource.provider_urn for resource in cut.resources}
     return without(cut, [provider.urn for provider in cut.providers if provider.urn not in in_use])
 
 
@@ -135,7 +148,7 @@ def _targets(program: Program, state: StackState, quiet: Collection[str]) -> tup
     # Neither the root nor a provider of a quiet item may be a target, or the engine would delete
     # that item. It runs the root and the declared providers in any case.
     others = (resource for resource in state.resources if resource.urn not in part.by_urn)
-    shared = {urn for r in others for urn in (r.parent, r.provider.rpartition("::")[0])}
+    shared = {urn for r in others for urn in (r.parent, r.provider_urn)}
     stored = {provider.name for provider in state.providers}
     new_providers = {provider.name for provider in program.providers.values()} - stored
     keys = {
@@ -147,5 +160,4 @@ def _targets(program: Program, state: StackState, quiet: Collection[str]) -> tup
         *(ResourceKey("$moorings:*:*", f"{item.key}*") for item in items),
         *(key for item in items for key in (*item.resources(), *labels_of(item))),
     }
-    # Patterns, because the engine refuses a plain URN that is not in the state.
-    return tuple(f"**{key.type}::{key.name}" for key in sorted(keys))
+    return tuple(map(pattern_for, sorted(keys)))

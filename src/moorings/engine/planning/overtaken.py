@@ -75,6 +75,6 @@ def _is_left_by_failure(item: str, updates: Sequence[Later]) -> bool:
     for number, update in enumerate(updates):
         if update.among({item}):
             since = (later for later in updates[:number] if later.made.plan_digest)
-            is_mended = any(u.has_succeeded and item not in u.made.held for u in since)
+            is_mended = any(u.has_ended_apply and item not in u.made.held for u in since)
             return not (update.has_succeeded or is_mended)
     return False

@@ -9,8 +9,7 @@ from moorings.contract.catalog import Integrations
 from moorings.contract.desired import Desired
 from moorings.contract.names import stack_name
 from moorings.contract.plan import Plan
-from moorings.engine.automation.capacity import Capacity
-from moorings.engine.automation.workers import INTERRUPTED, Workers
+from moorings.engine.automation.workers import INTERRUPTED
 from moorings.engine.automation.workspace import Run
 from moorings.engine.planning import checks
 from moorings.engine.planning.acceptance import accept_code, held_to_code
@@ -60,7 +59,7 @@ class Pipeline:
         self._integrations = integrations
         self._progress = progress
         self._extra_checks = extra_checks
-        self._workers = Workers(Capacity(run.context.settings.parallel))
+        self._workers = run.workers
 
     def preview(self) -> Plan:
         if ci.is_for_request():
@@ -130,7 +129,7 @@ class Pipeline:
         begun = attempt_each(lambda name: start(stacks[name]), stacks)
         runs, failed = [*begun.done.values()], {n: f.problems for n, f in begun.failed.items()}
         consent_for = Consents(self._run, to_apply=to_apply).of
-        planner = Planner(self._workers, self._progress, choice.toggles, consent_for, to_apply)
+        planner = Planner(self._progress, choice.toggles, consent_for, to_apply)
         compare_outputs = partial(Publishing(self._context, runs).preview, to_apply=to_apply)
 
         def plan(run: Planned) -> Planned:
@@ -166,7 +165,7 @@ class Pipeline:
         made = replace(made, plan_digest=made.plan_digest or plan_digest(planned.plan))
         publishing = Publishing(self._context, planned.stacks)
         consent_for = Consents(self._run, to_apply=True).of
-        planner = Planner(self._workers, self._progress, Toggles(), consent_for, to_apply=True)
+        planner = Planner(self._progress, Toggles(), consent_for, to_apply=True)
         applier = Applier(planner, publishing, made, commits)
         return self._for_each(planned, applier.apply, "done").plan
 

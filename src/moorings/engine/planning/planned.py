@@ -10,7 +10,7 @@ from moorings.contract.item import Item
 from moorings.contract.keys import ResourceKey
 from moorings.contract.plan import ItemPlan, Plan, StackPlan
 from moorings.contract.state import StackState
-from moorings.engine.automation.jobs import Job, Step
+from moorings.engine.automation.jobs import Entry, Job, Step
 from moorings.engine.planning.code_digest import code_digest
 from moorings.engine.planning.early_exit import EarlyExit
 from moorings.engine.planning.isolation import Isolated, Restraints
@@ -19,6 +19,22 @@ from moorings.engine.planning.steps import plan_items
 from moorings.engine.stacks.edits import with_found
 from moorings.engine.stacks.stack import Stack
 from moorings.problems import Failure, Problem, bug
+
+
+@dataclass(frozen=True)
+class Updates:
+    """The engine runs that carry out a plan."""
+
+    start: StackState
+    """It is stored before the first of them."""
+    groups: tuple[frozenset[str], ...]
+    """For each, the keys of its items."""
+    job: Job | None = None
+    """The only one, if its engine plan is at hand."""
+    only_creates: bool = False
+    """They need no engine plan."""
+    traced: tuple[Entry, ...] | None = None
+    """What they will add to the state, if that is known already."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +47,8 @@ class Planned:
     plan: StackPlan
     state: StackState
     """The newest state that is known to be stored."""
-    up: Job | None = None
-    """The engine run that carries out the plan. None if the stack needs none."""
+    up: Updates | None = None
+    """None if the stack needs no engine run."""
     early_exit: EarlyExit | None = None
     """Where to remember the result, if the timed early exit is in use and has missed."""
     steps: tuple[Step, ...] = ()

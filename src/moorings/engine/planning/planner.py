@@ -2,25 +2,20 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from moorings.clients.store import open_store
 from moorings.contract.keys import ResourceKey, key_in
-from moorings.contract.names import urn
 from moorings.contract.plan import DESTRUCTIVE, UpdateMark
-from moorings.contract.resource import MASK, Resource, masked
-from moorings.engine.automation.jobs import Step
-from moorings.engine.automation.workers import Workers
 from moorings.engine.planning.beginning import is_isolable, restrained
-from moorings.engine.planning.clearings import clearing_steps
+from moorings.engine.planning.creations import can_only_create, with_creations
 from moorings.engine.planning.early_exit import EarlyExit, inputs_digest
 from moorings.engine.planning.explanation import after_failure
 from moorings.engine.planning.gate import Consent
 from moorings.engine.planning.isolation import Restraints
-from moorings.engine.planning.narrow import Work, quiet_items, sliced, targeted
-from moorings.engine.planning.output_values import has_stale_state
+from moorings.engine.planning.narrow import quiet_items
 from moorings.engine.planning.planned import Planned
-from moorings.engine.planning.read_only import with_read_only_roles
-from moorings.engine.planning.steps import is_cloud_change
+from moorings.engine.planning.previews import previewed
 from moorings.engine.planning.values import replaced_records, values_behind
 from moorings.engine.planning.vault_reads import new_vault_reads
 from moorings.engine.progress import Progress
@@ -33,36 +28,42 @@ MOST_ROUNDS = 10
 """How often the engine runs on one stack, each time without the items that have failed."""
 
 
+class Rest(NamedTuple):
+    """What a failed update has left to do, by the keys of the items."""
+
+    keys: Collection[str]
+    stale: Collection[str]
+    """It has not stored the stack's outputs of these, even if it has finished them."""
+
+
 @dataclass(frozen=True)
 class Planner:
-    workers: Workers
     progress: Progress
     toggles: Toggles
     consent_for: Callable[[Stack], Consent]
     to_apply: bool
 
-    def plan(self, run: Planned, only: Collection[str] | None = None) -> Planned:
+    def plan(self, run: Planned, rest: Rest | None = None) -> Planned:
         """Plans the stack, and again without the items that turn out to be faulty.
 
-        With `only`, the engine looks at just the items with these keys.
+        With `rest`, the engine looks at just those items.
         """
         for _ in range(MOST_ROUNDS):
-            planned = run.attempt(lambda begun: self._plan(begun, only))
+            planned = run.attempt(lambda begun: self._plan(begun, rest))
             if not (run.asked and (more := _more_restraints(planned, run.asked[1]))):
                 break
             run = restrained(run.stack, run.asked[0], more)
         return planned
 
-    def _plan(self, run: Planned, only: Collection[str] | None) -> Planned:
+    def _plan(self, run: Planned, rest: Rest | None) -> Planned:
         context, prepared = run.stack.context, run.prepared
         run.stack.workspace.allow(prepared.logins)
         run = run.with_plan(vault_reads=new_vault_reads(context, prepared, run.desired.frozen))
         if context.settings.light:
             return run.with_plan(not_looked_at="the cloud, because of --light")
-        if only is not None:
-            idle = {item.key for item in prepared.program.items if item.key not in only}
-            work = targeted(prepared, idle | run.desired.frozen, after_failure=True)
-            return self._by_engine(run, work)
+        if rest is not None:
+            idle = {item.key for item in prepared.program.items if item.key not in rest.keys}
+            return previewed(run, idle | run.desired.frozen, to_apply=True, stale=rest.stale)
         run = run.attempt(self._with_changes)
         if run.plan.is_stopped:
             return run
@@ -79,7 +80,6 @@ class Planner:
     def _with_changes(self, run: Planned) -> Planned:
         """Starts the engine only if nothing cheaper can tell what has to change."""
         start, program = run.prepared.start, run.prepared.program
-        settings = run.stack.context.settings
         is_as_stored = start is run.state
         if is_as_stored and not (program.items or start.items or start.cloud):
             return run
@@ -97,14 +97,12 @@ class Planner:
                 unseen = "the cloud, because of the early exit"
                 return run.with_plan(items=cached.items, engine="cached", not_looked_at=unseen)
             run = replace(run, early_exit=early_exit)
-        if self.to_apply and _can_only_create(run):
-            return self._with_creations(run)
-        narrowed = targeted if self.to_apply else sliced
-        work = narrowed(run.prepared, quiet) if quiet else Work(program, start)
-        if settings.is_read_only:
-            work = with_read_only_roles(work, run.stack.context)
-        self.progress.stage(run.stack.name, "planning")
-        run = self._by_engine(run, work).with_plan(engine="partial" if quiet else "full")
+        if self.to_apply and can_only_create(run, quiet):
+            run = with_creations(run, quiet)
+        else:
+            self.progress.stage(run.stack.name, "planning")
+            run = previewed(run, quiet, to_apply=self.to_apply)
+        run = run.with_plan(engine="partial" if quiet else "full")
         return run if self.to_apply else run.remembered()
 
     def _early_exit(self, run: Planned) -> EarlyExit | None:
@@ -117,71 +115,6 @@ class Planner:
         digest = inputs_digest(run.prepared, self.consent_for(stack))
         store = open_store(settings.state_url, stack.context.aws)
         return EarlyExit(store, stack.name, digest, is_apply=self.to_apply)
-
-    def _with_creations(self, run: Planned) -> Planned:
-        """Plans a create of each resource, without the cost of an engine preview."""
-        stack, program = run.stack, run.prepared.program
-        real = stack.workspace
-        real.environment()
-        inputs = {}
-        if run.state.item_type.LISTS_VALUES:
-            traced = stack.run_job(self.workers, real.job("trace", program), real.environment, 0)
-            if traced.problems:
-                raise Failure(*traced.problems)
-            inputs = {r.key: r.inputs for r in map(Resource.parse, traced.entries)}
-        steps = [
-            Step("create", urn(stack.name, *key), key.type, wanted=masked(inputs.get(key, {})))
-            for item in program.items
-            for key in item.resources()
-        ]
-        up = real.job("up", program, only_creates=True, owners=_owners(run))
-        return replace(run, up=up, steps=tuple(steps)).with_plan(
-            items=run.changes_of(steps), engine="full"
-        )
-
-    def _by_engine(self, run: Planned, work: Work) -> Planned:
-        stack = run.stack
-        real = workspace = stack.workspace
-        # A reader plans on a copy, and so needs the stack's key only if it holds secrets.
-        is_reader = stack.context.settings.is_read_only
-        # Asked now, so that a missing passphrase fails the preview and not only the apply.
-        real.environment(decrypting=not is_reader)
-        if is_reader or not run.state.exists or work.state is not run.state:
-            workspace = real.copy_holding(work.state.deployment)
-        file, refresh = real.folder / "plan.json", bool(work.state.cloud)
-        job = workspace.job("preview", work.program, plan_file=file, owners=_owners(run))
-        job = replace(job, refresh=refresh, targets=work.targets)
-        providers = len(work.program.providers_in(work.state))
-        outcome = stack.run_job(self.workers, job, workspace.environment, providers)
-        if outcome.problems:
-            raise Failure(*outcome.problems)
-        clearings = tuple(clearing_steps(run.desired, work.state, outcome.steps))
-        outcome = replace(outcome, steps=(*clearings, *outcome.steps))
-        run = replace(run, steps=outcome.steps, refreshed=outcome.refreshed)
-        has_work = (
-            run.prepared.start is not run.state
-            or has_stale_state(run)
-            or any(step.op != "same" for step in outcome.steps)
-            or outcome.refresh_dropped_resources
-            # Only an update that succeeds lets later runs skip the engine again.
-            or (run.desired.settled is not None and not _last_succeeded(stack))
-        )
-        updates = [step for step in outcome.steps if step.op == "update" and is_cloud_change(step)]
-        writes_back = stack.integration.cloud.writes_back and bool(updates)
-        # Events hide secrets, so they cannot tell whether the refresh has changed one.
-        may_mend_secret = any(MASK in repr(s.live.get(f)) for s in updates for f in s.fields)
-        needs_refresh = writes_back or may_mend_secret or bool(clearings)
-        deleted = (step.urn for step in outcome.steps if step.op == "delete")
-        up = replace(
-            job,
-            action="up",
-            stack=real.qualified_name,
-            folder=real.folder,
-            refresh=outcome.refresh_found_changes or needs_refresh,
-            deleted_first=tuple(u for u in deleted if key_in(u) in run.desired.deleted_first),
-        )
-        run = run.with_plan(items=run.changes_of(outcome.steps))
-        return replace(run, up=up if has_work else None)
 
 
 def _more_restraints(planned: Planned, restraints: Restraints) -> Restraints | None:
@@ -207,25 +140,13 @@ def _still_used(run: Planned) -> dict[str, str]:
     return {i.name: users[key] for i, c in doomed if (key := ResourceKey(c.type, c.name)) in users}
 
 
-def _owners(run: Planned) -> dict[ResourceKey, str]:
-    state = run.prepared.start
-    stored = {r.key: o.name for r in state.resources if r.is_cloud and (o := state.item_of(r))}
-    return stored | {
-        key: item.name for item in run.prepared.program.items for key in item.resources()
-    }
-
-
 def _quiet_items(run: Planned) -> set[str]:
     """Returns the items that need no engine run, or none after a failed update or new code."""
     is_new_code = run.state.ledger.built_with != run.prepared.program.ledger.built_with
     if run.stack.context.settings.full or is_new_code:
         return set()
     quiet = quiet_items(run.prepared, run.desired.settled or ())
-    return quiet if quiet and _last_succeeded(run.stack) else set()
-
-
-def _last_succeeded(stack: Stack) -> bool:
-    return stack.last_update().get("result") == "succeeded"
+    return quiet if quiet and run.stack.is_sound else set()
 
 
 def _left_by_failure(stack: Stack) -> Collection[str] | None:
@@ -240,10 +161,3 @@ def _left_by_failure(stack: Stack) -> Collection[str] | None:
     before = stack.workspace.updates(1, 2)[-1]
     tried = Provenance.parse(before.get("message") or "").items
     return {*made.held} & {*(tried or made.held)} if before["result"] != "succeeded" else ()
-
-
-def _can_only_create(run: Planned) -> bool:
-    """Returns True for an empty stack, if the integration has seen that nothing is in the way."""
-    state = run.state
-    is_empty = not (run.prepared.start.cloud or state.cloud or state.items or state.pending)
-    return is_empty and run.desired.settled is not None and not run.stack.context.settings.full

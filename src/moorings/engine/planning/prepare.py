@@ -43,6 +43,11 @@ class Prepared:
     logins: frozenset[Login] = frozenset()
     """Those that the engine needs."""
 
+    @property
+    def keys(self) -> frozenset[str]:
+        """Returns the keys of the items that are declared or still stored."""
+        return frozenset((*(item.key for item in self.program.items), *self.start.items))
+
 
 def prepare(
     stack: Stack,

@@ -26,7 +26,7 @@ def with_read_only_roles(work: Work, context: Context) -> Work:
     providers = {caller: substitute(found) for caller, found in work.program.providers.items()}
     by_name = {provider.name: provider for provider in providers.values()}
     by_urn = {
-        resource.urn: by_name[name_in(resource.provider.rpartition("::")[0])]
+        resource.urn: by_name[name_in(resource.provider_urn)]
         for resource in work.state.resources
         if resource.is_cloud
     }

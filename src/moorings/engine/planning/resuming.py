@@ -5,19 +5,25 @@ from dataclasses import replace
 
 from moorings.contract.plan import ItemPlan, StackPlan
 from moorings.engine.planning.beginning import is_isolable, restrained
+from moorings.engine.planning.groups import Group
 from moorings.engine.planning.patience import after_failure
 from moorings.engine.planning.planned import Planned
-from moorings.engine.planning.planner import Planner
+from moorings.engine.planning.planner import Planner, Rest
 from moorings.engine.planning.results import Verdicts
 from moorings.problems import Problem, errors_in
 
 
 def resumed(
-    failed: Planned, reviewed: Sequence[ItemPlan], verdicts: Verdicts, planner: Planner
+    failed: Planned,
+    reviewed: Sequence[ItemPlan],
+    verdicts: Verdicts,
+    groups: Sequence[Group],
+    planner: Planner,
 ) -> Planned | None:
     """Returns the rest of the work, or None if the failure cannot be pinned to items.
 
-    The engine's own way to continue would also run the failed item's deletions.
+    `groups` are the failed update's, and those that never began. The engine's own way to continue
+    would also run the failed item's deletions.
     """
     errors, stack = errors_in(failed.plan.problems), failed.stack
     faults = [error for error in errors if error.items or error.code != "engine_failed"]
@@ -32,7 +38,8 @@ def resumed(
     recorded = {key: item.model_dump() for key, item in failed.state.items.items()}
     left |= {i.key for i in begun.prepared.program.items if recorded.get(i.key) != i.model_dump()}
     left |= recorded.keys() - {item.key for item in begun.prepared.program.items}
-    rest = planner.plan(begun, left) if left - begun.left_alone else begun
+    left = left.union(*groups[1:])
+    rest = planner.plan(begun, Rest(left, groups[0])) if left - begun.left_alone else begun
     if surprises := [*unreviewed(rest.plan, reviewed, verdicts)]:
         return rest.with_problems(surprises)
     names = {name for fault in faults for name in fault.items}

@@ -11,8 +11,9 @@ from moorings.contract.item import Item
 from moorings.contract.keys import ResourceKey
 from moorings.contract.names import ITEM_TYPE, LEDGER_TYPE, PROJECT, PROVIDER_PREFIX, STACK_TYPE
 from moorings.contract.names import urn as urn_of
-from moorings.contract.state import LEDGER_VERSION, Ledger, StackState, record_inputs
-from moorings.contract.traces import Attempt
+from moorings.contract.resource import has_secret, sealed
+from moorings.contract.state import LEDGER_VERSION, UNDER_WAY, Ledger, StackState, record_inputs
+from moorings.contract.traces import Attempt, UnderWay
 
 
 def without(state: StackState, urns: Collection[str]) -> StackState:
@@ -27,7 +28,18 @@ def without(state: StackState, urns: Collection[str]) -> StackState:
             gone.add(raw["urn"])
         else:
             kept.append(raw)
-    return state.edited([_without_dependencies(raw, gone) for raw in kept])
+    return state.edited([without_dependencies(raw, gone) for raw in kept])
+
+
+def only(state: StackState, urns: Iterable[str]) -> StackState:
+    """Returns a state of these cloud resources, with the parents and providers that they need."""
+    needed = {r.urn for r in state.resources if r.type in (STACK_TYPE, LEDGER_TYPE)}
+    waiting = list(urns)
+    while waiting:
+        resource = state.by_urn[waiting.pop()]
+        needed.add(resource.urn)
+        waiting += {resource.parent, resource.provider_urn} - needed - {""}
+    return without(state, state.by_urn.keys() - needed)
 
 
 def with_times_of_arrival(wanted: StackState, stored: StackState) -> StackState:
@@ -52,7 +64,7 @@ def detached(state: StackState, urns: Collection[str]) -> StackState:
     gone = set(urns)
     if not any(gone.intersection(raw.get("dependencies") or ()) for raw in state.raw_resources):
         return state
-    return state.edited([_without_dependencies(raw, gone) for raw in state.raw_resources])
+    return state.edited([without_dependencies(raw, gone) for raw in state.raw_resources])
 
 
 def with_import(state: StackState, item: Item, wanted: Import, package: str) -> StackState:
@@ -129,7 +141,7 @@ def with_found(state: StackState, wanted: Import) -> StackState:
     return state.edited([*state.raw_resources, entry])
 
 
-def _without_dependencies(raw: dict[str, Any], gone: set[str]) -> dict[str, Any]:
+def without_dependencies(raw: dict[str, Any], gone: set[str]) -> dict[str, Any]:
     def remaining(urns: list[str] | None) -> list[str]:
         return [urn for urn in urns or [] if urn not in gone]
 
@@ -147,9 +159,22 @@ def with_ledger(state: StackState, ledger: Ledger) -> StackState:
     inputs = record_inputs(ledger, LEDGER_VERSION)
     return state.edited(
         [
-            {**raw, "inputs": inputs} if raw["type"] == LEDGER_TYPE else raw
+            raw | {"inputs": raw["inputs"] | inputs} if raw["type"] == LEDGER_TYPE else raw
             for raw in state.raw_resources
         ]
+    )
+
+
+def with_under_way(state: StackState, note: UnderWay | None) -> StackState:
+    """Notes in the state's ledger what an update may create, or takes that note away."""
+    text = note.model_dump_json() if note else ""
+    noted = {UNDER_WAY: sealed(text) if has_secret(text) else text} if note else {}
+
+    def changed(raw: dict[str, Any]) -> dict[str, Any]:
+        return raw | {"inputs": {k: v for k, v in raw["inputs"].items() if k != UNDER_WAY} | noted}
+
+    return state.edited(
+        [changed(raw) if raw["type"] == LEDGER_TYPE else raw for raw in state.raw_resources]
     )
 
 

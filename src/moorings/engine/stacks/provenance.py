@@ -59,6 +59,8 @@ class Provenance:
     """The names of what the update was to change. None if they were not recorded."""
     held: tuple[str, ...] = ()
     """The faulty items that it went on without. With any, its saved plan is not yet spent."""
+    updates_to_follow: int = 0
+    """Of the same apply, which has more providers than one update may start."""
     caused_by: str | None = None
     """The commit that `why` and `author` are from, if that is not `commit`."""
     repaired: tuple[str, ...] = ()
@@ -150,6 +152,8 @@ class Provenance:
             lines.append(f"Items: {items}")
         if self.held:
             lines.append(f"Held: {json.dumps(self.held[:_MAX_HELD])}")
+        if self.updates_to_follow:
+            lines.append(f"Updates-To-Follow: {self.updates_to_follow}")
         if self.repaired:
             lines.append(f"Repaired: {json.dumps(self.repaired)}")
         return "\n".join((*lines, *deed_lines(self.credits, self.deeds)))
@@ -174,6 +178,7 @@ class Provenance:
         found = cls(why=why, credits=credits, deeds=deeds, deeds_left_out=left_out, **facts)
         with contextlib.suppress(KeyError, ValueError, TypeError):
             found = replace(found, held=tuple(map(str, json.loads(trailers.get("Held", "[]")))))
+            found = replace(found, updates_to_follow=int(trailers.get("Updates-To-Follow", 0)))
             repaired = json.loads(trailers.get("Repaired", "[]"))
             found = replace(found, repaired=tuple(map(str, repaired)))
             found = replace(found, planned=dict(json.loads(trailers["Changes"])))

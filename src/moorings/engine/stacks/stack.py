@@ -44,6 +44,15 @@ class Stack:
         return self.workspace.run.context
 
     @property
+    def workers(self) -> Workers:
+        return self.workspace.run.workers
+
+    @property
+    def is_sound(self) -> bool:
+        """Returns whether its last update succeeded."""
+        return self.last_update().get("result") == "succeeded"
+
+    @property
     def unit(self) -> str:
         return unit_in(self.name)
 
@@ -53,7 +62,6 @@ class Stack:
 
     def run_job(
         self,
-        workers: Workers,
         job: Job,
         get_ready: Callable[[], Mapping[str, str]],
         providers: int,
@@ -62,9 +70,15 @@ class Stack:
         """Runs the job as `Workers.run` does, with the cloud's credentials added."""
         # The token first: a stack that waits for it must not keep another from the memory.
         with self.session() as variables:
-            return workers.run(
+            return self.workers.run(
                 job, lambda: {**get_ready(), **variables}, max(providers, 1), on_step
             )
+
+    def providers_started(self, job: Job, state: StackState) -> int:
+        """Returns how many providers the engine may start for the job on this state."""
+        is_spared = job.targets and not self.workspace.run.cli.starts_every_provider
+        stored = {p.name for p in state.providers if not is_spared or job.aims_at(p)}
+        return len(stored.union(*map(job.program.providers_for, job.program.items)))
 
     def index(self, *, is_empty: bool) -> None:
         record_in_index(self.context, self.name, self.workspace.backend, is_empty=is_empty)

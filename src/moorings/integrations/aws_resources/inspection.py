@@ -1,30 +1,58 @@
 """Looks up a stack's resources for `repair`, and after an update."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from moorings.context import Context
-from moorings.contract.keys import Scope
+from moorings.contract.identities import recorded_item
+from moorings.contract.integration import Locate
+from moorings.contract.keys import ResourceKey, Scope
 from moorings.contract.names import unit_in
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
-from moorings.contract.traces import Attempt, Leftover
+from moorings.contract.traces import Attempt, Candidate, Leftover
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.desire import cloud_of
+from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.leftovers import Leftovers
+from moorings.integrations.aws_resources.live_adoption import LiveItem
+from moorings.inventory.identity import Identity
 from moorings.problems import Failure, Problem
 from moorings.support.concurrency import concurrently
 
 
-def locate(
-    context: Context, state: StackState, resource: Resource, scope: Scope | None
-) -> str | Leftover | None:
-    """Returns what became of a pending create, whose attempt is in the state's ledger."""
-    attempts = state.ledger.attempts
-    attempt = next(one for one in reversed(attempts) if one.urn == resource.urn)
-    leftovers = scope and Leftovers(Cloud(context, scope.identity), state, attempts)
-    if not (leftovers and leftovers.can_look_up(attempt)):
+def locator(context: Context, state: StackState) -> Locate:
+    """Returns the lookup of pending creates, whose attempts are in the state's ledger."""
+    attempts = {one.urn: one for one in state.ledger.attempts}
+
+    @cache
+    def leftovers_of(identity: Identity) -> Leftovers:
+        return Leftovers(Cloud(context, identity), state, state.ledger.attempts)
+
+    @cache
+    def import_ids(identity: Identity, key: str) -> dict[ResourceKey, str]:
+        item = state.items[key]
+        assert isinstance(item, AwsItem)
+        matches = LiveItem(Cloud(context, identity), state, item).matches()
+        return {match.key: match.import_id for match in matches}
+
+    def locate(resource: Resource, scope: Scope | None) -> str | Candidate | Leftover | None:
+        assert scope is not None
+        attempt, leftovers = attempts[resource.urn], leftovers_of(scope.identity)
+        if leftovers.can_look_up(attempt):
+            return _fate_of(attempt, leftovers)
+        # It has no name, but belongs to something that has, as a bucket's policy does.
+        if found := import_ids(scope.identity, recorded_item(state, resource).key).get(
+            resource.key
+        ):
+            return Candidate(found)
         message = f"{resource.name} has no name by which to find it"
         raise Failure.of("not_supported", message, "The next apply sets it again.")
+
+    return locate
+
+
+def _fate_of(attempt: Attempt, leftovers: Leftovers) -> str | Leftover | None:
     namesake = leftovers.namesake(attempt)
     if namesake and namesake.phase:
         return Leftover(f"which exists and is {namesake.phase}. The next apply looks again.")
@@ -34,7 +62,8 @@ def locate(
         fates = (f"{one.subject} is {one.fate} by the next apply" for one in surplus)
         return Leftover(f"which was made: {'; '.join(fates)}")
     if namesake:
-        return Leftover("whose name is taken by one that is not known to be this run's")
+        words = "whose name is taken by one that is not known to be this run's"
+        return Leftover(words, stops_dependents=True)
     return None
 
 

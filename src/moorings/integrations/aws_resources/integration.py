@@ -3,22 +3,21 @@
 The kinds are imported when an inventory or a stack has one, which keeps other runs quick.
 """
 
+import contextlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from moorings.context import Context
 from moorings.contract.adoption import Adoptable, Matches
 from moorings.contract.desired import Desired, Desires
 from moorings.contract.findings import Reading, Unseen
-from moorings.contract.integration import Claim, Drift
+from moorings.contract.integration import Claim, Drift, Locate
 from moorings.contract.item import Item
-from moorings.contract.keys import Scope
 from moorings.contract.names import unit_in
 from moorings.contract.old_state import OldState
-from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
-from moorings.contract.traces import Attempt, Leftover
+from moorings.contract.traces import Attempt
 from moorings.integrations.aws_resources import NAME, NOT_SUPPORTED, OLD_NAME
 from moorings.integrations.aws_resources.selection import select
 from moorings.inventory import Inventory
@@ -109,12 +108,11 @@ class AwsResources(Adoptable):
         failed = {account: Desired(problems=[*f.problems]) for account, f in found.failed.items()}
         return Desires(found.done | failed)
 
-    def locate(
-        self, context: Context, state: StackState, resource: Resource, scope: Scope | None
-    ) -> str | Leftover | None:
-        from moorings.integrations.aws_resources.inspection import locate
+    @contextlib.contextmanager
+    def locating(self, context: Context, state: StackState) -> Iterator[Locate]:
+        from moorings.integrations.aws_resources.inspection import locator
 
-        return locate(context, state, resource, scope)
+        yield locator(context, state)
 
     def remove_duplicates(
         self, context: Context, state: StackState, attempts: Sequence[Attempt]

@@ -42,7 +42,7 @@ def live_matches(context: Context, declared: Declared, state: StackState) -> Mat
     for item in () if desired.is_stopped else (*named, *shared):
         assert isinstance(item, AwsItem)
         with noted_in(desired.problems), explained(at=declared.origin_of(item), item=item.name):
-            live = _LiveItem(cloud_of(context, account, state), state, item)
+            live = LiveItem(cloud_of(context, account, state), state, item)
             matches = [*live.matches()]
             result.resets[item.name] = [*live.resets({match.key for match in matches})]
             result.found += matches
@@ -55,7 +55,7 @@ def live_matches(context: Context, declared: Declared, state: StackState) -> Mat
     return result
 
 
-class _LiveItem:
+class LiveItem:
     def __init__(self, cloud: Cloud, state: StackState, item: AwsItem) -> None:
         self._cloud, self._state, self._item, self._spec = cloud, state, item, item.spec
         named = (part for part in item.spec.parts() if part.cloud_name)

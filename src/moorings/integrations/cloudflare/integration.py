@@ -6,7 +6,7 @@ runs quick.
 
 import contextlib
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,12 +15,10 @@ from moorings.context import Context
 from moorings.contract.adoption import Adoptable, Matches
 from moorings.contract.desired import Desires
 from moorings.contract.findings import Reading, Unseen
-from moorings.contract.integration import Claim, Drift
+from moorings.contract.integration import Claim, Drift, Locate
 from moorings.contract.item import Item
-from moorings.contract.keys import Scope
 from moorings.contract.names import check_stack_name, stack_name, unit_in
 from moorings.contract.old_state import OldState
-from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
 from moorings.integrations import cloudflare as kinds
 from moorings.integrations.cloudflare.cloud import CloudflareCloud
@@ -103,13 +101,12 @@ class _Cloudflare(Adoptable):
             if item.target
         ]
 
-    def locate(
-        self, context: Context, state: StackState, resource: Resource, scope: Scope | None
-    ) -> str | None:
-        from moorings.integrations.cloudflare.locating import locate
+    @contextlib.contextmanager
+    def locating(self, context: Context, state: StackState) -> Iterator[Locate]:
+        from moorings.integrations.cloudflare.locating import locator
 
         with _access(context, state) as access:
-            return locate(access, state, resource)
+            yield locator(access, state)
 
     def entries_for_found(
         self, state: StackState, entry: dict[str, Any], found_id: str

@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
+from moorings.contract.integration import Locate
+from moorings.contract.keys import Scope
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
 from moorings.integrations.cloudflare import types
@@ -52,16 +54,26 @@ class Locator:
         return [live for live in self.listing(token, zone_id) if not is_going(live)]
 
 
-def locate(access: Access, state: StackState, resource: Resource) -> str | None:
-    """Returns the live id of a resource whose creation was interrupted, or None."""
-    sent = {name: resource.input(name) for name in resource.inputs}
-    token, path = resource.type, types.TYPES[resource.type].path
-    if token in types.FOUND_AGAIN:
+def locator(access: Access, state: StackState) -> Locate:
+    """Returns the lookup of interrupted creates, which lists a zone's records only once."""
+    listings = Locator(access, access.records)
+    taken = {live_id(resource) for resource in state.resources if resource.is_cloud}
+
+    def locate(resource: Resource, _scope: Scope | None) -> str | None:
+        sent = {name: resource.input(name) for name in resource.inputs}
+        if resource.type not in types.FOUND_AGAIN:
+            return _locate_setting(access, resource, sent)
         item = state.item_of(resource)
-        others = {live_id(r) for r in state.resources if r.is_cloud and r.id != resource.id}
-        others |= {*item.spec.bystanders} if isinstance(item, CloudflareItem) else set()
-        found = Locator(access, access.records).find(token, sent, others)
+        bystanders = item.spec.bystanders if isinstance(item, CloudflareItem) else ()
+        found = listings.find(resource.type, sent, taken.union(bystanders) if bystanders else taken)
+        taken.update([str(found["id"])] if found else [])
         return str(found["id"]) if found else None
+
+    return locate
+
+
+def _locate_setting(access: Access, resource: Resource, sent: Sent) -> str | None:
+    token, path = resource.type, types.TYPES[resource.type].path
     # A challenge cannot be read, and the plugin crashes when it imports a nested setting.
     if not path or isinstance(sent.get("value"), Mapping):
         message = f"whether {types.TYPES[token].noun} {resource.name} was made cannot be looked up"

@@ -1,13 +1,14 @@
 """The vpc-peerings integration, as the engine sees it."""
 
+import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from moorings.context import Context
 from moorings.contract.adoption import Adoptable, Matches
 from moorings.contract.desired import Desires
 from moorings.contract.findings import Reading, Unseen
-from moorings.contract.integration import Claim, Drift, Move
+from moorings.contract.integration import Claim, Drift, Locate, Move
 from moorings.contract.item import Item
 from moorings.contract.keys import Scope
 from moorings.contract.names import unit_in
@@ -102,10 +103,9 @@ class VpcPeerings(Adoptable):
     def is_present(self, context: Context, scope: Scope) -> bool:
         return find_vpc(context, Place(scope.identity, scope.region), scope.id) is not None
 
-    def locate(
-        self, context: Context, state: StackState, resource: Resource, scope: Scope | None
-    ) -> str | None:
-        return locate(context, resource, scope) if scope else None
+    @contextlib.contextmanager
+    def locating(self, context: Context, state: StackState) -> Iterator[Locate]:
+        yield lambda resource, scope: locate(context, resource, scope) if scope else None
 
     def drift(
         self,

@@ -22,6 +22,6 @@ class Key(Component[KeySpec]):
             name,
             region=home.region,
             name=spec.alias,
-            target_key_id=self.key.key_id,
+            target_key_id=self.key.id,
             opts=self.child(),
         )
