@@ -12,13 +12,14 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import discovery, fleets, flows, offline, quiet, small_runs
+from benchmarks import discovery, fleets, flows, growth, offline, quiet, small_runs
 from benchmarks.measure import Cost, measure
 from benchmarks.tofu import Tofu
 from tests.support.rig import Rig, open_rig
 
 LARGEST_FOR_TOFU = 100
 ROUNDS = 3
+ADOPT_MEGABYTES = 4096
 CALLS_BEFORE_PEERING_FILES = {100: 240}
 """By fleet size, the AWS calls of a no-change preview at commit 8df9cba."""
 
@@ -35,11 +36,15 @@ def run_fleet(
     with tempfile.TemporaryDirectory() as folder, open_rig(Path(folder), fleet) as rig:
 
         def time_it(
-            name: str, work: Callable[[], object], rounds: int = 1, at: Sequence[int] = latencies
+            name: str,
+            work: Callable[[], object],
+            rounds: int = 1,
+            at: Sequence[int] = latencies,
+            **limits: float,
         ) -> None:
             for latency in at:
                 rig.cloud.inject({"delay": latency / 1000})
-                found = [measure(work, rig.cloud) for _ in range(rounds)]
+                found = [measure(work, rig.cloud, **limits) for _ in range(rounds)]
                 costs[latency][name] = sorted(found, key=lambda cost: cost.wall)[rounds // 2]
                 rig.cloud.inject()
                 print(f"  {name:26}+{latency:2} ms{costs[latency][name]}", flush=True)
@@ -89,7 +94,8 @@ def run_fleet(
             time_it("tofu plan of one added", partial(plan_added, tofu.accounts))
             time_it("tofu plan of that account", partial(plan_added, [added.account]))
             _drop_stacks(rig, tofu.accounts)
-            time_it("adopt", partial(_adopt, rig, tofu, parallel), at=latencies[:1])
+            adopt = partial(_adopt, rig, tofu, parallel)
+            time_it("adopt within 4 GB", adopt, at=latencies[:1], most_megabytes=ADOPT_MEGABYTES)
             assert rig.cloud.writes() == []
             left = rig.preview("--full").statuses
             assert {account for account in left if left[account] != "unchanged"} == {added.account}
@@ -103,7 +109,8 @@ def _print_ratios(size: int, costs: dict[int, Costs]) -> None:
     for latency, found in costs.items():
         for ours, theirs in (pair for pair in _COMPARISONS if pair[1] in found):
             ratio = found[theirs].wall / found[ours].wall
-            print(f"  +{latency} ms: {ours} is {ratio:.1f}x as quick as {theirs}")
+            print(f"  +{latency} ms: {ours} is {ratio:.1f}x as quick as {theirs}", end="")
+            print(f", with {found[ours].megabytes / found[theirs].megabytes:.2f}x the memory")
         preview = found["no-change preview"]
         for name in (name for name in (flows.title(size), *_DISCOVERIES) if name in found):
             ratio = found[name].wall / preview.wall
@@ -183,6 +190,7 @@ def main() -> None:
     if not options.fleets_only:
         run_offline()
         small_runs.main()
+        growth.main()
     costs: dict[int, dict[int, Costs]] = defaultdict(dict)
     for size in options.sizes:
         # The largest fleet takes too long to build once for each latency.

@@ -1,4 +1,4 @@
-"""The variables that Pulumi and its plugins get, and the home in which they leave their logs."""
+"""The variables that Pulumi and its plugins get, and a home in which they leave no logs."""
 
 import contextlib
 import os
@@ -52,13 +52,12 @@ def _is_kept(name: str) -> bool:
 
 
 def _home_in(scratch: Path) -> dict[str, str]:
-    """Makes a Pulumi home for this run, since its logs hold secrets and cannot be turned off.
-
-    Downloads and the login stay in the user's own.
-    """
+    """Makes a Pulumi home for this run. Downloads and the login stay in the user's own."""
     own = os.path.abspath(os.environ.get("PULUMI_HOME") or os.path.expanduser("~/.pulumi"))
     home = scratch / "pulumi-home"
     home.mkdir(exist_ok=True)
+    # Its logs hold secrets, take much CPU and have no switch. It does without if it has no folder.
+    (home / "logs").touch()
     for name in _CACHES:
         # The link may be there already. With no writable home, downloads last for this run.
         with contextlib.suppress(OSError):
