@@ -37,10 +37,11 @@ class Cost:
     """CPU seconds by kind of process, as last sampled, so short ones are missing."""
 
     def __str__(self) -> str:
+        parts = ", ".join(f"{kind} {spent:.1f}" for kind, spent in sorted(self.profile.items()))
         return (
             f"{self.wall:8.2f} s {self.cpu:8.1f} s CPU "
             f"{self.megabytes:7.0f} MB {self.calls:6} calls {self.services:6.1f} s in services"
-            f"  ({', '.join(f'{kind} {spent:.1f}' for kind, spent in sorted(self.profile.items()))})"
+            f"  ({parts})"
         )
 
 

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
 
+from benchmarks.growth import roles
 from benchmarks.measure import Cost, measure
-from benchmarks.zone import without_checkpoints
 from tests.support.fleet import Fleet
 from tests.support.git import Repository
-from tests.support.namespaces import Shop, started
+from tests.support.namespaces import started
 from tests.support.rig import Rig, open_rig
 
 ROUNDS = 3
@@ -20,9 +20,7 @@ _VPCS = 24
 @contextmanager
 def _applied(fleet: Fleet) -> Iterator[Rig]:
     with tempfile.TemporaryDirectory() as folder, open_rig(Path(folder), fleet) as rig:
-        # Only the setup.
-        unsafe = without_checkpoints(Path(folder) / "unsafe", rig.env["PATH"])
-        rig.finish(rig.start("apply", "--yes", env=unsafe), timeout=None)
+        rig.finish(rig.start("apply", "--yes"), timeout=None)
         yield rig
 
 
@@ -62,9 +60,7 @@ def added_link(size: int) -> float:
 
 def changed_entry(size: int) -> float:
     """Returns the CPU of a request's preview and apply that change one role in a stack."""
-    shop = Shop()
-    for number in range(size):
-        shop.add("aws-iam-role", f"role{number}", assume_role={"Service": "ec2.amazonaws.com"})
+    shop = roles(size)
     with _applied(shop) as rig:
         repository = Repository(started(rig).save().sandbox.inventory)
 

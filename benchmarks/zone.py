@@ -1,7 +1,5 @@
 """`python -m benchmarks.zone [RECORDS]`: one zone file on the real engine and the stand-ins."""
 
-import shlex
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -10,17 +8,6 @@ from benchmarks.measure import measure
 from tests.support.cloudflare import Estate, addresses
 from tests.support.old_zone import make_as_terraform_did, zone_to_adopt
 from tests.support.rig import Rig, open_rig
-
-
-def without_checkpoints(folder: Path, path: str) -> dict[str, str]:
-    """Moorings passes no such variable on, so a `pulumi` of our own sets it."""
-    real = shlex.quote(shutil.which("pulumi", path=path) or "")
-    folder.mkdir()
-    wrapper = folder / "pulumi"
-    variables = "PULUMI_EXPERIMENTAL=true PULUMI_SKIP_CHECKPOINTS=true"
-    wrapper.write_text(f'#!/bin/sh\n{variables} exec {real} "$@"\n')
-    wrapper.chmod(0o755)
-    return {"PATH": f"{folder}:{path}"}
 
 
 def _time(rig: Rig, name: str, *arguments: str) -> None:
@@ -36,9 +23,7 @@ def new_zone(size: int) -> None:
     estate = Estate().zone_file(*records, max_records=size, plan="enterprise")
     with tempfile.TemporaryDirectory() as folder, open_rig(Path(folder), estate) as rig:
         _time(rig, "preview, new zone", "preview")
-        # Only the setup. Rewriting the state around each of 3,000 steps would take many minutes.
-        unsafe = without_checkpoints(Path(folder) / "unsafe", rig.env["PATH"])
-        rig.finish(rig.start("apply", "--yes", env=unsafe), timeout=None)
+        _time(rig, "first apply", "apply", "--yes")
         _time(rig, "preview, no change", "preview")
         records[0]["value"] = "192.0.2.1"
         rig.save()

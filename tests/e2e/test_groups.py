@@ -59,7 +59,7 @@ def test_groups_plan_and_end_as_one_run_does_and_never_start_more_providers(rig_
     fleet.remove("birch")
     fleet.entries("cedar")[0]["name"] = "renamed"
     whole = rig.save().preview("--full", "--enable-deletion", env=ALL).stack("netops")
-    assert started.take() == [10]
+    assert started.take() == [9], "two for each account, but for that of the removed link"
     grouped = rig.preview("--full", "--enable-deletion", env=FEW).stack("netops")
     assert (grouped["items"], grouped["outputs"]) == (whole["items"], whole["outputs"])
     assert max(started.take()) == 3

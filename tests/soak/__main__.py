@@ -8,16 +8,21 @@ from functools import partial
 from pathlib import Path
 
 from tests.soak.aws import Aws
+from tests.soak.batches import BatchSoak
 from tests.soak.cloudflare import Cloudflare
 from tests.soak.peering_events import starting_fleet
 from tests.soak.peerings import PeeringSoak
 from tests.soak.resources import ResourceSoak
+from tests.support.large import Entries, Links, Records
 from tests.support.rig import open_rig
 
 AREAS = {
     "peerings": (starting_fleet, PeeringSoak),
     "aws": (Aws.starting_fleet, partial(ResourceSoak, Aws)),
     "cloudflare": (Cloudflare.starting_fleet, partial(ResourceSoak, Cloudflare)),
+    "many-links": (Links.fleet, partial(BatchSoak, Links)),
+    "many-entries": (Entries.fleet, partial(BatchSoak, Entries)),
+    "many-records": (Records.fleet, partial(BatchSoak, Records)),
 }
 VIOLATIONS = (
     "unconsented deletions",
