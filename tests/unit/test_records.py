@@ -90,6 +90,8 @@ def test_a_plan_of_format_2_holds_secrets_and_what_it_replaces():
         (["failed", "another"], True),
         (["succeeded", *["another"] * 60], True),
         (["another"], False),
+        (["succeeded, to be continued"], False),
+        (["succeeded, to be continued", "succeeded"], True),
         (["succeeded without an-item-that-was-never-planned"], True),
         ([f"succeeded without {NETOPS.items[0].name}"], False),
     ],
@@ -98,7 +100,9 @@ def test_a_plan_is_spent_by_an_update_since_its_preview(results, is_so):
     def update(result, second):
         digest = "other" if result == "another" else plan_digest(Plan((NETOPS,)))
         result, *held = result.split(" without ")
-        message = Provenance(plan_digest=digest, why=str(second), held=(*held,)).message()
+        result, *rest = result.split(", ")
+        made = Provenance(plan_digest=digest, why=str(second), held=(*held,))
+        message = replace(made, updates_to_follow=len(rest)).message()
         return {"startTime": f"2027-01-01T10:00:{second:02}Z", "message": message, "result": result}
 
     # The same change was made and reverted before this preview.
