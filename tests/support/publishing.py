@@ -169,7 +169,9 @@ class Account:
             ),
         )
         desired = deepcopy(self.desired)
-        desired.old_credentials = lambda state: [*self.active_keys.values()]
+        desired.old_credentials = lambda state, keys: [
+            old for old in self.active_keys.values() if old.item in keys
+        ]
         desired.rotations = [
             Rotation(
                 f"the password of {item.key}",

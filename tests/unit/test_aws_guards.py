@@ -497,7 +497,7 @@ def test_a_key_is_deactivated_only_beside_a_live_successor(desk, listed, live, d
     desk.apply(Shop().add("aws-iam-service-account", "robot"))
     keys(desk, **live)
     shop = Shop(deleteKeys=listed).add("aws-iam-service-account", "robot")
-    for old in desk.desire(shop, light=True).old_credentials(desk.state):
+    for old in desk.desire(shop, light=True).old_credentials(desk.state, desk.state.items):
         if old.replaced_at:
             old.deactivate()
     changes = [asked for method, _, asked in desk.aws.calls if method == "update_access_key"]

@@ -108,5 +108,5 @@ def test_a_listed_key_is_known_in_any_case_and_with_stray_spaces(desk):
     desk.aws.answers["list_access_keys"] = {"AccessKeyMetadata": [key]}
     desired = desk.desire(shop)
     assert desired.superseded == {(iam.ACCESS_KEY, "robot")}
-    [old] = desired.old_credentials(desk.state)
+    [old] = desired.old_credentials(desk.state, desk.state.items)
     assert (old.id, old.item, old.replaced_at) == ("id-of-robot", f"{ROBOT}/robot", None)

@@ -75,10 +75,10 @@ class Kubernetes:
             return found is None or "deletionTimestamp" in found["metadata"]
         return False
 
-    def opaque_secrets(self, namespace: str) -> list[LiveSecret]:
-        request = partial(
-            self._core.list_namespaced_secret, namespace, field_selector="type=Opaque"
-        )
+    def opaque_secrets(self, namespace: str, name: str | None = None) -> list[LiveSecret]:
+        """Returns all, or the one of this name. Either takes the right to list, and no other."""
+        selector = "type=Opaque" + (f",metadata.name={name}" if name else "")
+        request = partial(self._core.list_namespaced_secret, namespace, field_selector=selector)
         return [*map(LiveSecret.parse, self._pages(f"listing Secrets in {namespace}", request))]
 
     def secret(self, namespace: str, name: str) -> LiveSecret | None:

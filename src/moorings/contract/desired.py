@@ -1,6 +1,6 @@
 """What an integration wants a stack to hold, and what the gate must know about that."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -104,6 +104,8 @@ class Desired:
     """Keys of the items that the live cloud matches. None if the integration cannot look."""
     frozen: set[str] = field(default_factory=set)
     """Keys of recorded items that the engine must not touch, whatever the cloud shows."""
+    skipped: set[str] = field(default_factory=set)
+    """Keys of items that were not looked up. They are incomplete, and have to be left alone."""
     released: set[str] = field(default_factory=set)
     """Keys of recorded items that another system now owns, with their outputs."""
     spared_secrets: set[tuple[str, str, str]] = field(default_factory=set)
@@ -124,12 +126,16 @@ class Desired:
     held: list[Problem] = field(default_factory=list)
     """Errors about items that were held back. They fail the run, and the rest is applied."""
     rotations: list[Rotation] = field(default_factory=list)
-    old_credentials: Callable[[StackState], list[OldCredential]] = lambda state: []
-    """Asks the cloud for those that are meant to end and still work."""
+    old_credentials: Callable[[StackState, Collection[str]], list[OldCredential]] = lambda *_: []
+    """Asks the cloud for those of these item keys that are meant to end and still work."""
 
     @property
     def is_stopped(self) -> bool:
         return bool((stack_wide if self.is_worked_out else errors_in)(self.problems))
+
+
+Skippable = Callable[[Desired], Collection[str]]
+"""Takes a stack's items as the files give them, and returns the keys that need no lookup."""
 
 
 @dataclass

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from moorings.context import Context
 from moorings.contract.aws import AWS
 from moorings.contract.cloud import Cloud
-from moorings.contract.desired import Desires
+from moorings.contract.desired import Desires, Skippable
 from moorings.contract.findings import Reading, Trail, Unseen
 from moorings.contract.item import Item
 from moorings.contract.keys import Scope
@@ -89,6 +89,15 @@ class Integration(ABC):
     @abstractmethod
     def desire(self, context: Context, states: Mapping[str, StackState | None]) -> Desires:
         """Looks at the cloud, and returns what each unit should hold. An unread state is None."""
+
+    def desire_in_part(
+        self, context: Context, states: Mapping[str, StackState], skippable: Mapping[str, Skippable]
+    ) -> Desires:
+        """Does what `desire` does for a request's run, and may leave out the lookups it can spare.
+
+        Each item that it skips goes into `Desired.skipped`.
+        """
+        return self.desire(context, states)
 
     def validate(self, inventory: Inventory) -> Sequence[Problem]:
         """Returns all faults that can be found offline."""

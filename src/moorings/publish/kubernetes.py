@@ -170,7 +170,7 @@ def _give_up_on_cluster(visit: _Visit) -> None:
 
 def _can_enter(visit: _Visit, namespace: Namespace) -> bool:
     try:
-        if namespace.read():
+        if namespace.read({target.name for target in visit.targets}):
             return True
     except Failure as failure:
         # Rights end when a namespace is given up, which must not fail its account for ever.

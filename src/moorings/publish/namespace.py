@@ -23,6 +23,8 @@ FOREIGN = "foreign_secret"
 IMMUTABLE = "immutable_secret"
 
 _WRITE_ATTEMPTS = 3
+# For more Secrets than these, one listing of the namespace is cheaper than a call for each.
+_MOST_BY_NAME = 5
 _STAND_IN = "unknown"
 
 
@@ -52,6 +54,8 @@ class Delivery:
     known_accounts: Collection[str]
     """The accounts whose Secrets this one may take over."""
     outgoing: Sequence[Outgoing] = ()
+    is_narrowed: bool = False
+    """The run is for some of the stack's items, and need not read the Secrets of the others."""
 
 
 class Namespace:
@@ -73,6 +77,7 @@ class Namespace:
         self._may_write = mode == "write"
         self._sends_writes = mode != "compare"
         self._known_accounts = {"", delivery.account, *delivery.known_accounts}
+        self._needs_all = bool(delivery.sweeps or delivery.outgoing or not delivery.is_narrowed)
         self._live: dict[str, LiveSecret] = {}
         self.changes: dict[str, OutputChange] = {}
         self.problems: list[Problem] = []
@@ -81,10 +86,12 @@ class Namespace:
         self.in_use: set[str] = set()
         """The Secrets from which a workload reads an outgoing credential."""
 
-    def read(self) -> bool:
-        """Lists the Secrets. Returns False if the namespace does not exist."""
+    def read(self, names: Collection[str]) -> bool:
+        """Lists the Secrets, or these if no other matters. Returns False without the namespace."""
+        is_whole = self._needs_all or len(names) > _MOST_BY_NAME
         try:
-            self._live = {secret.name: secret for secret in self._api.opaque_secrets(self._name)}
+            for name in [None] if is_whole else sorted(names):
+                self._live |= {s.name: s for s in self._api.opaque_secrets(self._name, name)}
         except Failure as failure:
             # Rights that were granted within a namespace go with it.
             if failure.problems[0].code == DENIED and self._api.lacks_namespace(self._name):

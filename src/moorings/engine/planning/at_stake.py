@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
-from moorings.contract.desired import Desired
+from moorings.contract.desired import Desired, Skippable
 from moorings.contract.item import Item
 from moorings.engine.planning.code_digest import code_digest
 from moorings.engine.planning.narrow import as_recorded
@@ -27,24 +28,44 @@ class Stakes:
 
         None stand for all. That is so if no item has changed, since then something else has.
         """
-        if not _can_skip_items(stack, desired):
+        keys, names = self._changed(stack, desired)
+        if not (keys or names):
             return frozenset()
-        reviewed = self.reviewed.get(stack.name, SavedStack())
-        items = [*stack.state.items.values(), *desired.items]
+        # Of all items, since a key that has leaked is any run's business.
+        old_credentials = attempt(desired.old_credentials, stack.state, stack.state.items)
+        if isinstance(old_credentials, Failure):
+            return frozenset()
+        items = _forms(stack, desired)
+        keys = _with_users(items, keys | {old.item for old in old_credentials})
+        return frozenset({*names, *(item.name for item in items if item.key in keys)})
+
+    def skippable_in(self, stack: Stack) -> Skippable:
+        """Returns what tells an integration, before its lookups, which items need none."""
+        return partial(self._skippable, stack)
+
+    def _skippable(self, stack: Stack, declared: Desired) -> set[str]:
+        keys, names = self._changed(stack, declared)
+        if not (keys or names):
+            return set()
+        items = _forms(stack, declared)
+        # A fault in what an item uses holds that item back, so it has to be found.
+        return stack.state.items.keys() - _with_used(items, _with_users(items, keys))
+
+    def _changed(self, stack: Stack, desired: Desired) -> tuple[set[str], set[str]]:
+        """Returns the keys and names of the items with work or a fault. None stand for all."""
+        if not _can_skip_items(stack, desired):
+            return set(), set()
+        reviewed, items = self.reviewed.get(stack.name, SavedStack()), _forms(stack, desired)
         # A record lacks some of what a file says, such as where a certificate comes from.
         names = reviewed.item_names | self._edited(stack)
         secrets = {*(secret.path for secret in reviewed.secrets), *reviewed.unseen_secrets}
         keys = {item.key for item in items} - as_recorded(stack.state, desired.items)
         keys -= desired.frozen
         if not (keys or names):
-            return frozenset()
-        old_credentials = attempt(desired.old_credentials, stack.state)
-        if isinstance(old_credentials, Failure):
-            return frozenset()
+            return keys, names
         names |= {name for error in errors_in(desired.problems) for name in error.items}
-        keys |= {*(old.item for old in old_credentials), *_with_other_work(desired, items, secrets)}
-        keys = _with_users(items, keys | {item.key for item in items if item.name in names})
-        return frozenset({*names, *(item.name for item in items if item.key in keys)})
+        keys |= {*_with_other_work(desired, items, secrets)}
+        return keys | {item.key for item in items if item.name in names}, names
 
     def _edited(self, stack: Stack) -> set[str]:
         if not self.base:
@@ -54,11 +75,34 @@ class Stakes:
         return {name for name in now if now[name] != then.get(name)}
 
 
+def lacks_lookups(stack: Stack, desired: Desired, chosen: Collection[str]) -> bool:
+    """Returns whether the lookups have shown that a run of these items needs a skipped one."""
+    if not desired.skipped or desired.is_stopped:
+        return False
+    items = _forms(stack, desired)
+    needed = _with_used(items, {item.key for item in items if item.name in chosen})
+    return not (chosen and desired.skipped.isdisjoint(needed))
+
+
+def _forms(stack: Stack, desired: Desired) -> list[Item]:
+    return [*stack.state.items.values(), *desired.items]
+
+
 def _with_users(items: Collection[Item], keys: set[str]) -> set[str]:
+    return _closure(items, keys, lambda item, found: item.depends_on(found))
+
+
+def _with_used(items: Collection[Item], keys: set[str]) -> set[str]:
+    return _closure(items, keys, lambda item, found: found.depends_on(item))
+
+
+def _closure(
+    items: Collection[Item], keys: set[str], follows: Callable[[Item, Item], bool]
+) -> set[str]:
     added = keys
     while added:
-        used = [item for item in items if item.key in added]
-        added = {i.key for i in items if i.key not in keys and any(map(i.depends_on, used))}
+        found = [item for item in items if item.key in added]
+        added = {i.key for i in items if i.key not in keys and any(follows(i, f) for f in found)}
         keys = keys | added
     return keys
 

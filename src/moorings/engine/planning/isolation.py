@@ -54,10 +54,12 @@ def names_of(item: Item) -> set[str]:
 
 def isolate(desired: Desired, state: StackState, restraints: Restraints) -> Isolated:
     warnings = [problem for problem in desired.problems if not problem.is_error]
-    if restraints == Restraints() and not desired.held:
+    if restraints == Restraints() and not (desired.held or desired.skipped):
         return Isolated(desired, problems=tuple(warnings))
     found = _Closure(desired, state, restraints)
     keys = found.reasons.keys() | found.unchosen
+    # A database that was not looked up has no password, for one.
+    assert desired.skipped <= keys, "an item that was not looked up would reach the engine"
     kept = [item for key, item in state.items.items() if key in keys]
     parts = {key for item in kept for key in item.resources()}
     parts |= {key for key, r in state.cloud.items() if (o := state.item_of(r)) and o.key in keys}
@@ -99,6 +101,7 @@ class _Closure:
         """By name, declarations that gave no item and have no record."""
         self._waiting: deque[str] = deque()
         self.unchosen = self._items.keys() - self._chosen() if restraints.only else set()
+        self._asked_for = sorted(self._items.keys() - self.unchosen)
         self._start()
         self._waiting += sorted(self.unchosen)
         while self._waiting:
@@ -215,7 +218,7 @@ class _Closure:
         stops_users = self._is_unmade(key) or bool(why and why.cause != "hold")
         stops_users &= key not in self._desired.usable
         rivals = {k for form in forms for claim in _claims(form) for k in self._claimants[claim]}
-        for other in sorted(self._items.keys() - self.reasons.keys() - self.unchosen - {key}):
+        for other in [k for k in self._asked_for if k != key and k not in self.reasons]:
             item = self._items[other]
             if stops_users and any(map(item.depends_on, forms)):
                 yield other, f"it needs {name}"

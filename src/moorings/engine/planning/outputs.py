@@ -135,6 +135,7 @@ class Publishing:
                 *integration.cloud.account_names(self._context.inventory),
             },
             outgoing=retiring.outgoing,
+            is_narrowed=bool(run.isolated and run.isolated.unchosen),
         )
 
     def _in_vault(

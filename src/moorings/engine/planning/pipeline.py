@@ -15,7 +15,7 @@ from moorings.engine.automation.workspace import Run
 from moorings.engine.planning import checks
 from moorings.engine.planning.acceptance import accept_code, held_to_code
 from moorings.engine.planning.applier import Applier
-from moorings.engine.planning.at_stake import Stakes
+from moorings.engine.planning.at_stake import Stakes, lacks_lookups
 from moorings.engine.planning.attribution import Attribution
 from moorings.engine.planning.beginning import begin
 from moorings.engine.planning.choice import Choice, Narrowing, choose_stacks, narrowing_of
@@ -38,7 +38,7 @@ from moorings.engine.stacks.provenance import Provenance
 from moorings.engine.stacks.selection import is_selected
 from moorings.engine.stacks.stack import Stack
 from moorings.engine.stacks.toggles import Toggles
-from moorings.problems import Failure
+from moorings.problems import Failure, Problem
 from moorings.settings.read_only import refuse_writing
 from moorings.support import ci
 from moorings.support.concurrency import LOOKUP_THREADS, attempt_each, concurrently, unwrap
@@ -184,25 +184,37 @@ class Pipeline:
         context.secrets.logins.add(recorded_logins(stack.state for stack in choice.stacks))
         desired: dict[str, Desired] = {}
         declared = {}
+        stakes = None if only else stakes
         for integration in choice.integrations:
-            states = {s.unit: s.state for s in choice.stacks if s.integration is integration}
-            desires = integration.desire(context, states)
+            own = [stack for stack in choice.stacks if stack.integration is integration]
+            states = {stack.unit: stack.state for stack in own}
+            if stakes:
+                skippable = {stack.unit: stakes.skippable_in(stack) for stack in own}
+                desires = integration.desire_in_part(context, states, skippable)
+            else:
+                desires = integration.desire(context, states)
             desired |= {stack_name(integration.name, u): d for u, d in desires.stacks.items()}
             rest = rest.with_problems(desires.problems)
             for (cloud, account, kind), number in integration.census(context.inventory).items():
                 name = stack_name(integration.name, account)
                 if is_selected(context.settings, self._integrations, name):
                     declared[integration.old_name, cloud, account, kind] = number
+        strays: dict[str, list[Problem]] = {name: [] for name in desired}
         for stack, problem in () if is_rehearsal else [*stray_holds(self._run, choice, desired)]:
             if stack:
                 desired[stack.name].problems.append(problem)
+                strays[stack.name].append(problem)
             else:
                 rest = rest.with_problems([problem])
         choice = replace(choice, rest=replace(rest, declared=declared))
 
         def start(stack: Stack) -> Planned:
-            wanted, chosen = desired[stack.name], frozenset(only)
-            if stakes and not chosen:
+            wanted = desired[stack.name]
+            chosen = stakes.items_in(stack, wanted) if stakes else frozenset(only)
+            if stakes and lacks_lookups(stack, wanted, chosen):
+                whole = stack.integration.desire(context, {stack.unit: stack.state})
+                wanted = whole.stacks[stack.unit]
+                wanted.problems += strays[stack.name]
                 chosen = stakes.items_in(stack, wanted)
             return begin(stack, wanted, chosen, to_apply=to_apply)
 

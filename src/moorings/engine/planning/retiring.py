@@ -25,9 +25,8 @@ class Retiring:
         self._faults: Sequence[Problem] = ()
         self._old: list[OldCredential] = []
         try:
-            found = run.desired.old_credentials(run.state)
             looked_at = self._items.keys() - (run.isolated.unchosen if run.isolated else ())
-            self._old = [old for old in found if old.item in looked_at]
+            self._old = run.desired.old_credentials(run.state, looked_at)
         except Failure as failure:
             self._faults = failure.while_("looking for the keys in deleteKeys").problems
 

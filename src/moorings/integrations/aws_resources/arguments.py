@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from functools import cache
 from typing import Annotated, Any, ClassVar, Self, TypeVar, cast
 
 from pydantic import AliasChoices, BeforeValidator, Field, ValidationInfo, model_validator
@@ -43,7 +44,7 @@ class Arguments(Value):
         if not isinstance(data, Node):
             return data
         reading: Reading = info.context  # type: ignore[assignment]
-        fields = {key: name for name, f in cls.model_fields.items() for key in spellings(name, f)}
+        fields = _fields_by_key(cls)
         keys: dict[str, str] = {}
         for key in (key for key, value in data.items() if value is not None):
             origin, earlier = data.origin(key), keys.get(fields.get(key, ""))
@@ -66,6 +67,11 @@ def spellings(name: str, info: FieldInfo) -> list[str]:
     alias = info.validation_alias
     keys = alias.choices if isinstance(alias, AliasChoices) else [alias or name]
     return list(map(str, keys))
+
+
+@cache
+def _fields_by_key(model: type[Arguments]) -> Mapping[str, str]:
+    return {key: name for name, f in model.model_fields.items() for key in spellings(name, f)}
 
 
 def spelled(*keys: str, default: Any = None) -> Any:

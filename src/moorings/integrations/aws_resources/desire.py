@@ -1,11 +1,11 @@
 """One account's desired state: its declared items, joined with its state and the live cloud."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from moorings.context import Context
-from moorings.contract.desired import Desired
+from moorings.contract.desired import Desired, Skippable
 from moorings.contract.state import StackState
 from moorings.contract.traces import Recoverable
 from moorings.integrations.aws_resources import final_snapshots, waiting
@@ -14,7 +14,11 @@ from moorings.integrations.aws_resources.collisions import collisions
 from moorings.integrations.aws_resources.declare import Declared
 from moorings.integrations.aws_resources.iam import SpecWithUser
 from moorings.integrations.aws_resources.item import AwsItem, items_in
-from moorings.integrations.aws_resources.keys import active_listed_keys, with_key_retired
+from moorings.integrations.aws_resources.keys import (
+    active_listed_keys,
+    holds_listed_key,
+    with_key_retired,
+)
 from moorings.integrations.aws_resources.kinds import KINDS
 from moorings.integrations.aws_resources.live_values import with_live_values
 from moorings.integrations.aws_resources.lookups import StackLookups
@@ -39,6 +43,7 @@ def desire(
     claimed: Collection[tuple[str, str, str]] = (),
     *,
     is_adopting: bool = False,
+    skippable: Skippable | None = None,
 ) -> Desired:
     """Returns what the account's stack should hold.
 
@@ -54,7 +59,7 @@ def desire(
         desired.problems += _lost_files(context.inventory, state, declared)
         if not stack_wide(desired.problems):
             stack = _Stack(context, account, declared, state, desired, is_adopting)
-            stack.complete()
+            stack.complete(skippable)
             stack.name_outgoing_credentials(claimed)
     desired.is_worked_out = True
     return desired
@@ -88,7 +93,7 @@ class _Stack:
         self._lookups = StackLookups(context, state, cloud_of(context, self.account_name, state))
         self._ownership = Ownership(self._lookups, self.desired, self._account)
 
-    def complete(self) -> None:
+    def complete(self, skippable: Skippable | None) -> None:
         desired, declared = self.desired, self.declared
         self._require_same_account()
         desired.released = self._with_shared_parts(
@@ -104,6 +109,9 @@ class _Stack:
         desired.mentioned = declared.mentioned
         faulty = self._faulty_names() | desired.waiting.keys()
         sound = [item for item in declared.items if item.name not in faulty]
+        if skippable:
+            offline = replace(desired, items=[*declared.items, *frozen], is_worked_out=True)
+            self._skip(skippable(offline))
         if self.context.settings.light:
             items = self._each(self._as_applied, [*sound, *frozen])
         else:
@@ -132,6 +140,14 @@ class _Stack:
             desired.old_credentials = partial(
                 active_listed_keys, self._lookups.cloud, listed, origin
             )
+
+    def _skip(self, keys: Collection[str]) -> None:
+        """Spares these items their lookups, except those whose access key is to be replaced."""
+        listed = keys_to_retire(self.context.inventory, self._account)
+        for item in (self._recorded[key] for key in keys):
+            if not holds_listed_key(item, self.state, listed):
+                self.desired.skipped.add(item.key)
+                self._lookups.conceal_secrets_of(item)
 
     def _faulty_names(self) -> set[str]:
         return {name for error in errors_in(self.desired.problems) for name in error.items}
@@ -175,10 +191,13 @@ class _Stack:
         return {item.key for item in (*chosen, *groups)}
 
     def _each(self, step: Callable[[AwsItem], AwsItem], items: Sequence[AwsItem]) -> list[AwsItem]:
-        outcomes = attempt_each(lambda number: step(items[number]), range(len(items)))
+        """Returns the items after the step, less those that it fails for. Skipped ones stay."""
+        skipped = {n: item for n, item in enumerate(items) if item.key in self.desired.skipped}
+        others = [number for number in range(len(items)) if number not in skipped]
+        outcomes = attempt_each(lambda number: step(items[number]), others)
         for number, failure in outcomes.failed.items():
             self._report(failure, items[number])
-        return [*outcomes.done.values()]
+        return [item for _, item in sorted((skipped | outcomes.done).items())]
 
     def _report(self, failure: Failure, item: AwsItem) -> None:
         """Adds the item's problems. One that is reported already gains the item's name."""

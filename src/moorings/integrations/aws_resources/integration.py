@@ -5,11 +5,11 @@ The kinds are imported when an inventory or a stack has one, which keeps other r
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from moorings.context import Context
 from moorings.contract.adoption import Adoptable, Matches
-from moorings.contract.desired import Desired, Desires
+from moorings.contract.desired import Desired, Desires, Skippable
 from moorings.contract.findings import Reading, Unseen
 from moorings.contract.integration import Claim, Drift
 from moorings.contract.item import Item
@@ -24,7 +24,7 @@ from moorings.integrations.aws_resources.selection import select
 from moorings.inventory import Inventory
 from moorings.problems import Problem
 from moorings.sources.shapes import Fields
-from moorings.support.concurrency import attempt_each
+from moorings.support.concurrency import Once, attempt_each
 
 
 def entry_fields() -> dict[str, Fields]:
@@ -32,6 +32,18 @@ def entry_fields() -> dict[str, Fields]:
     from moorings.integrations.aws_resources.kinds import KINDS
 
     return {kind.graphql_type: kind.graphql_fields for kind in KINDS.values()}
+
+
+def _declarations_by_account(inventory: Inventory) -> Once[str, Mapping[str, object]]:
+    """Returns a cache, since one run compares the same commits for several purposes."""
+    return Once(partial(_declarations, inventory))
+
+
+def _declarations(inventory: Inventory, account: str) -> Mapping[str, object]:
+    from moorings.integrations.aws_resources.declare import declare
+
+    items = declare(inventory, inventory.derived(select), account).items
+    return {item.name: item.model_copy(update={"file": ""}) for item in items}
 
 
 class AwsResources(Adoptable):
@@ -80,12 +92,17 @@ class AwsResources(Adoptable):
         return {file.removeprefix("data") for file in files}
 
     def declarations(self, inventory: Inventory, account: str) -> Mapping[str, object]:
-        from moorings.integrations.aws_resources.declare import declare
-
-        items = declare(inventory, inventory.derived(select), account).items
-        return {item.name: item.model_copy(update={"file": ""}) for item in items}
+        return inventory.derived(_declarations_by_account)(account)
 
     def desire(self, context: Context, states: Mapping[str, StackState | None]) -> Desires:
+        return self.desire_in_part(context, states, {})
+
+    def desire_in_part(
+        self,
+        context: Context,
+        states: Mapping[str, StackState | None],
+        skippable: Mapping[str, Skippable],
+    ) -> Desires:
         selection = context.inventory.derived(select)
         if not states:
             return Desires({}, list(selection.problems.get(None, ())))
@@ -103,7 +120,8 @@ class AwsResources(Adoptable):
         claimed = {listing.secret for listing in selection.listings}
 
         def for_account(account: str) -> Desired:
-            return desire(context, account, declared[account], states[account], claimed)
+            state, spare = states[account], skippable.get(account)
+            return desire(context, account, declared[account], state, claimed, skippable=spare)
 
         found = attempt_each(for_account, states)
         failed = {account: Desired(problems=[*f.problems]) for account, f in found.failed.items()}

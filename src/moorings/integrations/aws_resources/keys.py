@@ -16,7 +16,7 @@ from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import iam
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.iam import SpecWithUser
-from moorings.integrations.aws_resources.item import items_in
+from moorings.integrations.aws_resources.item import AwsItem, items_in
 from moorings.integrations.aws_resources.spec import Lookups
 from moorings.problems import Failure, Origin
 from moorings.support.concurrency import concurrently
@@ -42,13 +42,24 @@ def with_key_retired(
     return spec.but(user=spec.user.but(retired_key=key.id))
 
 
+def holds_listed_key(item: AwsItem, state: StackState, listed: Collection[str]) -> bool:
+    """Returns whether the access key that the state has for the item is in `deleteKeys`."""
+    key = state.cloud.get(ResourceKey(iam.ACCESS_KEY, item.spec.identifier))
+    return bool(key and key.key in item.parts and _is_listed(key.id, listed))
+
+
 def active_listed_keys(
-    cloud: Cloud, listed: Collection[str], origin: Origin, state: StackState
+    cloud: Cloud,
+    listed: Collection[str],
+    origin: Origin,
+    state: StackState,
+    item_keys: Collection[str],
 ) -> list[OldCredential]:
-    """Returns the keys of the stack's users that are in `deleteKeys` and still work."""
+    """Returns the keys of these items' users that are in `deleteKeys` and still work."""
     owners = {
         part.name: item.key
         for item in items_in(state)
+        if item.key in item_keys
         for part in item.parts
         if part.type == iam.USER and part in state.cloud
     }

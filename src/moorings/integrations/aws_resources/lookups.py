@@ -1,8 +1,11 @@
 """Implements `spec.Lookups` for one stack and one run."""
 
+import contextlib
+import json
 import secrets
 import string
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +14,9 @@ from moorings.contract.keys import ResourceKey
 from moorings.contract.names import STACK_TYPE
 from moorings.contract.state import StackState
 from moorings.integrations.aws_resources.cloud import Cloud
-from moorings.integrations.aws_resources.item import items_in
+from moorings.integrations.aws_resources.item import AwsItem, items_in
 from moorings.integrations.aws_resources.spec import Lookups, S, Spec
+from moorings.inventory.parser import texts_in
 from moorings.support.concurrency import Once
 from moorings.support.redaction import conceal
 
@@ -63,6 +67,14 @@ class StackLookups(Lookups):
             return None
         conceal(value)
         return value
+
+    def conceal_secrets_of(self, item: AwsItem) -> None:
+        """Hides what a lookup of the item would, since someone may have pasted it elsewhere."""
+        for resource in filter(None, map(self.state.cloud.get, item.parts)):
+            for text in replace(resource, outputs={}).secret_texts():
+                conceal(text)
+                with contextlib.suppress(ValueError):
+                    conceal(*texts_in(json.loads(text)))
 
     def new_password(self, key: ResourceKey) -> str:
         return self._passwords(key)

@@ -22,7 +22,8 @@ class Rotations:
         self._origin = declared.origin_of
         self._items = {item.key: item for item in sound}
         self._recorded = {item.key: item for item in items_in(lookups.state)}
-        self._changing = [item for item in self._items.values() if self._changes_login(item)]
+        looked_up = (item for key, item in self._items.items() if key not in desired.skipped)
+        self._changing = [item for item in looked_up if self._changes_login(item)]
         self._groups = self._sharing_a_login(self._changing)
 
     def find(self, claimed: Collection[tuple[str, str, str]]) -> list[Rotation]:
