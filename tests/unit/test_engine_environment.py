@@ -47,7 +47,8 @@ def test_a_home_that_cannot_be_made_is_done_without(scratch, tmp_path, monkeypat
     monkeypatch.setenv("PULUMI_HOME", str(tmp_path / "file/home"))
     env = clean_environment(scratch)
     assert env["PULUMI_CREDENTIALS_PATH"] == env["PULUMI_HOME"]
-    assert not list(Path(env["PULUMI_HOME"]).iterdir())
+    # A file in place of the folder keeps Pulumi from logging.
+    assert [(p.name, p.is_file()) for p in Path(env["PULUMI_HOME"]).iterdir()] == [("logs", True)]
 
 
 @pytest.mark.parametrize(
