@@ -51,7 +51,7 @@ def played(job, monkeypatch, script, lost=(), error=None):
             raise error
 
     monkeypatch.setattr(worker, "_deploy", deploying)
-    return worker._run(job, None, print)
+    return worker._run(job, None, print, bool)
 
 
 def previewed(job, monkeypatch, planned, reported):
@@ -182,7 +182,7 @@ def test_steps_that_were_never_reached_do_not_bury_the_cause(job, monkeypatch, m
         raise automation.CommandError(FAILED)
 
     monkeypatch.setattr(worker, "_deploy", failing)
-    [problem] = worker._run(job, None, print).problems
+    [problem] = worker._run(job, None, print, bool).problems
     assert (problem.code, problem.message) == (code, messages[-1])
 
 
@@ -213,13 +213,13 @@ def clearing_engine(updates, would_delete):
 def test_deletions_that_went_first_are_not_repeated_after_a_lock(job, monkeypatch):
     monkeypatch.setattr(worker, "_deploy", clearing_engine(updates := [], [OLD]))
     job = replace(job, deleted_first=(OLD,))
-    assert [problem.code for problem in worker._run(job, None, print).problems] == [LOCKED]
-    assert worker._run(job, None, print).problems == ()
+    assert [problem.code for problem in worker._run(job, None, print, bool).problems] == [LOCKED]
+    assert worker._run(job, None, print, bool).problems == ()
     assert updates == [((OLD,), [OLD]), ((), [NEW]), ((), [NEW])]
 
 
 def test_deletions_that_go_first_take_nothing_else_with_them(job, monkeypatch):
     write_plan(job.plan_file, {(starred := f"{OLD}*"): ["delete"]})
     monkeypatch.setattr(worker, "_deploy", clearing_engine(updates := [], [starred, f"{OLD}-too"]))
-    [problem] = worker._run(replace(job, deleted_first=(starred,)), None, print).problems
+    [problem] = worker._run(replace(job, deleted_first=(starred,)), None, print, bool).problems
     assert (problem.code, updates) == ("plan_mismatch", [])

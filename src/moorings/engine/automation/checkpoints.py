@@ -1,4 +1,4 @@
-"""Reads a folder or S3 backend's own files, which costs far less than starting the Pulumi CLI.
+"""Uses a folder or S3 backend's own files, which costs far less than starting the Pulumi CLI.
 
 Only the usual layout is understood. For anything else the answer is `UNSURE`, and the CLI is asked.
 The CLI takes some files that it cannot read for no stack or an empty one, so those are caught here.
@@ -167,6 +167,20 @@ def deployment_in(data: bytes) -> dict[str, Any] | Unsure | None:
     checkpoint = {k.lower(): v for k, v in content.items()} if isinstance(content, dict) else {}
     latest = checkpoint.get("latest") or {}
     return latest if "stack" in checkpoint and _is_deployment(latest) else None
+
+
+def add_tags(store: Store, stack: str, tags: Mapping[str, str]) -> bool:
+    """Does what `stack tag set` does for each, which would read the whole state each time.
+
+    Returns False, and writes nothing, if the layout or the file of the tags is not the usual one.
+    """
+    key = f"{_OURS}{stack}.pulumi-tags"
+    data = store.get(key)
+    file = {"version": 1} if data is None else _parsed(data)
+    if file.get("version") != 1 or not Files(store).has_projects:
+        return False
+    store.put(key, json.dumps(file | {"tags": {**(file.get("tags") or {}), **tags}}).encode())
+    return True
 
 
 def write_copies(

@@ -32,8 +32,8 @@ class Job:
     targets: tuple[str, ...] = ()
     message: str = ""
     cli_version: str | None = None
-    expected: str | None = None
-    """For an `up`: it stops unless the state, once it is locked, has this `mark_of`."""
+    asks_once_locked: bool = False
+    """For an `up`: it sends `Locked` before it declares anything, and may be told to stop."""
     skips_checkpoints: bool = False
     """The engine writes the state only when it ends."""
     stored: Mapping[str, Resource] | None = field(default=None, repr=False)
@@ -73,6 +73,10 @@ class Step:
 @dataclass(frozen=True)
 class StepDone:
     step: Step
+
+
+class Locked:
+    """Asks whether the state is still the one that was planned for. The answer is a JSON line."""
 
 
 @dataclass(frozen=True)

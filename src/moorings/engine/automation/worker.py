@@ -1,8 +1,8 @@
 """Engine runs in a process of their own, one at a time, since the Pulumi SDK keeps global state.
 
 Each line on stdin names a `Job`'s file and its environment. For each job it writes `StepDone`s and
-one `Outcome` to stdout. An `INTERRUPT` may come at any place in stdin. The end of stdin is one too:
-a worker whose run was killed drains and stops.
+one `Outcome` to stdout. The end of stdin is an interrupt: a worker whose run was killed drains and
+stops.
 """
 
 import asyncio
@@ -13,7 +13,6 @@ import importlib
 import json
 import os
 import pickle
-import queue
 import re
 import threading
 from collections.abc import Awaitable, Callable, Mapping
@@ -28,10 +27,10 @@ from pulumi import automation
 from moorings.contract.keys import ResourceKey, key_in
 from moorings.contract.names import PROVIDER_TYPE, name_in
 from moorings.contract.resource import MASK, UNKNOWN, masked
-from moorings.contract.state import mark_of
 from moorings.engine.automation import plan_file
 from moorings.engine.automation.create_log import CreateLog
-from moorings.engine.automation.jobs import INTERRUPT, Job, Outcome, Step, StepDone
+from moorings.engine.automation.jobs import Job, Locked, Outcome, Step, StepDone
+from moorings.engine.automation.orders import Orders
 from moorings.engine.automation.pulumi_cli import LOCKED, PulumiCli, known_cause, reason_for
 from moorings.engine.automation.scratch import holding
 from moorings.engine.program import Program
@@ -55,8 +54,12 @@ class _Events:
     """Collects the engine's events. It never raises, since the SDK would then lose events."""
 
     def __init__(
-        self, send: Callable[[object], None], owners: Mapping[ResourceKey, str] = {}
+        self,
+        send: Callable[[object], None],
+        owners: Mapping[ResourceKey, str] = {},
+        may_go_on: Callable[[], bool] = lambda: False,
     ) -> None:
+        self.may_go_on = may_go_on
         self.planned: list[Step] = []
         self.done: list[Step] = []
         self.errors: list[Problem] = []
@@ -202,12 +205,12 @@ class _Stack(automation.Stack):
         return {}
 
 
-def _program(job: Job, cli: PulumiCli, events: _Events) -> Callable[[], Awaitable[None]]:
+def _program(job: Job, events: _Events) -> Callable[[], Awaitable[None]]:
     # The provider's SDK takes as long to import as the engine takes to start.
     loading = ThreadPoolExecutor(1).submit(_import_sdk_modules, job.program)
 
     async def run() -> None:
-        if job.expected is not None and _mark(job, cli) != job.expected:
+        if job.asks_once_locked and not events.may_go_on():
             message = f"another run has changed stack {job.stack} meanwhile"
             events.refusal = Problem("state_changed", message, "Run again to see the new plan.")
             raise pulumi.RunError(message)
@@ -227,15 +230,10 @@ def _import_sdk_modules(program: Program) -> None:
             vars(importlib.import_module(f"pulumi_{package}.{module}"))
 
 
-def _mark(job: Job, cli: PulumiCli) -> str:
-    export = cli.output_of(["stack", "export", "--stack", job.stack], str(job.folder), os.environ)
-    return mark_of(json.loads(export)["deployment"] or {})
-
-
 def _deploy(job: Job, cli: PulumiCli, events: _Events) -> None:
     workspace = automation.LocalWorkspace(
         work_dir=str(job.folder),
-        program=None if job.action == "refresh" else _program(job, cli, events),
+        program=None if job.action == "refresh" else _program(job, events),
         env_vars={**os.environ, **(_ONE_CHECKPOINT if job.skips_checkpoints else {})},
         pulumi_command=cast(automation.PulumiCommand, cli),
     )
@@ -292,12 +290,14 @@ def _settle_plan(job: Job, events: _Events) -> None:
     plan_file.free_outputs(job.plan_file)
 
 
-def _run(job: Job, cli: PulumiCli, send: Callable[[object], None]) -> Outcome:
+def _run(
+    job: Job, cli: PulumiCli, send: Callable[[object], None], may_go_on: Callable[[], bool]
+) -> Outcome:
     if job.action == "trace":
         from moorings.engine.automation.trace import trace
 
         return Outcome(entries=trace(job.stack, job.program, job.stored))
-    events = _Events(send, job.owners)
+    events = _Events(send, job.owners, may_go_on)
     problems: list[Problem] = []
     try:
         if job.deleted_first:
@@ -335,40 +335,6 @@ def _run(job: Job, cli: PulumiCli, send: Callable[[object], None]) -> Outcome:
     )
 
 
-class _Orders:
-    """Reads stdin, and passes each interrupt on to the CLI of the job at hand or the next."""
-
-    def __init__(self) -> None:
-        self.lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        """An empty one is the last."""
-        self._cli: PulumiCli | None = None
-        self._is_interrupted = False
-        threading.Thread(target=self._read, daemon=True).start()
-
-    def cli_for(self, job: Job) -> PulumiCli:
-        self._cli = cli = PulumiCli(job.cli_version)
-        if self._is_interrupted:
-            cli.interrupt()
-        return cli
-
-    def _read(self) -> None:
-        begun = b""
-        while data := os.read(0, 2**16):
-            for _ in range(data.count(INTERRUPT)):
-                self._interrupt()
-            *whole, begun = (begun + data.replace(INTERRUPT, b"")).split(b"\n")
-            for line in whole:
-                self.lines.put(line)
-        if not self._is_interrupted:
-            self._interrupt()
-        self.lines.put(b"")
-
-    def _interrupt(self) -> None:
-        self._is_interrupted = True
-        if self._cli:
-            self._cli.interrupt()
-
-
 def main() -> None:
     collect_less_often()
     # The SDK sends the engine a dozen of these for each resource, and waits for each.
@@ -385,7 +351,11 @@ def main() -> None:
         ):
             pickle.dump(message, stream)
 
-    orders = _Orders()
+    def may_go_on() -> bool:
+        send(Locked())
+        return orders.answer()
+
+    orders = Orders()
     for number, line in enumerate(iter(orders.lines.get, b"")):
         if number:
             gc.collect()
@@ -395,7 +365,7 @@ def main() -> None:
         job: Job = pickle.loads(Path(file).read_bytes())
         with holding(job.folder.parent):
             # The SDK's settings, which a trace changes, belong to the context.
-            send(contextvars.copy_context().run(_run, job, orders.cli_for(job), send))
+            send(contextvars.copy_context().run(_run, job, orders.cli_for(job), send, may_go_on))
 
 
 if __name__ == "__main__":

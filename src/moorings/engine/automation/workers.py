@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from types import FrameType
+from typing import NamedTuple
 
 from moorings.engine.automation.capacity import Capacity, memory_needed
 from moorings.engine.automation.jobs import INTERRUPT, Job, Outcome, Step, StepDone
@@ -23,6 +24,15 @@ INTERRUPTED = Problem("interrupted", "interrupted", "What was done is kept. Run 
 
 # The SDK does not free all that a job has used.
 _JOBS_PER_WORKER = 20
+
+
+class Listener(NamedTuple):
+    on_step: Callable[[Step], None] = lambda step: None
+    may_go_on: Callable[[], bool] = lambda: False
+    """Answers a job that `asks_once_locked`."""
+
+
+NOBODY = Listener()
 
 
 class _Worker:
@@ -44,24 +54,29 @@ class _Worker:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def run(self, job: Job, env: Mapping[str, str], on_step: Callable[[Step], None]) -> Outcome:
-        assert self._process.stdin
+    def run(self, job: Job, env: Mapping[str, str], listener: Listener) -> Outcome:
         assert self._process.stdout
         job_file = job.folder / "job"
         job_file.write_bytes(pickle.dumps(job))
         self.jobs_done += 1
         with contextlib.suppress(BrokenPipeError, EOFError, pickle.UnpicklingError):
-            self._process.stdin.write(f"{json.dumps([str(job_file), dict(env)])}\n".encode())
-            self._process.stdin.flush()
-            while isinstance(message := pickle.load(self._process.stdout), StepDone):
-                on_step(message.step)
-            if isinstance(message, Outcome):
-                return message
+            self._say([str(job_file), dict(env)])
+            while not isinstance(message := pickle.load(self._process.stdout), Outcome):
+                if isinstance(message, StepDone):
+                    listener.on_step(message.step)
+                else:
+                    self._say(listener.may_go_on())
+            return message
         self.end()
         tail = " ".join(self._log.read_text(errors="replace").splitlines()[-3:])
         said = f"the worker ended with status {self._process.returncode}: {tail}".rstrip(": ")
         remedy = "If it ran out of memory, lower --parallel. Then run again."
         return Outcome(problems=(Problem("engine_failed", said, remedy),), has_gaps=True)
+
+    def _say(self, value: object) -> None:
+        assert self._process.stdin
+        self._process.stdin.write(f"{json.dumps(value)}\n".encode())
+        self._process.stdin.flush()
 
     def interrupt(self) -> None:
         assert self._process.stdin
@@ -116,25 +131,25 @@ class Workers:
         job: Job,
         get_ready: Callable[[], Mapping[str, str]],
         providers: int,
-        on_step: Callable[[Step], None] = lambda step: None,
+        listener: Listener = NOBODY,
     ) -> Outcome:
         """Waits for room, asks `get_ready` for the environment, and runs the job."""
         with self.capacity.reserved(memory_needed(providers, refreshes=job.refresh)):
             if self.is_interrupted:
                 return Outcome(problems=(INTERRUPTED,))
-            outcome = self._run(job, get_ready(), on_step)
+            outcome = self._run(job, get_ready(), listener)
         if outcome.problems and self.is_interrupted:
             return replace(outcome, problems=(INTERRUPTED,))
         scrubbed = (replace(found, message=scrub(found.message)) for found in outcome.problems)
         return replace(outcome, problems=tuple(scrubbed))
 
-    def _run(self, job: Job, env: Mapping[str, str], on_step: Callable[[Step], None]) -> Outcome:
+    def _run(self, job: Job, env: Mapping[str, str], listener: Listener) -> Outcome:
         worker, is_reusable = self._waiting() or _Worker(env, self._scratch), False
         self._running.add(worker)
         try:
             if self.is_interrupted:
                 worker.interrupt()
-            outcome = worker.run(job, env, on_step)
+            outcome = worker.run(job, env, listener)
             is_reusable = not outcome.problems and worker.jobs_done < _JOBS_PER_WORKER
             return outcome
         finally:

@@ -239,7 +239,8 @@ class Workspace:
 
     def set_tags(self, tags: Mapping[str, str]) -> None:
         """Sets the stack's tags, if the backend has tags."""
-        if self._has_tags:
+        store = self.backend.store
+        if self._has_tags and not (store and checkpoints.add_tags(store, self.stack, tags)):
             for name, value in tags.items():
                 command = ("stack", "tag", "set", "--stack", self.qualified_name, "--")
                 self._pulumi(*command, name, value, decrypting=False)

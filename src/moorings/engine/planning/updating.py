@@ -15,6 +15,7 @@ from moorings.engine.automation import plan_file
 from moorings.engine.automation.jobs import Job, Outcome, Step
 from moorings.engine.automation.locks import lock_problem, locks_on
 from moorings.engine.automation.pulumi_cli import LOCKED
+from moorings.engine.automation.workers import Listener
 from moorings.engine.planning.clearings import ClearingFailed, clear
 from moorings.engine.planning.groups import Group
 from moorings.engine.planning.narrow import Work, targeted
@@ -85,8 +86,7 @@ class Updating:
             job = replace(job, skips_checkpoints=True)
             if job.plan_file:
                 plan_file.allow_dropping_note(job.plan_file)
-        if job.skips_checkpoints or not job.plan_file:
-            job = replace(job, expected=mark_of(wanted.deployment))
+        job = replace(job, asks_once_locked=job.skips_checkpoints or not job.plan_file)
         outcome = self._when_free(job, wanted, steps)
         return (
             self._after_failed_note(outcome) if outcome.problems and wanted.under_way else outcome
@@ -167,10 +167,15 @@ class Updating:
                 clear(self._run.desired, steps, self._report)
             return stack.workspace.environment()
 
+        def is_as_wanted() -> bool:
+            return mark_of(stack.workspace.export_sealed() or {}) == mark_of(wanted.deployment)
+
         def once() -> Outcome:
             try:
                 providers = stack.providers_started(job, wanted)
-                return stack.run_job(job, get_ready, providers, self._report)
+                return stack.run_job(
+                    job, get_ready, providers, Listener(self._report, is_as_wanted)
+                )
             except ClearingFailed as failed:
                 return failed.outcome
             except Failure as failure:

@@ -11,9 +11,9 @@ from moorings.contract.integration import Integration
 from moorings.contract.keys import Scope
 from moorings.contract.names import unit_in
 from moorings.contract.state import StackState
-from moorings.engine.automation.jobs import Job, Outcome, Step
+from moorings.engine.automation.jobs import Job, Outcome
 from moorings.engine.automation.locks import Lock, lock_problem, locks_on
-from moorings.engine.automation.workers import Workers
+from moorings.engine.automation.workers import NOBODY, Listener, Workers
 from moorings.engine.automation.workspace import Workspace
 from moorings.engine.stacks.edits import with_times_of_arrival
 from moorings.engine.stacks.index import record_in_index
@@ -65,13 +65,13 @@ class Stack:
         job: Job,
         get_ready: Callable[[], Mapping[str, str]],
         providers: int,
-        on_step: Callable[[Step], None] = lambda step: None,
+        listener: Listener = NOBODY,
     ) -> Outcome:
         """Runs the job as `Workers.run` does, with the cloud's credentials added."""
         # The token first: a stack that waits for it must not keep another from the memory.
         with self.session() as variables:
             return self.workers.run(
-                job, lambda: {**get_ready(), **variables}, max(providers, 1), on_step
+                job, lambda: {**get_ready(), **variables}, max(providers, 1), listener
             )
 
     def providers_started(self, job: Job, state: StackState) -> int:
