@@ -11,6 +11,7 @@ class Context:
 
     def __init__(self, settings: Settings, inventory: Inventory | None = None) -> None:
         # Their SDKs take a second to import, and `validate` needs none of them.
+        from moorings.clients.archives import Archives
         from moorings.clients.aws import Aws
         from moorings.clients.ec2 import Ec2
         from moorings.clients.ocm import Ocm
@@ -30,5 +31,6 @@ class Context:
         roles = ReadOnlyRoles(settings, self.inventory, self.ocm)
         self.aws = Aws(settings, self.account_secrets, roles)
         self.ec2 = Ec2(self.aws)
+        self.archives = Archives(settings)
         self.distrusts_templates = settings.is_read_only
         """Whether a template that has not been applied yet sees only stand-ins."""

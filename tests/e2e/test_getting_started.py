@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from moorings.sandbox.programs import cache_folder
+from moorings.support.files import cache_folder
 from tests.support.cloud import tags_of
 from tests.support.page import Shell, sections_of, set_field
 from tests.support.rig import open_rig

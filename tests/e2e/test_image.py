@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from moorings.integrations import registry
-from moorings.sandbox.programs import cache_folder
+from moorings.support.files import cache_folder
 from tests.support.fleet import Fleet
 
 ROOT = Path(__file__).parents[2]

@@ -95,6 +95,10 @@ class Item(BaseModel):
         The names of its components must start with `key`, by which a run targets them.
         """
 
+    def files(self) -> Mapping[str, bytes]:
+        """Returns the files that its resources read, by their path relative to the program."""
+        return {}
+
     @property
     def needs(self) -> Sequence[str]:
         """Returns the keys of the items that the engine must see whenever it sees this one."""

@@ -16,6 +16,7 @@ UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 
 _SIGNATURE_KEY = "4dabf18193072939515e22adb298388d"
 _SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"
+_ARCHIVE_SIGNATURE = "0def7320c3a5731c473e5ecbe6d01bc7"
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,11 @@ def with_secrets(value: Any, make: Callable[[Any], Any]) -> Any:
     if isinstance(value, Mapping):
         return {key: with_secrets(part, make) for key, part in value.items()}
     return [with_secrets(part, make) for part in value] if isinstance(value, list) else value
+
+
+def is_archive(value: Any) -> bool:
+    """Returns whether it is Pulumi's reference to an archive, which has its `hash` and `path`."""
+    return isinstance(value, Mapping) and value.get(_SIGNATURE_KEY) == _ARCHIVE_SIGNATURE
 
 
 def _is_envelope(value: Any) -> bool:

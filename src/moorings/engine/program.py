@@ -41,6 +41,15 @@ class Program:
         used = {self.providers[caller_of(scope.identity)].name for scope in scopes}
         return used | {provider.name for provider in state.providers}
 
+    def files(self) -> dict[str, bytes]:
+        return {path: content for item in self.items for path, content in item.files().items()}
+
+    def write_files(self, folder: Path) -> None:
+        """Puts the items' files into the folder in which the engine and its plugins run."""
+        for path, content in self.files().items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(content)
+
     def run(self) -> None:
         """Declares everything. It makes no lookup and has no side effect."""
         import pulumi
@@ -94,4 +103,5 @@ def run_prepared() -> None:
     program, warnings = pickle.loads(Path(os.environ[PROGRAM_FILE]).read_bytes())
     for warning in warnings:
         pulumi.log.warn(f"[{warning.code}] {warning.message}. {warning.remedy}")
+    program.write_files(Path.cwd())
     program.run()

@@ -2,13 +2,13 @@
 
 import asyncio
 import fcntl
-import os
 import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from moorings.problems import Failure
+from moorings.support.files import cache_folder
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,6 @@ class Program:
             await rattler.install(wanted, prefix, downloads, show_progress=sys.stderr.isatty())
         finally:
             shutil.rmtree(downloads, ignore_errors=True)
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "moorings"
 
 
 PULUMI = Program("pulumi-core", "3.125.0", "bin/pulumi")

@@ -77,6 +77,40 @@ def _source(value: object) -> object:
     return value
 
 
+def _archive_source(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if is_url(value) and re.fullmatch(r"\w+://[\w.:-]+/\S*", value.strip()):
+        return value.strip()
+    if "://" in value or not value.strip():
+        remedy = "Give the zip file's path, or its https:// address without a user or spaces."
+        raise Fault("this is neither a path nor a URL that can be downloaded", remedy)
+    return Path(value.strip()).expanduser()
+
+
+def _checksum(value: object) -> object:
+    return value.strip().lower().removeprefix("sha256:") if isinstance(value, str) else value
+
+
+class LambdaArchive(BaseModel):
+    """A zip file with the code of a Lambda function."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    source: Annotated[Path | str, BeforeValidator(_archive_source)]
+    """A file; as text, a URL."""
+    sha256: Annotated[
+        str,
+        matching("[0-9a-f]{64}", "a SHA-256 checksum", "Write the 64 digits of `sha256sum FILE`."),
+        BeforeValidator(_checksum),
+    ]
+
+    def below(self, folder: Path) -> Self:
+        """Returns it with a relative path taken to start at `folder`."""
+        source = folder / self.source if isinstance(self.source, Path) else self.source
+        return self.model_copy(update={"source": source})
+
+
 class Quotas(BaseModel):
     """AWS's defaults. They decide only when a plan warns."""
 
@@ -141,6 +175,7 @@ class Settings(BaseSettings):
     aws_jwt: SecretStr | None = None
     """The ID token for `aws_job_role`. On GitHub, it is fetched if unset."""
     quotas: Quotas = Quotas()
+    lambda_archives: dict[str, LambdaArchive] = Field(default_factory=dict)
 
     vault_output_path: str | None = None
     vault_auth: Literal["token", "approle", "kubernetes", "jwt"] = "token"

@@ -87,6 +87,9 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     if file:
         if file.problems:
             raise Failure(*file.problems)
+        if "lambda_archives" not in environment | given:
+            archives = settings.lambda_archives
+            archives.update({name: one.below(file.path.parent) for name, one in archives.items()})
         settings._file = path
         settings._ignored = tuple(file.ignored)
         settings.secret_tables.update(file.secret_tables)

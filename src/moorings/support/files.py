@@ -12,6 +12,10 @@ from moorings.problems import Failure
 _CANNOT_REPLACE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY)
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "moorings"
+
+
 def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
     """Replaces `path` in one step. Without `mode`, an existing file keeps its permissions."""
     if mode is None and path.exists():

@@ -4,6 +4,7 @@ It needs a process of its own, since the Pulumi SDK keeps global state.
 """
 
 import asyncio
+import hashlib
 import json
 import uuid
 from typing import Any
@@ -14,14 +15,14 @@ from pulumi.runtime import mocks, rpc
 from pulumi.runtime.proto import resource_pb2
 
 from moorings.contract.names import PROJECT, PROVIDER_PREFIX, STACK_TYPE, urn
-from moorings.contract.resource import sealed
+from moorings.contract.resource import is_archive, sealed
 from moorings.engine.automation.jobs import Entry
 from moorings.engine.program import Program
 
 
 def trace(stack: str, program: Program) -> tuple[Entry, ...]:
     """Returns the entries in dependency order. Only providers have ids, and no input is unknown."""
-    monitor = _Monitor(stack)
+    monitor = _Monitor(stack, program.files())
     with asyncio.Runner() as runner:
         runner.get_loop()
         mocks.set_mocks(monitor.mocks, PROJECT, stack, preview=True, monitor=monitor)
@@ -38,17 +39,18 @@ class _NoCloud(mocks.Mocks):
 
 
 class _Monitor(mocks.MockMonitor):
-    def __init__(self, stack: str) -> None:
+    def __init__(self, stack: str, files: dict[str, bytes]) -> None:
         super().__init__(_NoCloud())
         self.entries: list[Entry] = []
         self._stack = stack
+        self._files = files
 
     def RegisterResource(self, request: Any) -> Any:
         chain = request.parent.split("::")[2] if request.parent else STACK_TYPE
         chain = request.type if chain == STACK_TYPE else f"{chain}${request.type}"
         is_provider = request.type.startswith(PROVIDER_PREFIX)
         inputs = {
-            name: _as_stored(value)
+            name: self._with_hash(_as_stored(value))
             for name, value in json_format.MessageToDict(request.object).items()
             if rpc.UNKNOWN not in json.dumps(value)
         }
@@ -74,6 +76,12 @@ class _Monitor(mocks.MockMonitor):
         entry = {"urn": own, "type": request.type, "custom": request.custom}
         self.entries.append(entry | {name: value for name, value in details.items() if value})
         return resource_pb2.RegisterResourceResponse(urn=own, id=details["id"] or "")
+
+    def _with_hash(self, value: Any) -> Any:
+        """Adds to an archive the hash by which the engine compares it: that of a zip file."""
+        if is_archive(value) and (content := self._files.get(value.get("path"))):
+            return value | {"hash": hashlib.sha256(content).hexdigest()}
+        return value
 
 
 def _as_stored(value: Any) -> Any:

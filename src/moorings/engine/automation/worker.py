@@ -207,6 +207,7 @@ def _program(job: Job, cli: PulumiCli, events: _Events) -> Callable[[], Awaitabl
             events.refusal = Problem("state_changed", message, "Run again to see the new plan.")
             raise pulumi.RunError(message)
         loading.exception()
+        job.program.write_files(job.folder)
         job.program.run()
         # Lets the registrations start. Else the SDK waits for them in quadratic time.
         await asyncio.sleep(0)

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 from pydantic.alias_generators import to_camel
@@ -116,7 +117,7 @@ def arguments_of(token: str) -> frozenset[str]:
     """Returns the names of all that a program can set in such a resource, from Pulumi's SDK."""
     package, module, *_, name = re.split("[:/]", token)
     with _IMPORTING:
-        sdk = import_module(f"pulumi_{package}.{module}")
+        sdk = import_module(f"pulumi_{package}.{module}{'_' * iskeyword(module)}")
         # The plain name may be taken by a block of another resource.
         arguments = getattr(sdk, f"{name}InitArgs", None) or getattr(sdk, f"{name}Args")
     return frozenset(map(_folded, inspect.signature(arguments.__init__).parameters))

@@ -11,7 +11,7 @@ from pydantic.alias_generators import to_camel, to_snake
 from moorings.contract.item import Item, ProgramOutputs, ProviderFor, ResourceFinder
 from moorings.contract.keys import Address, ResourceKey, Scope
 from moorings.contract.plan import Change, Exposure
-from moorings.contract.resource import UNKNOWN, Resource
+from moorings.contract.resource import UNKNOWN, Resource, is_archive
 from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import OLD_NAME
 from moorings.integrations.aws_resources.exposures import exposures
@@ -129,6 +129,15 @@ class AwsItem(Item):
                 "and this one is deactivated once every Secret has that"
             )
         return TYPES[resource.type].caution(op, resource, fields)
+
+    def files(self) -> Mapping[str, bytes]:
+        return self.spec.files()
+
+    def shown(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            name: f"sha256:{value.get('hash')}" if is_archive(value) else value
+            for name, value in values.items()
+        }
 
     def worth_noting(self, type_token: str, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
         names = {part.name for part in self.spec.parts() if part.type == type_token}

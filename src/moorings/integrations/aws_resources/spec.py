@@ -269,6 +269,10 @@ class Spec(Value):
     @abstractmethod
     def outputs(self) -> Outputs: ...
 
+    def files(self) -> Mapping[str, bytes]:
+        """Returns the files that its component names, such as those of a `lambdas.Code`."""
+        return {}
+
     def as_made(self, resources: Mapping[ResourceKey, Resource]) -> Self:
         """Returns the spec less what a failed update has recorded, but not carried out."""
         return self

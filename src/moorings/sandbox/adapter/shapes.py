@@ -14,10 +14,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pulumi import Archive
 from pulumi import _types as sdk_types
 
 from moorings.sandbox.adapter.terraform import ProviderError, Terraform
-from moorings.sandbox.programs import cache_folder
+from moorings.support.files import cache_folder
 
 PROVIDER = "pulumi:providers:aws"
 
@@ -34,6 +35,8 @@ _RENAMED = {"BucketReplicationConfig": "BucketReplicationConfiguration"}
 _RENAMED_FIELDS = {
     ("BucketWebsiteConfiguration", "routing_rule"): "routing_rules",
     ("BucketWebsiteConfiguration", "routing_rules"): "routing_rule_details",
+    ("Function", "function_name"): "name",
+    ("Function", "filename"): "code",
 }
 
 
@@ -46,6 +49,8 @@ class Shape:
     flattened: bool = False
     """A list of at most one item, which Pulumi shows as that item."""
     sdk_scalar: type | None = None
+    is_archive: bool = False
+    """A file's name, which Pulumi shows as an archive."""
 
     @property
     def item(self) -> "Shape":
@@ -148,7 +153,8 @@ def _block(block: Any, sdk_class: Any) -> Shape:
 
 def _attribute(cty: Any, hint: Any) -> Shape:
     if isinstance(cty, str):
-        return Shape(cty, sdk_scalar=hint if hint in (str, bool, int, float) else None)
+        scalar = hint if hint in (str, bool, int, float) else None
+        return Shape(cty, sdk_scalar=scalar, is_archive=hint is Archive)
     kind, inner = cty[0], cty[1]
     if kind != "object":
         element = _attribute(inner, _element_of(hint) or hint)

@@ -1,6 +1,9 @@
 """Converts values between Pulumi's and Terraform's forms, guided by a shape."""
 
 import json
+import shutil
+import tempfile
+from pathlib import Path
 from typing import Any
 
 from moorings.sandbox.adapter.shapes import Field, Shape
@@ -10,6 +13,8 @@ PULUMI_UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 
 _SIGNATURE_KEY = "4dabf18193072939515e22adb298388d"
 _SECRET = "1b47061264138c4ac30d75fd1eb44270"
+_ARCHIVE = "0def7320c3a5731c473e5ecbe6d01bc7"
+_ARCHIVE_PREFIX = "pulumi-asset-"
 _SEQUENCES = ("list", "set")
 
 
@@ -20,6 +25,8 @@ def to_terraform(value: Any, shape: Shape) -> Any:
         return None
     if value == PULUMI_UNKNOWN:
         return UNKNOWN
+    if shape.is_archive:
+        return _file_of(value)
     if shape.kind == "object":
         return _object_to_terraform(value, shape)
     if shape.kind == "map":
@@ -27,6 +34,19 @@ def to_terraform(value: Any, shape: Shape) -> Any:
     if shape.kind in _SEQUENCES:
         return [to_terraform(item, shape.item) for item in ([value] if shape.flattened else value)]
     return _scalar(value, {"string": str, "bool": bool, "number": float}.get(shape.kind))
+
+
+def _file_of(archive: dict[str, str]) -> str:
+    """A copy of a zip file, named by its hash as the bridge does. Old values come with no path."""
+    file = Path(tempfile.gettempdir(), _ARCHIVE_PREFIX + archive["hash"])
+    if archive.get("path") and not file.exists():
+        with tempfile.NamedTemporaryFile(delete=False) as partial:
+            try:
+                shutil.copyfile(archive["path"], partial.name)
+            except OSError as error:
+                raise ProviderError(f"cannot read the archive: {error}") from None
+        Path(partial.name).rename(file)
+    return str(file)
 
 
 def _object_to_terraform(value: dict[str, Any], shape: Shape) -> dict[str, Any]:
@@ -48,6 +68,9 @@ def to_pulumi(value: Any, shape: Shape, *, inputs_only: bool = False) -> Any:
         return None
     if value == UNKNOWN:
         return PULUMI_UNKNOWN
+    if shape.is_archive:
+        digest = value.partition(_ARCHIVE_PREFIX)[2]
+        return {_SIGNATURE_KEY: _ARCHIVE, "hash": digest} if digest else None
     if shape.kind == "object":
         members = {}
         for field in shape.fields:
@@ -67,6 +90,8 @@ def to_pulumi(value: Any, shape: Shape, *, inputs_only: bool = False) -> Any:
 
 def refreshed(given: Any, live: Any, shape: Shape) -> Any:
     """The given inputs with the values that a refresh found, less those that it did not find."""
+    if shape.is_archive:
+        return given
     if isinstance(given, list) and isinstance(live, list):
         if shape.kind != "set":
             return [refreshed(*pair, shape.item) for pair in zip(given, live, strict=False)]

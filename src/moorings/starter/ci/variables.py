@@ -13,7 +13,7 @@ from moorings.starter.ci.iam import role_arn
 CARRIED = (
     *("backend", "org", "secrets_provider", "state_url", "vault_output_path", "vault_kv_versions"),
     *("only", "account", "exclude_account", "owns", "unmanaged_kinds", "internal", "gitlab_url"),
-    *("allowed_hosts", "allowed_vault_paths"),
+    *("allowed_hosts", "allowed_vault_paths", "lambda_archives"),
 )
 """The settings that the jobs take over. With guards set, they refuse these in moorings.toml."""
 

@@ -17,6 +17,7 @@ from moorings.integrations.aws_resources.arguments import Timeouts
 from moorings.integrations.aws_resources.components.extra_inputs import ByClass, ExtraInputs
 from moorings.integrations.aws_resources.iam import Policy, SpecWithUser, allow, document
 from moorings.integrations.aws_resources.kinds import TYPES
+from moorings.integrations.aws_resources.lambdas import Code
 from moorings.integrations.aws_resources.spec import (
     KMS_KEY,
     OUTPUT_REMEDY,
@@ -82,6 +83,12 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
 
     def key_arn(self, key: KeyRef) -> pulumi.Input[str]:
         return key.arn or self._neighbours.attribute(ResourceKey(KMS_KEY, key.entry or ""), "arn")
+
+    def code(self, code: Code) -> dict[str, Any]:
+        """Returns a function's arguments for this code. With the checksum, edits by hand show."""
+        if not code.sha256:
+            return {}
+        return {"code": pulumi.FileArchive(code.path), "code_sha256": code.base64_sha256}
 
     def declare_role(self, name: str, cloud_name: str, service: str) -> aws.iam.Role:
         trust = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": service}}
