@@ -72,6 +72,12 @@ def picture(session: nox.Session) -> None:
 
 
 @nox.session
+def tables(session: nox.Session) -> None:
+    """Writes the docs' tables of the AWS kinds and their fields again, from the models."""
+    session.run("python", "-m", "scripts.field_tables")
+
+
+@nox.session
 def lock(session: nox.Session) -> None:
     """Pins the development versions, by name and version only."""
     session.run(

@@ -94,7 +94,7 @@ def test_each_page_that_the_source_names_exists():
         (link, str(path.relative_to(ROOT)))
         for path in files
         if path.is_file() and not {"__pycache__", "vendor"} & {*path.relative_to(ROOT).parts}
-        for link in re.findall(r"\bdocs/[\w-]+\.md(?:#[\w-]+)?", path.read_text(errors="replace"))
+        for link in re.findall(r"\bdocs/[\w/-]+\.md(?:#[\w-]+)?", path.read_text(errors="replace"))
     }
     assert named
     assert {pair for pair in named if not leads_somewhere(pair[0], ROOT / "README.md")} == set()

@@ -50,7 +50,8 @@ class Arguments(Value):
             if key not in fields:
                 message = f"`{key}` cannot be translated to an argument of this resource"
                 remedy = cls.REFUSED.get(key) or (
-                    did_you_mean(key, fields) + "Correct or remove it; see docs/aws-resources.md."
+                    did_you_mean(key, fields)
+                    + "Correct or remove it; see docs/aws-resources.md#kinds."
                 )
                 reading.near_misses[origin] = Problem(UNTRANSLATABLE, message, remedy, origin)
             elif earlier and data.origin(earlier).file == origin.file:
@@ -143,3 +144,4 @@ class EntryValues(Arguments):
 
     identifier: Identifier
     region: Region | None = None
+    """Unset, it is the account's `resourcesDefaultRegion`."""

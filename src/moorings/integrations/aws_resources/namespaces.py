@@ -88,6 +88,7 @@ class Common(Heading):
     output_format: OutputFormat | None = None
     """Templates for the keys of its Secret."""
     tags: Tags = Field(default_factory=dict)
+    """Go on its main resources, and on its user."""
     annotations: dict[str, Exact] = Field(default_factory=dict)
     """Go on its Secret."""
 

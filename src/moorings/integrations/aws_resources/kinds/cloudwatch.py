@@ -49,6 +49,7 @@ class CloudwatchValues(EntryValues):
 
     # These shape the Elasticsearch feed alone. Entries without one share files that hold them.
     filter_pattern: str | None = None
+    """Picks the log events that go to `es_identifier`."""
     handler: str | None = None
     memory_size: int | None = None
     release_url: str | None = None

@@ -115,24 +115,31 @@ class TableDefaults(TableArguments):
     REFUSED: ClassVar[Mapping[str, str]] = {"name": SET_BY_MOORINGS}
 
     region: Region | None = None
+    """If set, it must be the entry's."""
     tags: Tags | None = None
+    """Replace the tags that the namespace and the entry give."""
     lifecycle: One[Lifecycle] | None = None
     timeouts: One[Timeouts] | None = None
 
 
 class TableFields(Fields):
     key: Text
+    """The output that gets the table's name."""
     value: Annotated[
         str, matching(r"[\w.-]{3,255}", "a table's name", "Use 3 to 255 letters, digits or `_.-`.")
     ]
+    """The table's name."""
 
 
 class TableGroup(Fields):
     defaults: Text
+    """The path of a dynamodb file below `resources/`."""
     tables: tuple[TableFields, ...]
+    """The tables that have those settings."""
 
 
 class DynamodbValues(EntryValues):
     OWN = ("region", "specs")
 
     specs: tuple[TableGroup, ...]
+    """Groups of tables that share their settings."""

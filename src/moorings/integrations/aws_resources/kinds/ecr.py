@@ -26,6 +26,7 @@ class EcrValues(EntryValues):
     OWN = ("region", "public")
 
     public: bool = False
+    """Makes it a public repository, which must be in us-east-1."""
 
 
 class RepositorySpec(SpecWithUser):

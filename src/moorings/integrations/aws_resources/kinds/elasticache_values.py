@@ -70,6 +70,7 @@ class CacheArguments(Arguments):
     preferred_cache_cluster_azs: Many[str] | None = spelled(
         "preferred_cache_cluster_azs", "availability_zones"
     )
+    """Applies only if it lists one zone per cluster."""
     replicas_per_node_group: int | None = None
     security_group_ids: Many[str] | None = None
     security_group_names: Many[str] | None = None
@@ -79,6 +80,7 @@ class CacheArguments(Arguments):
     snapshot_window: str | None = None
     subnet_group_name: str | None = None
     transit_encryption_enabled: bool | None = None
+    """Also gives the cache a token, which is published as `db.auth_token`."""
     transit_encryption_mode: str | None = None
     user_group_ids: Many[str] | None = None
 
@@ -116,9 +118,12 @@ class ElasticacheValues(CacheArguments, EntryValues):
         str, matching(r"[\w.-]+", "a usable identifier", "Use letters, digits and `_.-`.")
     ]
     replication_group_id: str | None = None
+    """Its name in AWS. Unset, it is the `identifier`."""
     cluster_mode: Annotated[One[ClusterMode], BeforeValidator(_as_block), AlsoAs(Mode)] | None = (
         None
     )
+    """The older block, or just its `mode`."""
     parameter_group: Text | None = None
+    """The path of a parameter-group file below `resources/`."""
     lifecycle: One[Lifecycle] | None = None
     timeouts: One[Timeouts] | None = None

@@ -41,6 +41,7 @@ class ParameterGroupFile(Arguments):
         | None
     ) = None
     identifier: Text | None = None
+    """The group's name in Terraform's state, if that is not its `name`."""
     family: Text
     description: Text
     parameters: Many[Parameter] = spelled("parameters", "parameter", default=...)

@@ -1,4 +1,4 @@
-"""rds: reads an entry as a database or a replica, with its monitoring and events."""
+"""rds: a database or a replica, with its monitoring and events."""
 
 import contextlib
 

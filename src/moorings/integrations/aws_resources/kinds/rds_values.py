@@ -59,6 +59,7 @@ class InstanceArguments(Arguments):
     apply_immediately: bool = False
     auto_minor_version_upgrade: bool | None = None
     availability_zone: Zone | None = None
+    """Its zone, which also decides the region. With `multi_az`, AWS picks the zones."""
     backup_retention_period: int | None = None
     backup_target: str | None = None
     backup_window: str | None = None
@@ -119,12 +120,16 @@ class InstanceArguments(Arguments):
 
 class EventNotification(Fields):
     destination: Text
+    """The `identifier` of an sns entry in the same region."""
     source_type: SourceType | None = None
+    """Unset, it is `db-instance`."""
     event_categories: Many[str] = ()
 
 
 class DataClassification(Fields):
     loss_impact: Literal["none", "low", "medium", "high"] = "none"
+    """`low` needs 3 days of backups. `medium` needs 7 and `skip_final_snapshot: false`, and `high`
+    also `delete_automated_backups: false`."""
 
 
 class RdsValues(InstanceArguments, EntryValues):
@@ -152,14 +157,24 @@ class RdsValues(InstanceArguments, EntryValues):
         ),
     ]
     ca_cert: SecretField | None = None
+    """A Vault secret, whose value is published as `db.ca_cert`."""
     data_classification: DataClassification | None = None
+    """Makes weak backups an error."""
     enhanced_monitoring: bool = False
+    """Adds the role that monitoring needs. `monitoring_interval` is then 60 unless set."""
     event_notifications: Many[EventNotification] = ()
+    """Topics that get the database's events."""
     kms_key_id: str | None = None
+    """A key's ARN, or the `identifier` of a kms entry."""
     old_parameter_group: Text | None = None
+    """The former parameter-group file, whose group is kept during a major upgrade."""
     output_resource_db_name: str | None = None
+    """Is published as `db.name`, in place of the database's name."""
     parameter_group: Text | None = None
+    """The path of a parameter-group file below `resources/`."""
     replica_source: str | None = None
+    """The `identifier` of the rds entry of which this one is a read replica."""
     reset_password: str | None = None
+    """Any text. Adding, changing or removing it gives the database a new password."""
     lifecycle: One[Lifecycle] | None = None
     timeouts: One[Timeouts] | None = None

@@ -53,15 +53,23 @@ class RoleValues(EntryValues):
         str, matching(r"[\w+=,.@-]{1,64}", "a role's name", "Use 64 letters, digits or `+=,.@_-`.")
     ]
     assume_role: Principal
+    """Who may assume the role. Name at least one."""
     assume_action: Annotated[
         str, matching(r"\w+", "an STS action", "Write one such as AssumeRoleWithWebIdentity.")
     ] = "AssumeRole"
+    """The STS action that they use."""
     assume_condition: Document | None = None
+    """The `Condition` of the trust statement."""
     inline_policy: Document | None = None
+    """A policy that is embedded in the role."""
     role_policy: Document | None = None
+    """A policy that is attached as a managed one, named after the role."""
     policies: Many[AwsPolicyName] = ()
+    """Names of AWS's managed policies, such as `ReadOnlyAccess`."""
     max_session_duration: Annotated[int, Field(ge=3600, le=43200)] | None = None
+    """In seconds, from 3600 to 43200."""
     lifecycle: Lifecycle = Field(default_factory=Lifecycle)
+    """Terraform's block, for the role alone."""
 
 
 class RoleSpec(Spec):

@@ -1,4 +1,4 @@
-"""s3: reads an entry as a bucket with its settings, and a user who may use it."""
+"""s3: a bucket with its settings, and a user who may use it."""
 
 from collections import Counter
 from typing import Literal

@@ -94,6 +94,7 @@ class LifecycleRule(Arguments):
 
 class Logging(Arguments):
     target_bucket_name: Text
+    """The `identifier` of another bucket of the account, in the same region."""
     target_prefix: str = ""
 
 
@@ -102,6 +103,7 @@ class ReplicationRule(Arguments):
         str, matching(r"[\w+=,.@-]{1,55}", "a rule's name", "Use up to 55 of what a role's takes.")
     ]
     destination_bucket_identifier: Text
+    """The `identifier` of another bucket of the account."""
     status: Annotated[
         Literal["Enabled", "Disabled"],
         BeforeValidator(lambda value: str(value).capitalize()),
@@ -113,6 +115,7 @@ class ReplicationRule(Arguments):
 class EventNotification(Fields):
     destination_type: Literal["sns", "sqs"]
     destination: Text
+    """The name or ARN of a topic or queue."""
     event_type: Many[str]
     filter_prefix: str | None = None
     filter_suffix: str | None = None
@@ -146,22 +149,34 @@ class S3Values(EntryValues):
         ),
     ]
     acl: Text | None = None
+    """A canned ACL, such as `private`."""
     allow_object_tagging: bool = False
+    """Also gives the user `s3:*ObjectTagging`."""
     bucket_policy: Document | None = None
+    """The bucket's policy."""
     cors_rules: Many[CorsRule] = ()
     cors_rule: Many[CorsRule] | None = None
+    """Has no effect. Write `cors_rules`."""
     event_notifications: Many[EventNotification] = ()
+    """Topics and queues that get the bucket's events."""
     filter_prefix: str | None = None
+    """Limits the events that go to `sqs_identifier`."""
     filter_suffix: str | None = None
+    """Limits the events that go to `sqs_identifier`."""
     force_destroy: bool | None = None
     lifecycle_rules: Many[LifecycleRule] = ()
     lifecycle_rule: Many[LifecycleRule] | None = None
+    """Has no effect. Write `lifecycle_rules`."""
     replication_configurations: Many[ReplicationRule] = ()
     request_payer: Literal["BucketOwner", "Requester"] | None = None
     s3_bucket_logging: One[Logging] | None = None
     s3_events: Many[str] = ("s3:ObjectCreated:*",)
+    """The events that go to `sqs_identifier`. Unset, they are `s3:ObjectCreated:*`."""
     server_side_encryption_configuration: One[Encryption] | None = None
+    """Unset, the bucket has AES256."""
     sqs_identifier: str | None = None
+    """The name of a queue that gets the bucket's events."""
     storage_class: Upper | None = None
+    """Objects move to this class after a day, or after 30 if its name ends in `_ia`."""
     versioning: bool = True
     website: One[Website] | None = None

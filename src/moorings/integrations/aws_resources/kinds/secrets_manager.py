@@ -42,7 +42,9 @@ class SecretsManagerValues(EntryValues):
     TAKES_TAGS = False
 
     secret: SecretField
+    """The Vault secret to copy. All its fields are read."""
     secret_format: dict[str, Exact] | None = None
+    """The keys of the copy, each with a template over the Vault secret's fields."""
 
 
 class SecretSpec(Spec):

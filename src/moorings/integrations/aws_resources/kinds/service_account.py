@@ -24,8 +24,11 @@ from moorings.sources.shapes import JSON, REF, fields
 
 class InfrastructureAccess(Fields):
     assume_role: Text | None = None
+    """The role's ARN, if it is known."""
     cluster: Annotated[Ref, to(CLUSTER)] | None = None
+    """Otherwise, the cluster in whose AWS account OCM grants the role."""
     access_level: Text | None = None
+    """The level of that grant, such as `read-only`."""
 
 
 class ServiceAccountValues(EntryValues):
@@ -33,9 +36,13 @@ class ServiceAccountValues(EntryValues):
     VERBATIM = ("user_policy",)
 
     policies: Many[AwsPolicyName] = ()
+    """Names of AWS's managed policies, such as `ReadOnlyAccess`."""
     user_policy: Document | None = None
+    """A policy of its own, in which `${name}` stands for one of `variables`."""
     variables: dict[str, str] = Field(default_factory=dict)
+    """Values for `user_policy`. They are outputs too."""
     aws_infrastructure_access: InfrastructureAccess | None = None
+    """A role that the user assumes, which is published as `role_arn`."""
 
 
 @dataclass(frozen=True)

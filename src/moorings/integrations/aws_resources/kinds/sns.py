@@ -33,6 +33,7 @@ _ENDPOINTS = {
 class SubscriptionFields(Fields):
     protocol: Literal["email", "sms"]
     endpoint: str
+    """An email address, or a phone number without separators."""
 
 
 class SnsValues(EntryValues):
@@ -49,8 +50,11 @@ class SnsValues(EntryValues):
     kms_master_key_id: str | None = None
     tracing_config: str | None = None
     fifo_topic: bool = False
+    """Makes it a FIFO topic, named `<identifier>.fifo`."""
     inline_policy: Document | None = None
+    """The topic's policy."""
     subscriptions: Many[SubscriptionFields] = ()
+    """Who gets its messages."""
 
     @property
     def name(self) -> str:

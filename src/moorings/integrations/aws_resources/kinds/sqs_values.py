@@ -59,10 +59,15 @@ class QueueDefaults(QueueArguments):
     REFUSED: ClassVar[Mapping[str, str]] = dict.fromkeys(("name", "name_prefix"), SET_BY_MOORINGS)
 
     region: Region | None = None
+    """If set, it must be the entry's."""
     dl_queue: QueueName | None = None
+    """The name of the dead-letter queue, without `.fifo`."""
     max_receive_count: int = 10
+    """How often a message is received before it goes to `dl_queue`."""
     kms_master_key_id: str | None = None
+    """A key's ARN, or the `identifier` of a kms entry."""
     tags: Tags | None = None
+    """Replace the tags that the namespace and the entry give."""
     lifecycle: One[Lifecycle] | None = None
     timeouts: One[Timeouts] | None = None
 
@@ -80,12 +85,16 @@ class QueueDefaults(QueueArguments):
 
 class QueueFields(Fields):
     key: Text
+    """The output that gets the queue's URL."""
     value: QueueName
+    """The queue's name. `fifo_queue` adds `.fifo` to it."""
 
 
 class QueueGroup(Fields):
     defaults: Text
+    """The path of an sqs file below `resources/`."""
     queues: tuple[QueueFields, ...]
+    """The queues that have those settings."""
 
     def read_defaults(self, entry: Entry) -> QueueDefaults:
         return entry.file(self.defaults, QueueDefaults, self.at("defaults"))
@@ -95,3 +104,4 @@ class SqsValues(EntryValues):
     OWN = ("region", "specs")
 
     specs: tuple[QueueGroup, ...]
+    """Groups of queues that share their settings."""
