@@ -32,6 +32,7 @@ _TO_WRITE: dict[Feature, tuple[str, ...]] = {
 # None of these returns stored data: objects, items, messages, log events or secrets.
 SETTINGS_OF_SERVICES = {
     "dynamodb": ("Describe*", "ListTagsOfResource"),
+    "ec2": ("Describe*",),
     "ecr": ("DescribeRepositories", "ListTagsForResource"),
     "ecr-public": ("DescribeRepositories", "GetRepositoryCatalogData", "ListTagsForResource"),
     "elasticache": ("Describe*", "ListTagsForResource"),

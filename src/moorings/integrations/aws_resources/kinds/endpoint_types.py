@@ -1,0 +1,67 @@
+"""Describes the resource types of a VPC endpoint and its security group."""
+
+import json
+
+from moorings.integrations.aws_resources.removals import (
+    CHOSEN_BY_AWS,
+    Default,
+    Stays,
+    fixed,
+)
+from moorings.integrations.aws_resources.types import CloudType, Importing, TagCall
+
+GROUP = "aws:ec2/securityGroup:SecurityGroup"
+RULE = "aws:ec2/securityGroupRule:SecurityGroupRule"
+ENDPOINT = "aws:ec2/vpcEndpoint:VpcEndpoint"
+ASSOCIATION = "aws:ec2/vpcEndpointSubnetAssociation:VpcEndpointSubnetAssociation"
+
+_FULL_ACCESS = {
+    "Statement": [{"Action": "*", "Effect": "Allow", "Principal": "*", "Resource": "*"}]
+}
+
+
+def _tags(things: str) -> TagCall:
+    parameter = f"{things.removeprefix('Security')}Ids"
+    below = (f"{things}s", 0)
+    return TagCall("ec2", f"Describe{things}s", parameter, "id", takes_a_list=True, below=below)
+
+
+TYPES = {
+    ENDPOINT: CloudType(
+        "aws_vpc_endpoint",
+        "VPC endpoint",
+        "its id and addresses, and cuts off all who call through it",
+        tags=_tags("VpcEndpoint"),
+        importing=Importing(as_declared=("auto_accept",)),
+        on_removal={
+            "dns_options": Stays("the provider cannot take the block away"),
+            "dns_options.dns_record_ip_type": CHOSEN_BY_AWS,
+            "ip_address_type": Default("ipv4"),
+            "policy": Default(json.dumps(_FULL_ACCESS)),
+            "private_dns_enabled": Default(False),
+            "service_region": fixed(),
+        },
+        # Each association changes these after the endpoint has been stored.
+        changed_by_aws=lambda applied, live: ("subnetIds", "subnetConfigurations"),
+        recreate_caution="comes back with another id and other addresses",
+        unseen_by_drift="subnets that were added to VPC endpoints",
+    ),
+    ASSOCIATION: CloudType(
+        "aws_vpc_endpoint_subnet_association",
+        "endpoint subnet",
+        "the endpoint's address in that subnet",
+        importing=Importing("{vpc_endpoint_id}/{subnet_id}"),
+    ),
+    GROUP: CloudType(
+        "aws_security_group",
+        "security group",
+        tags=_tags("SecurityGroup"),
+        importing=Importing(as_declared=("revoke_rules_on_delete",)),
+    ),
+    RULE: CloudType(
+        "aws_security_group_rule",
+        "security group rule",
+        importing=Importing("{security_group_id}_{type}_{protocol}_{from_port}_{to_port}_{ends}"),
+        reset=("description",),
+    ),
+}

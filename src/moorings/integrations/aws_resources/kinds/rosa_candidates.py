@@ -1,0 +1,200 @@
+"""Finds the live resources of a ROSA authenticator that AWS cannot be asked for by name."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from moorings.contract.keys import ResourceKey
+from moorings.integrations.aws_resources import iam
+from moorings.integrations.aws_resources.cloud import GONE, Cloud
+from moorings.integrations.aws_resources.kinds import balancer_types as balancer
+from moorings.integrations.aws_resources.kinds import cognito_types as cognito
+from moorings.integrations.aws_resources.kinds import gateway_types as gateway
+from moorings.integrations.aws_resources.kinds.cloudwatch import LOG_GROUP
+from moorings.integrations.aws_resources.kinds.rosa_layout import PORT, STAGE_NAME, Layout
+from moorings.integrations.aws_resources.lambdas import FUNCTION, PERMISSION
+from moorings.integrations.aws_resources.spec import Candidate
+
+_Found = Iterator[Candidate]
+
+
+class Search:
+    """Looks for one part. It looks inside another only if `ids` has that one."""
+
+    def __init__(
+        self, layout: Layout, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]
+    ) -> None:
+        self._layout, self._cloud, self._ids = layout, cloud, ids
+        self._rows = layout.rows()
+        self._row = self._rows[key]
+        self._wanted = self._row.arguments()
+        self._pool_id, self._api_id = self._id(cognito.POOL, "pool"), self._id(gateway.API, "api")
+
+    def candidates(self) -> list[Candidate] | None:
+        """Returns None for a part that has a name, or that can simply be put again."""
+        pool, api, slot = self._pool_id, self._api_id, self._row.slot
+        path = api and self._id(gateway.PATH, slot)
+        searches: dict[str, tuple[object, Callable[[], _Found]]] = {
+            cognito.POOL: (True, self._pools),
+            cognito.POOL_DOMAIN: (pool, self._pool_domain),
+            cognito.SERVER: (pool, self._server),
+            cognito.CLIENT: (pool, self._clients),
+            PERMISSION: (pool and self._id(FUNCTION, slot), self._permissions),
+            balancer.LISTENER: (self._id(balancer.BALANCER, slot), self._listener),
+            gateway.LINK: (True, self._links),
+            gateway.API: (True, self._apis),
+            gateway.AUTHORIZER: (api, self._authorizers),
+            gateway.PATH: (api, self._path),
+            gateway.METHOD: (path, self._in_method),
+            gateway.METHOD_RESPONSE: (path, self._in_method),
+            gateway.INTEGRATION: (path, self._in_method),
+            gateway.INTEGRATION_RESPONSE: (path, self._in_method),
+            gateway.STAGE: (api, self._stage),
+            gateway.MAPPING: (api and self._id(gateway.DOMAIN, "domain"), self._mapping),
+            gateway.ACL: (True, self._acl),
+        }
+        if slot == "api":
+            searches[LOG_GROUP] = api, self._execution_logs
+        if slot == "lambda":
+            searches[iam.ROLE_ATTACHMENT] = self._id(iam.ROLE, slot), self._attachment
+        if self._row.type not in searches:
+            return None
+        holder, search = searches[self._row.type]
+        return [*search()] if holder else []
+
+    def _id(self, token: str, slot: str) -> str:
+        return self._ids.get(self._layout.key(token, slot), "")
+
+    def _call(self, service: str, action: str, **asked: object) -> Any:
+        return self._cloud.call(service, action, self._layout.home.region, GONE, asked) or {}
+
+    def _listed(self, service: str, action: str, at: str, **asked: object) -> list[dict[str, Any]]:
+        found: list[dict[str, Any]] = []
+        while page := self._call(service, action, **asked):
+            found += page.get(at) or ()
+            further = {k: page[k] for k in ("NextToken", "NextMarker", "position") if page.get(k)}
+            if further.items() <= asked.items():
+                break
+            asked |= further
+        return found
+
+    def _named(self, listed: list[dict[str, Any]], at: str) -> list[dict[str, Any]]:
+        return [one for one in listed if one.get(at) == self._wanted["name"]]
+
+    def _pools(self) -> _Found:
+        listed = self._listed("cognito-idp", "ListUserPools", "UserPools", MaxResults=60)
+        for pool in self._named(listed, "Name"):
+            yield Candidate(pool["Id"], pool["CreationDate"])
+
+    def _pool_domain(self) -> _Found:
+        name = self._wanted["domain"]
+        found = self._call("cognito-idp", "DescribeUserPoolDomain", Domain=name)
+        if found.get("DomainDescription", {}).get("UserPoolId") == self._pool_id:
+            yield _inside(name)
+
+    def _server(self) -> _Found:
+        name, pool = self._wanted["identifier"], self._pool_id
+        if self._call("cognito-idp", "DescribeResourceServer", UserPoolId=pool, Identifier=name):
+            yield _inside(name, user_pool_id=pool, identifier=name)
+
+    def _clients(self) -> _Found:
+        asked = {"UserPoolId": self._pool_id, "MaxResults": 60}
+        listed = self._listed("cognito-idp", "ListUserPoolClients", "UserPoolClients", **asked)
+        for client in self._named(listed, "ClientName"):
+            yield _inside(client["ClientId"], user_pool_id=self._pool_id)
+
+    def _permissions(self) -> _Found:
+        name = self._rows[self._layout.key(FUNCTION, self._row.slot)].fixed["name"]
+        policy = json.loads(self._call("lambda", "GetPolicy", FunctionName=name).get("Policy", "{}"))
+        for statement in policy.get("Statement", ()):
+            if f':userpool/{self._pool_id}"' in json.dumps(statement.get("Condition")):
+                yield _inside(statement["Sid"], function_name=name, statement_id=statement["Sid"])
+
+    def _attachment(self) -> _Found:
+        role = self._rows[self._layout.key(iam.ROLE, self._row.slot)].fixed["name"]
+        policy, region = self._wanted["policy_arn"], self._layout.home.region
+        attached = self._cloud.pages(
+            "iam", "ListAttachedRolePolicies", region, "AttachedPolicies", {"RoleName": role}
+        )
+        if any(one["PolicyArn"] == policy for one in attached):
+            yield _inside(f"{role}/{policy}", role=role, policy_arn=policy)
+
+    def _listener(self) -> _Found:
+        arn = self._id(balancer.BALANCER, self._row.slot)
+        listeners = self._call("elbv2", "DescribeListeners", LoadBalancerArn=arn)
+        for listener in listeners.get("Listeners", ()):
+            if listener["Port"] == PORT:
+                yield _inside(listener["ListenerArn"])
+
+    def _links(self) -> _Found:
+        for link in self._named(self._listed("apigateway", "GetVpcLinks", "items"), "name"):
+            is_it = link["targetArns"] == [self._wanted["target_arn"]]
+            if link["status"] != "DELETING":
+                yield Candidate(link["id"], is_as_declared=is_it)
+
+    def _apis(self) -> _Found:
+        for api in self._named(self._listed("apigateway", "GetRestApis", "items"), "name"):
+            yield Candidate(api["id"], api["createdDate"])
+
+    def _authorizers(self) -> _Found:
+        listed = self._listed("apigateway", "GetAuthorizers", "items", restApiId=self._api_id)
+        for authorizer in self._named(listed, "name"):
+            yield _inside(authorizer["id"], rest_api_id=self._api_id)
+
+    def _path(self) -> _Found:
+        for path in self._listed("apigateway", "GetResources", "items", restApiId=self._api_id):
+            if path["path"] == f"/{self._wanted['path_part']}":
+                yield _inside(path["id"], rest_api_id=self._api_id)
+
+    def _in_method(self) -> _Found:
+        def given(token: str, name: str) -> str:
+            return str(self._rows[self._layout.key(token, self._row.slot)].arguments()[name])
+
+        api, path = self._api_id, self._id(gateway.PATH, self._row.slot)
+        verb = given(gateway.METHOD, "http_method")
+        status = given(gateway.METHOD_RESPONSE, "status_code")
+        method = self._call("apigateway", "GetMethod", restApiId=api, resourceId=path, httpMethod=verb)
+        backend, place = method.get("methodIntegration", {}), f"{api}-{path}-{verb}"
+        exists, provider_id = {
+            gateway.METHOD: (method, f"agm-{place}"),
+            gateway.METHOD_RESPONSE: (
+                status in method.get("methodResponses", ()),
+                f"agmr-{place}-{status}",
+            ),
+            gateway.INTEGRATION: (backend, f"agi-{place}"),
+            gateway.INTEGRATION_RESPONSE: (
+                status in backend.get("integrationResponses", ()),
+                f"agir-{place}-{status}",
+            ),
+        }[self._row.type]
+        if exists:
+            yield _inside(
+                provider_id, rest_api_id=api, resource_id=path, http_method=verb, status_code=status
+            )
+
+    def _stage(self) -> _Found:
+        api = self._api_id
+        if self._call("apigateway", "GetStage", restApiId=api, stageName=STAGE_NAME):
+            yield _inside(f"ags-{api}-{STAGE_NAME}", rest_api_id=api, stage_name=STAGE_NAME)
+
+    def _mapping(self) -> _Found:
+        domain, base = self._layout.values.domain_name, self._wanted.get("base_path", "")
+        asked = {"domainName": domain, "basePath": base or "(none)"}
+        if self._call("apigateway", "GetBasePathMapping", **asked).get("restApiId") == self._api_id:
+            yield _inside(f"{domain}/{base}")
+
+    def _acl(self) -> _Found:
+        scope = self._wanted["scope"]
+        for acl in self._named(self._listed("wafv2", "ListWebACLs", "WebACLs", Scope=scope), "Name"):
+            # It was not there when the plan was made, or that would have been refused.
+            yield _inside(acl["Id"], name=acl["Name"], scope=scope)
+
+    def _execution_logs(self) -> _Found:
+        name = self._layout.execution_logs(self._api_id)
+        if self._call("logs", "DescribeLogStreams", logGroupName=name, limit=1):
+            yield _inside(name)
+
+
+def _inside(found_id: str, **attributes: str) -> Candidate:
+    """Returns one that is known to be the part by the resource that it is in."""
+    return Candidate(found_id, is_as_declared=True, attributes=attributes)
