@@ -18,6 +18,21 @@ V = TypeVar("V")
 GONE = ("NotFound", "NoSuch", "NotExist", "NonExistent")
 
 
+def tags_in(value: Any) -> dict[str, str]:
+    """Returns a resource's `tags` by key. An Auto Scaling group has them as a list."""
+    if isinstance(value, list):
+        return {tag["key"]: tag.get("value", "") for tag in value}
+    return dict(value or {})
+
+
+def _request(parameter: str, value: str) -> dict[str, object]:
+    if parameter.startswith("Filters."):
+        return {"Filters": [{"Name": parameter.removeprefix("Filters."), "Values": [value]}]}
+    if parameter.endswith(("Names", "Arns")):
+        return {parameter: [value]}
+    return {parameter: value} if parameter else {}
+
+
 class Cloud:
     def __init__(self, context: Context, identity: Identity) -> None:
         self._aws = context.aws
@@ -43,7 +58,15 @@ class Cloud:
         value = how.value.format(
             name=name, partition=partition, region=region, account_id=account_id
         )
-        asked = {how.parameter: [value] if how.parameter.endswith("Names") else value}
+        asked = _request(how.parameter, value)
+        if how.among:
+            listed_at, named_at = how.among
+            listed = self.pages(how.service, how.action, region, listed_at, asked, "NextToken")
+            member: Any = next((one for one in listed if one[named_at] == name), None)
+            return member and (
+                str(reduce(getitem, how.id_at, member) if how.id_at else name),
+                member,
+            )
         taken = Failure.of(
             "name_taken",
             f"the {of.noun} {name} exists, and is closed to {self._identity}",
@@ -60,13 +83,13 @@ class Cloud:
             return {}
         if (live := self.listed_tags(how, name, resource.input("region") or region)) is not None:
             return live
-        return {} if how.fails_if_untagged else dict(resource.output("tags") or {})
+        return {} if how.fails_if_untagged else tags_in(resource.output("tags"))
 
     def listed_tags(self, how: TagCall, address: str, region: str) -> dict[str, str] | None:
-        asked = {how.parameter: address}
+        asked = _request(how.parameter, address)
         tags: dict[str, str] = {}
         while page := self.call(how.service, how.action, region, GONE + how.busy, asked):
-            listed = page.get(how.listed_at) or {}
+            listed = (page[how.within][0] if how.within else page).get(how.listed_at) or {}
             if not isinstance(listed, Mapping):
                 listed = {t[f"{how.prefix}Key"]: t.get(f"{how.prefix}Value", "") for t in listed}
             tags |= listed
@@ -84,13 +107,13 @@ class Cloud:
         parameters: Mapping[str, object],
         next_at: str = "Marker",
     ) -> Iterator[dict[str, Any]]:
-        """Yields all that a call lists, for the services that page with `Marker`."""
+        """Yields all that a call lists, for the services that page with `Marker` or `NextToken`."""
         asked = dict(parameters)
         while page := self.call(service, action, region, GONE, asked):
-            yield from page[listed_at]
+            yield from page.get(listed_at, ())
             if not page.get(next_at):
                 return
-            asked["Marker"] = page[next_at]
+            asked["NextToken" if next_at == "NextToken" else "Marker"] = page[next_at]
 
     def key_arn(self, identifier: str, region: str) -> str:
         alias = f"alias/{identifier}"

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from moorings.contract.resource import Resource, masked
 from moorings.contract.statements import listed, policy_in
 from moorings.integrations.aws_resources import iam
+from moorings.integrations.aws_resources.argument_paths import value_at
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.drift_fields import (
     left_to_others,
@@ -49,12 +50,21 @@ def additions(
     else:
         managed = {resource.type for resource in held}
         for name, token in mirrors.items():
-            if token not in managed and name != "policy" and shown.get(name) not in _NOT_SET:
+            if token not in managed and name != "policy" and _is_set(name, shown.get(name)):
                 yield Addition(TYPES[token].noun, shown[name], calls_for(token))
         for grant in (one for one in shown.get("grants") or () if opens_bucket(stored, one)):
             yield Addition("public grant", grant, "Acl$")
         if "policy" in undeclared_documents(stored) and mirrors.get("policy") not in managed:
             yield from _statements(shown.get("policy"), spec)
+
+
+def _is_set(name: str, value: Any) -> bool:
+    """Returns False for what AWS gives every new bucket."""
+    if value in _NOT_SET:
+        return False
+    if name == "serverSideEncryptionConfiguration":
+        return value_at(value, "rule.applyServerSideEncryptionByDefault.sseAlgorithm") != "AES256"
+    return name != "versioning" or bool(value_at(value, "enabled"))
 
 
 def _statements(policy: Any, spec: Spec) -> Iterator[Addition]:

@@ -14,6 +14,7 @@ from pydantic.alias_generators import to_camel
 from moorings.contract.differences import Difference, differences
 from moorings.contract.resource import MASK, Resource, masked
 from moorings.contract.statements import listed
+from moorings.integrations.aws_resources.cloud import tags_in
 from moorings.integrations.aws_resources.exposures import PUBLIC
 from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.kinds.role import RoleSpec
@@ -93,10 +94,10 @@ def _outputs(resource: Resource) -> dict[str, Any]:
     return {name: resource.output(name) for name in resource.outputs if not name.startswith("__")}
 
 
-def _declared_tags(spec: Spec, stored: Resource, tags: Mapping[str, str] | None) -> dict[str, str]:
+def _declared_tags(spec: Spec, stored: Resource, tags: Any) -> dict[str, str]:
     keys = {name.removeprefix(TAG) for name in spec.declared(stored.key) if name.startswith(TAG)}
-    declared = (keys | spec.home.tags.keys()) & (stored.input("tags") or {}).keys()
-    return {key: value for key, value in (tags or {}).items() if key in declared}
+    declared = (keys | spec.home.tags.keys()) & tags_in(stored.input("tags")).keys()
+    return {key: value for key, value in tags_in(tags).items() if key in declared}
 
 
 def _only_spelt_out(found: Difference) -> bool:

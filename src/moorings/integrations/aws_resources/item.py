@@ -14,6 +14,7 @@ from moorings.contract.plan import Change, Exposure
 from moorings.contract.resource import UNKNOWN, Resource, is_archive
 from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import OLD_NAME
+from moorings.integrations.aws_resources.argument_paths import value_at
 from moorings.integrations.aws_resources.exposures import exposures
 from moorings.integrations.aws_resources.iam import ACCESS_KEY, SpecWithUser
 from moorings.integrations.aws_resources.kinds import BY_MODULE, TYPES
@@ -128,7 +129,7 @@ class AwsItem(Item):
                 f"access key {resource.id} is in deleteKeys: a new one is made, "
                 "and this one is deactivated once every Secret has that"
             )
-        return TYPES[resource.type].caution(op, resource, fields)
+        return self.spec.caution(op, resource) or TYPES[resource.type].caution(op, resource, fields)
 
     def files(self) -> Mapping[str, bytes]:
         return self.spec.files()
@@ -151,9 +152,9 @@ class AwsItem(Item):
 
     def objection(self, change: Change) -> str:
         for name in TYPES[change.type].only_grows if change.op == "update" else ():
-            old, new = change.old.get(name), change.new.get(name)
+            old, new = value_at(change.old, name), value_at(change.new, name)
             if isinstance(old, int | float) and isinstance(new, int | float) and new < old:
-                field = to_snake(name)
+                field = to_snake(name.rpartition(".")[2])
                 return (
                     f"AWS does not lower the {field} of {change.title}; declare {old:.0f} or more"
                 )

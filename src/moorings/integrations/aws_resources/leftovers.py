@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from moorings.contract.keys import ResourceKey
 from moorings.contract.state import StackState
 from moorings.contract.traces import Attempt
-from moorings.integrations.aws_resources.cloud import GONE, Cloud
+from moorings.integrations.aws_resources.cloud import GONE, Cloud, tags_in
 from moorings.integrations.aws_resources.iam import ACCESS_KEY
 from moorings.integrations.aws_resources.item import items_in
 from moorings.integrations.aws_resources.kinds import TYPES
@@ -168,7 +168,7 @@ def _is_from(found: Sighting, attempt: Attempt) -> bool:
 
 
 def _has_tags_of(attempt: Attempt, live: Mapping[str, str]) -> bool:
-    sent = attempt.inputs.get("tags") or {}
+    sent = tags_in(attempt.inputs.get("tags"))
     return bool(sent) and sent.items() <= live.items()
 
 

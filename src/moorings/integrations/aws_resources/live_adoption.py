@@ -18,8 +18,8 @@ from moorings.integrations.aws_resources.declare import Declared
 from moorings.integrations.aws_resources.desire import cloud_of, desire
 from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.kinds import TYPES, s3_types
-from moorings.integrations.aws_resources.kinds.kms import KeySpec
-from moorings.integrations.aws_resources.kinds.secrets_manager import SECRET_VERSION
+from moorings.integrations.aws_resources.kinds.kms import ALIAS
+from moorings.integrations.aws_resources.kinds.secrets_manager import SECRET, SECRET_VERSION
 from moorings.integrations.aws_resources.kinds.sns import SUBSCRIPTION, TopicSpec
 from moorings.integrations.aws_resources.ownership import find
 from moorings.integrations.aws_resources.spec import KMS_KEY, Part
@@ -112,6 +112,8 @@ class _LiveItem:
         if part.cloud_name:
             names = dict.fromkeys(("name", to_snake(TYPES[part.type].named_by)), part.cloud_name)
             return {"id": self._ids[part.key], **names} if part.key in self._ids else None
+        if own := self._spec.live_id(part, self._ids, self._cloud):
+            return {"id": own}
         if part.type in s3_types.SETTINGS:
             bucket = ResourceKey(s3_types.BUCKET, self._spec.identifier)
             return {"bucket": bucket.name} if bucket in self._ids else None
@@ -142,12 +144,14 @@ class _LiveItem:
         return {word: str(holder.cloud_name), "policy_arn": policy} if policy else None
 
     def _key(self, part: Part) -> str | None:
-        assert isinstance(self._spec, KeySpec)
-        found = self._call("kms", "DescribeKey", KeyId=self._spec.alias)
+        alias = self._item.parts.get(ResourceKey(ALIAS, part.name))
+        found = alias and self._call("kms", "DescribeKey", KeyId=str(alias.cloud_name))
         return str(found["KeyMetadata"]["KeyId"]) if found else None
 
     def _version(self, part: Part) -> str | None:
-        found = self._call("secretsmanager", "DescribeSecret", SecretId=self._spec.identifier)
+        if (secret := self._ids.get(ResourceKey(SECRET, part.name))) is None:
+            return None
+        found = self._call("secretsmanager", "DescribeSecret", SecretId=secret)
         versions = found.get("VersionIdsToStages", {}).items()
         return next(
             (f"{found['ARN']}|{v}" for v, stages in versions if "AWSCURRENT" in stages), None

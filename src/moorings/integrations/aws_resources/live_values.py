@@ -17,7 +17,7 @@ from moorings.contract.desired import Clearing
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import argument_paths as paths
-from moorings.integrations.aws_resources.cloud import GONE, Cloud
+from moorings.integrations.aws_resources.cloud import GONE, Cloud, tags_in
 from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.removals import Cleared, Default, Removal, Stays
@@ -140,7 +140,7 @@ class _Settings:
     def _given(self, name: str) -> Any:
         """Returns the value that the resource was last given."""
         if name.startswith(TAG):
-            return (self._stored.input("tags") or {}).get(name.removeprefix(TAG))
+            return tags_in(self._stored.input("tags")).get(name.removeprefix(TAG))
         top = to_camel(paths.root(name))
         return paths.value_at({top: self._stored.input(top)}, name, to_camel)
 

@@ -310,6 +310,10 @@ class Spec(Value):
         is_kept = any(g.prevents_destroy and g.key == resource.key for g in self.guards or ())
         return f"{resource.name} has lifecycle.prevent_destroy" if is_kept else ""
 
+    def caution(self, op: str, resource: Resource) -> str:
+        """Returns what a change to this resource in state does, if its type cannot tell."""
+        return ""
+
     def removal_problems(self, lookups: Lookups) -> Iterable[Problem]:
         """Returns what in the live cloud would stop the deletion of this recorded spec."""
         return ()
@@ -337,6 +341,13 @@ class Spec(Value):
     ) -> list[OldResource]:
         """Returns what `adopt` takes for this part. `addressed` are those at its addresses."""
         return addressed
+
+    def live_id(self, part: Part, ids: Mapping[ResourceKey, str], cloud: Cloud) -> str | None:
+        """Returns the id of a part that has no name, for `adopt --live`, if it exists.
+
+        `ids` are those of the parts that were found by their names.
+        """
+        return None
 
     def why_secret_is_needed(self, old: OldResource) -> str:
         """Returns why `adopt` must refuse this resource if the old state lacks its secret."""

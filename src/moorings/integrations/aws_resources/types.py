@@ -17,6 +17,7 @@ class FindCall(NamedTuple):
     service: str
     action: str
     parameter: str
+    """One that ends in `Names` or `Arns` takes a list. `Filters.x` is the filter named x."""
     absent: str = "NotFound"
     """A part of the error code that means that there is no such resource."""
     id_at: tuple[str | int, ...] = ()
@@ -25,6 +26,11 @@ class FindCall(NamedTuple):
     """The parameter's value. It may also use `partition`, `region` and `account_id`."""
     taken: str | None = None
     """The error code that means that another account has the name."""
+    among: tuple[str, str] | None = None
+    """For a call that lists resources: the key of that list, and of a name in its members.
+
+    `parameter` may then be empty, and `id_at` starts at the member.
+    """
 
 
 class TagCall(NamedTuple):
@@ -33,6 +39,7 @@ class TagCall(NamedTuple):
     service: str
     action: str = "ListTagsForResource"
     parameter: str = "ResourceArn"
+    """Written as in `FindCall`."""
     output: str = "arn"
     """The resource's output that the parameter takes."""
     listed_at: str = "Tags"
@@ -41,6 +48,8 @@ class TagCall(NamedTuple):
     busy: tuple[str, ...] = ()
     """The error codes with which AWS refuses while the resource is changing."""
     fails_if_untagged: bool = False
+    within: str = ""
+    """The key of a list whose only member has the tags, if the answer itself has not."""
 
 
 class Importing(NamedTuple):
@@ -110,7 +119,7 @@ class CloudType:
     in_use_as: Mapping[str, str] = field(default_factory=dict)
     """By output, what it must be or list for the published value to work. `drift` insists on it."""
     only_grows: tuple[str, ...] = ()
-    """The arguments that AWS does not lower in place."""
+    """The inputs that AWS does not lower in place. A dot leads into a block."""
     mirrors: Mapping[str, str] = field(default_factory=dict)
     """By output, the type of the separate resources that manage what it shows."""
     unseen_by_drift: str = ""

@@ -34,7 +34,7 @@ def bring_back(cloud: Cloud, one: Recoverable, spec: Spec) -> None:
         return
     cloud.call("kms", "CancelKeyDeletion", one.region, (), {"KeyId": one.id})
     # AWS leaves it disabled.
-    if isinstance(spec, KeySpec) and spec.arguments.is_enabled is not False:
+    if not isinstance(spec, KeySpec) or spec.arguments.is_enabled is not False:
         cloud.call("kms", "EnableKey", one.region, (), {"KeyId": one.id})
 
 

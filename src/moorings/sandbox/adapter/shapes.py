@@ -31,7 +31,7 @@ _PREFIXES = {
     "lb": ("lb", ""),
     "vpc": ("vpc", ""),
 }
-_RENAMED = {"BucketReplicationConfig": "BucketReplicationConfiguration"}
+_RENAMED = {"BucketReplicationConfig": "BucketReplicationConfiguration", "LoadBalancer": ""}
 _RENAMED_FIELDS = {
     ("BucketWebsiteConfiguration", "routing_rule"): "routing_rules",
     ("BucketWebsiteConfiguration", "routing_rules"): "routing_rule_details",

@@ -77,6 +77,10 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
     def shown_outputs(self) -> Outputs:
         return self.spec.outputs()
 
+    def with_kept_tags(self, declared: Any, kept: dict[str, str]) -> Any:
+        """Returns a resource's `tags`, with those that others have set."""
+        return kept | (declared or {})
+
     def child(self, timeouts: Timeouts | None = None, **options: Any) -> pulumi.ResourceOptions:
         limits = pulumi.CustomTimeouts(**timeouts.inputs()) if timeouts else None
         return pulumi.ResourceOptions(parent=self, custom_timeouts=limits, **options)
@@ -122,7 +126,7 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
             for path, default in kept.defaults.items():
                 inputs = with_value(inputs, path, default)
             if kept.tags:
-                inputs = {**inputs, "tags": kept.tags | (inputs.get("tags") or {})}
+                inputs = {**inputs, "tags": self.with_kept_tags(inputs.get("tags"), kept.tags)}
         return pulumi.ResourceTransformationResult(inputs, options)
 
     def _read(self, attribute: Attribute) -> pulumi.Output[str]:

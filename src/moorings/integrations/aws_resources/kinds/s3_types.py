@@ -94,7 +94,7 @@ TYPES = {
         tags=TagCall(
             "s3", "GetBucketTagging", "Bucket", "bucket", "TagSet", fails_if_untagged=True
         ),
-        importing=Importing("{bucket}", ("acl",)),
+        importing=Importing("{bucket}", ("acl",), ("force_destroy",)),
         on_removal=s3_removals.OF_BUCKET,
         mirrors={
             "versioning": VERSIONING,
