@@ -17,6 +17,7 @@ _MODULES = (
     "kms",
     "cloudwatch",
     "secrets_manager",
+    "rosa_authenticator",
     "rosa_authenticator_vpce",
     "service_account",
     "role",

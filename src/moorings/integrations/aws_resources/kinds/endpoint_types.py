@@ -18,20 +18,15 @@ ASSOCIATION = "aws:ec2/vpcEndpointSubnetAssociation:VpcEndpointSubnetAssociation
 _FULL_ACCESS = {
     "Statement": [{"Action": "*", "Effect": "Allow", "Principal": "*", "Resource": "*"}]
 }
-
-
-def _tags(things: str) -> TagCall:
-    parameter = f"{things.removeprefix('Security')}Ids"
-    below = (f"{things}s", 0)
-    return TagCall("ec2", f"Describe{things}s", parameter, "id", takes_a_list=True, below=below)
-
+_TAGS = TagCall("ec2", "DescribeTags", "Filters.resource-id", "id")
 
 TYPES = {
     ENDPOINT: CloudType(
         "aws_vpc_endpoint",
         "VPC endpoint",
         "its id and addresses, and cuts off all who call through it",
-        tags=_tags("VpcEndpoint"),
+        is_unique=True,
+        tags=_TAGS,
         importing=Importing(as_declared=("auto_accept",)),
         on_removal={
             "dns_options": Stays("the provider cannot take the block away"),
@@ -50,17 +45,20 @@ TYPES = {
         "aws_vpc_endpoint_subnet_association",
         "endpoint subnet",
         "the endpoint's address in that subnet",
+        is_unique=True,
         importing=Importing("{vpc_endpoint_id}/{subnet_id}"),
     ),
     GROUP: CloudType(
         "aws_security_group",
         "security group",
-        tags=_tags("SecurityGroup"),
+        is_unique=True,
+        tags=_TAGS,
         importing=Importing(as_declared=("revoke_rules_on_delete",)),
     ),
     RULE: CloudType(
         "aws_security_group_rule",
         "security group rule",
+        is_unique=True,
         importing=Importing("{security_group_id}_{type}_{protocol}_{from_port}_{to_port}_{ends}"),
         reset=("description",),
     ),

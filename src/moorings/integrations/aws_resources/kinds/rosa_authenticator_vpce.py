@@ -8,7 +8,6 @@ from pydantic import AfterValidator, Field
 
 from moorings.contract.keys import ResourceKey
 from moorings.contract.old_state import OldResource, OldState
-from moorings.contract.state import StackState
 from moorings.integrations.aws_resources.arguments import (
     SET_BY_MOORINGS,
     Arguments,
@@ -28,17 +27,11 @@ from moorings.integrations.aws_resources.kinds.endpoint_types import (
     RULE,
     TYPES,
 )
-from moorings.integrations.aws_resources.kinds.rosa_shared import (
-    SubnetId,
-    declared_in,
-    only_one,
-    tags_in,
-    where,
-    zones_of,
-)
+from moorings.integrations.aws_resources.kinds.network_ids import SubnetId
+from moorings.integrations.aws_resources.kinds.rosa_shared import declared_in, in_ec2, inside, zones_of
 from moorings.integrations.aws_resources.objections import Objection, Objections, outside
 from moorings.integrations.aws_resources.policies import objections_to
-from moorings.integrations.aws_resources.spec import Located, Lookups, Outputs, Part, Spec
+from moorings.integrations.aws_resources.spec import Candidate, Lookups, Outputs, Part, Spec
 from moorings.inventory.values import Region, VpcId, matching
 from moorings.problems import Failure
 from moorings.sources.shapes import fields
@@ -149,7 +142,7 @@ class AuthenticatorEndpointSpec(Spec):
     def parts(self) -> Iterator[Part]:
         def part(token: str, name: str, old: str) -> Part:
             # Terraform's names lack the identifier. An approval of ours covers this entry alone.
-            return Part(token, name, old_names=(name, old), is_located=True)
+            return Part(token, name, old_names=(name, old))
 
         yield part(GROUP, self.group_name, "api_gw_vpce")
         yield from (part(RULE, self.name_for(way), old) for way, old in _OLD_RULES.items())
@@ -181,8 +174,8 @@ class AuthenticatorEndpointSpec(Spec):
     def _require_free(self, lookups: Lookups, arriving: Mapping[str, str]) -> None:
         """Refuses to swap subnets within a zone, since the engine deletes after it has created."""
         endpoint = lookups.state.cloud.get(ResourceKey(ENDPOINT, self.endpoint_name))
-        live = endpoint and self._endpoint(lookups.cloud, vpc_endpoint_id=endpoint.id)
-        if not (live and (others := {*live.get("SubnetIds", ())} - {*self.subnet_ids})):
+        live = self._subnets_of(lookups.cloud, endpoint.id if endpoint else "")
+        if not (others := live - {*self.subnet_ids}):
             return
         for subnet, zone in zones_of(lookups.cloud, self.home, others, self.vpc_id).items():
             if zone in arriving:
@@ -198,56 +191,55 @@ class AuthenticatorEndpointSpec(Spec):
         # All entries of an account shared these addresses, and only the last was made.
         if not any(one.text("name") == self.group_name for one in old.of_type("aws_security_group")):
             return []
-        return [_with_ends(one) if part.type == RULE else one for one in addressed]
+        if part.type == RULE:
+            return [replace(one, attributes=_with_ends(one.attributes)) for one in addressed]
+        return addressed
 
-    def locate(self, key: ResourceKey, cloud: Cloud, state: StackState) -> Located | None:
+    def candidates(
+        self, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]
+    ) -> list[Candidate]:
         if key.type in (GROUP, RULE):
-            asked = where(group_name=self.group_name, vpc_id=self.vpc_id)
-            groups = cloud.listed(
-                "ec2", "DescribeSecurityGroups", self.home.region, "SecurityGroups", Filters=asked
+            groups = in_ec2(
+                cloud, self.home, "SecurityGroups", group_name=self.group_name, vpc_id=self.vpc_id
             )
-            return self._in_group(key, groups[0]) if groups else None
-        endpoint = self._endpoint(cloud, **{"tag:Name": self.endpoint_name})
-        if endpoint is None:
-            return None
-        found = endpoint["VpcEndpointId"]
+            return [found for group in groups for found in self._in_group(key, group)]
         if key.type == ENDPOINT:
-            return Located(found, {}, tags_in(endpoint.get("Tags")), endpoint["CreationTimestamp"])
-        for subnet in endpoint.get("SubnetIds", ()):
-            if self.name_for(subnet) == key.name:
-                return Located(f"{found}/{subnet}", {"vpc_endpoint_id": found, "subnet_id": subnet})
-        return None
+            named = self._endpoints(cloud, **{"tag:Name": self.endpoint_name})
+            return [Candidate(one["VpcEndpointId"], one["CreationTimestamp"]) for one in named]
+        endpoint = ids.get(ResourceKey(ENDPOINT, self.endpoint_name), "")
+        return [
+            inside(f"{endpoint}/{subnet}", vpc_endpoint_id=endpoint, subnet_id=subnet)
+            for subnet in self._subnets_of(cloud, endpoint)
+            if self.name_for(subnet) == key.name
+        ]
 
-    def _in_group(self, key: ResourceKey, group: Mapping[str, Any]) -> Located | None:
+    def _in_group(self, key: ResourceKey, group: Mapping[str, Any]) -> Iterator[Candidate]:
+        group_id, way, rules = group["GroupId"], key.name.rpartition("-")[2], self.rules
         if key.type == GROUP:
-            return Located(group["GroupId"], tags=tags_in(group.get("Tags")))
-        way, rules = key.name.rpartition("-")[2], self.rules
+            tags = {tag["Key"]: tag["Value"] for tag in group.get("Tags", ())}
+            is_tagged = self.arguments_of(key)["tags"].items() <= tags.items()
+            yield Candidate(group_id, is_as_declared=is_tagged)
+            return
         wanted = rules.protocol, rules.from_port, rules.to_port
         for rule in group["IpPermissions" if way == "ingress" else "IpPermissionsEgress"]:
             traffic = rule["IpProtocol"], rule.get("FromPort", 0), rule.get("ToPort", 0)
             if traffic == wanted and RANGES[way] in (one["CidrIp"] for one in rule["IpRanges"]):
                 given = rules.inputs() | {"cidr_blocks": [RANGES[way]], "type": way}
-                known = given | {"security_group_id": group["GroupId"], "ends": _ends(given)}
-                return Located(f"{group['GroupId']}-{way}", known)
-        return None
+                yield inside(f"{group_id}-{way}", security_group_id=group_id, **_with_ends(given))
 
-    def _endpoint(self, cloud: Cloud, **filters: str) -> dict[str, Any] | None:
-        asked = where(vpc_id=self.vpc_id, **filters)
-        found = cloud.listed(
-            "ec2", "DescribeVpcEndpoints", self.home.region, "VpcEndpoints", Filters=asked
-        )
-        in_use = [one for one in found if one["State"].lower() in _IN_USE]
-        return only_one(in_use, f"VPC endpoint {self.endpoint_name}", "VpcEndpointId")
+    def _endpoints(self, cloud: Cloud, **filters: str) -> list[dict[str, Any]]:
+        found = in_ec2(cloud, self.home, "VpcEndpoints", vpc_id=self.vpc_id, **filters)
+        return [one for one in found if one["State"].lower() in _IN_USE]
+
+    def _subnets_of(self, cloud: Cloud, endpoint_id: str) -> set[str]:
+        found = self._endpoints(cloud, vpc_endpoint_id=endpoint_id) if endpoint_id else ()
+        return {subnet for one in found for subnet in one.get("SubnetIds", ())}
 
 
-def _ends(rule: Mapping[str, Any]) -> str:
-    """Returns a rule's sources or destinations as its import id lists them."""
+def _with_ends(rule: Mapping[str, Any]) -> dict[str, Any]:
+    """Adds a rule's sources or destinations as its import id lists them."""
     lists = ("cidr_blocks", "ipv6_cidr_blocks", "prefix_list_ids")
-    return "_".join(end for name in lists for end in rule.get(name) or ())
-
-
-def _with_ends(rule: OldResource) -> OldResource:
-    return replace(rule, attributes={**rule.attributes, "ends": _ends(rule.attributes)})
+    return {**rule, "ends": "_".join(end for name in lists for end in rule.get(name) or ())}
 
 
 def spec_of(entry: Entry, values: AuthenticatorEndpointValues) -> AuthenticatorEndpointSpec:

@@ -12,6 +12,7 @@ from moorings.integrations.aws_resources.kinds import cognito_types as cognito
 from moorings.integrations.aws_resources.kinds import gateway_types as gateway
 from moorings.integrations.aws_resources.kinds.cloudwatch import LOG_GROUP
 from moorings.integrations.aws_resources.kinds.rosa_layout import PORT, STAGE_NAME, Layout
+from moorings.integrations.aws_resources.kinds.rosa_shared import inside
 from moorings.integrations.aws_resources.lambdas import FUNCTION, PERMISSION
 from moorings.integrations.aws_resources.spec import Candidate
 
@@ -90,25 +91,25 @@ class Search:
         name = self._wanted["domain"]
         found = self._call("cognito-idp", "DescribeUserPoolDomain", Domain=name)
         if found.get("DomainDescription", {}).get("UserPoolId") == self._pool_id:
-            yield _inside(name)
+            yield inside(name)
 
     def _server(self) -> _Found:
         name, pool = self._wanted["identifier"], self._pool_id
         if self._call("cognito-idp", "DescribeResourceServer", UserPoolId=pool, Identifier=name):
-            yield _inside(name, user_pool_id=pool, identifier=name)
+            yield inside(name, user_pool_id=pool, identifier=name)
 
     def _clients(self) -> _Found:
         asked = {"UserPoolId": self._pool_id, "MaxResults": 60}
         listed = self._listed("cognito-idp", "ListUserPoolClients", "UserPoolClients", **asked)
         for client in self._named(listed, "ClientName"):
-            yield _inside(client["ClientId"], user_pool_id=self._pool_id)
+            yield inside(client["ClientId"], user_pool_id=self._pool_id)
 
     def _permissions(self) -> _Found:
         name = self._rows[self._layout.key(FUNCTION, self._row.slot)].fixed["name"]
         policy = json.loads(self._call("lambda", "GetPolicy", FunctionName=name).get("Policy", "{}"))
         for statement in policy.get("Statement", ()):
             if f':userpool/{self._pool_id}"' in json.dumps(statement.get("Condition")):
-                yield _inside(statement["Sid"], function_name=name, statement_id=statement["Sid"])
+                yield inside(statement["Sid"], function_name=name, statement_id=statement["Sid"])
 
     def _attachment(self) -> _Found:
         role = self._rows[self._layout.key(iam.ROLE, self._row.slot)].fixed["name"]
@@ -117,14 +118,14 @@ class Search:
             "iam", "ListAttachedRolePolicies", region, "AttachedPolicies", {"RoleName": role}
         )
         if any(one["PolicyArn"] == policy for one in attached):
-            yield _inside(f"{role}/{policy}", role=role, policy_arn=policy)
+            yield inside(f"{role}/{policy}", role=role, policy_arn=policy)
 
     def _listener(self) -> _Found:
         arn = self._id(balancer.BALANCER, self._row.slot)
         listeners = self._call("elbv2", "DescribeListeners", LoadBalancerArn=arn)
         for listener in listeners.get("Listeners", ()):
             if listener["Port"] == PORT:
-                yield _inside(listener["ListenerArn"])
+                yield inside(listener["ListenerArn"])
 
     def _links(self) -> _Found:
         for link in self._named(self._listed("apigateway", "GetVpcLinks", "items"), "name"):
@@ -139,12 +140,12 @@ class Search:
     def _authorizers(self) -> _Found:
         listed = self._listed("apigateway", "GetAuthorizers", "items", restApiId=self._api_id)
         for authorizer in self._named(listed, "name"):
-            yield _inside(authorizer["id"], rest_api_id=self._api_id)
+            yield inside(authorizer["id"], rest_api_id=self._api_id)
 
     def _path(self) -> _Found:
         for path in self._listed("apigateway", "GetResources", "items", restApiId=self._api_id):
             if path["path"] == f"/{self._wanted['path_part']}":
-                yield _inside(path["id"], rest_api_id=self._api_id)
+                yield inside(path["id"], rest_api_id=self._api_id)
 
     def _in_method(self) -> _Found:
         def given(token: str, name: str) -> str:
@@ -168,33 +169,28 @@ class Search:
             ),
         }[self._row.type]
         if exists:
-            yield _inside(
+            yield inside(
                 provider_id, rest_api_id=api, resource_id=path, http_method=verb, status_code=status
             )
 
     def _stage(self) -> _Found:
         api = self._api_id
         if self._call("apigateway", "GetStage", restApiId=api, stageName=STAGE_NAME):
-            yield _inside(f"ags-{api}-{STAGE_NAME}", rest_api_id=api, stage_name=STAGE_NAME)
+            yield inside(f"ags-{api}-{STAGE_NAME}", rest_api_id=api, stage_name=STAGE_NAME)
 
     def _mapping(self) -> _Found:
         domain, base = self._layout.values.domain_name, self._wanted.get("base_path", "")
         asked = {"domainName": domain, "basePath": base or "(none)"}
         if self._call("apigateway", "GetBasePathMapping", **asked).get("restApiId") == self._api_id:
-            yield _inside(f"{domain}/{base}")
+            yield inside(f"{domain}/{base}")
 
     def _acl(self) -> _Found:
         scope = self._wanted["scope"]
         for acl in self._named(self._listed("wafv2", "ListWebACLs", "WebACLs", Scope=scope), "Name"):
             # It was not there when the plan was made, or that would have been refused.
-            yield _inside(acl["Id"], name=acl["Name"], scope=scope)
+            yield inside(acl["Id"], name=acl["Name"], scope=scope)
 
     def _execution_logs(self) -> _Found:
         name = self._layout.execution_logs(self._api_id)
         if self._call("logs", "DescribeLogStreams", logGroupName=name, limit=1):
-            yield _inside(name)
-
-
-def _inside(found_id: str, **attributes: str) -> Candidate:
-    """Returns one that is known to be the part by the resource that it is in."""
-    return Candidate(found_id, is_as_declared=True, attributes=attributes)
+            yield inside(name)

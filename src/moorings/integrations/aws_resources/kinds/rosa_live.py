@@ -7,7 +7,7 @@ from moorings.integrations.aws_resources.kinds import balancer_types as balancer
 from moorings.integrations.aws_resources.kinds import cognito_types as cognito
 from moorings.integrations.aws_resources.kinds.cognito_values import PoolArguments
 from moorings.integrations.aws_resources.kinds.rosa_layout import Layout
-from moorings.integrations.aws_resources.kinds.rosa_shared import where, zones_of
+from moorings.integrations.aws_resources.kinds.rosa_shared import in_ec2, zones_of
 from moorings.integrations.aws_resources.spec import Lookups
 from moorings.problems import Failure
 
@@ -38,9 +38,8 @@ def addresses_of(cloud: Cloud, layout: Layout) -> tuple[str, ...]:
     wanted, vpc_id = layout.values.network_interface_ids, layout.values.vpc_id
     if not wanted:
         return ()
-    asked = {"Filters": where(network_interface_id=wanted, vpc_id=vpc_id)}
-    found = cloud.call("ec2", "DescribeNetworkInterfaces", layout.home.region, (), asked)
-    known = {i["NetworkInterfaceId"]: i["PrivateIpAddress"] for i in found["NetworkInterfaces"]}
+    found = in_ec2(cloud, layout.home, "NetworkInterfaces", network_interface_id=wanted, vpc_id=vpc_id)
+    known = {one["NetworkInterfaceId"]: one["PrivateIpAddress"] for one in found}
     if missing := [one for one in wanted if one not in known]:
         raise Failure.of(
             "broken_ref",

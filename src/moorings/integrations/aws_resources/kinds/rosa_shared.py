@@ -1,28 +1,28 @@
 """What the two kinds of the ROSA authenticator have in common."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any
+from typing import Any
 
 from moorings.integrations.aws_resources.cloud import Cloud
-from moorings.integrations.aws_resources.spec import TAG, Home
-from moorings.inventory.values import matching
+from moorings.integrations.aws_resources.spec import TAG, Candidate, Home
 from moorings.problems import Failure
 
-SubnetId = Annotated[
-    str, matching(r"subnet-[0-9a-f]+", "a subnet id", "Write one such as subnet-0a1b2c3d4e5f60718.")
-]
 
-
-def where(**values: str | Sequence[str]) -> list[dict[str, Any]]:
-    """Returns EC2's filters. Unlike a list of ids, they do not fail for one that is unknown."""
-    return [
+def in_ec2(
+    cloud: Cloud, home: Home, things: str, **filters: str | Sequence[str]
+) -> list[dict[str, Any]]:
+    """Returns EC2's things that match. Unlike a list of ids, a filter may name an unknown one."""
+    asked = [
         {"Name": name.replace("_", "-"), "Values": [value] if isinstance(value, str) else [*value]}
-        for name, value in values.items()
+        for name, value in filters.items()
     ]
+    action = f"Describe{things}"
+    return [*cloud.pages("ec2", action, home.region, things, {"Filters": asked}, "NextToken")]
 
 
-def tags_in(listed: Iterable[Mapping[str, str]] | None) -> dict[str, str]:
-    return {tag["Key"]: tag.get("Value", "") for tag in listed or ()}
+def inside(found_id: str, **attributes: Any) -> Candidate:
+    """Returns a live resource that is known to be a part by the resource that it is in."""
+    return Candidate(found_id, is_as_declared=True, attributes=attributes)
 
 
 def declared_in(arguments: Mapping[str, Any]) -> set[str]:
@@ -30,20 +30,10 @@ def declared_in(arguments: Mapping[str, Any]) -> set[str]:
     return {*arguments, *(TAG + key for key in arguments.get("tags", ()))} - {"tags"}
 
 
-def only_one(found: Sequence[dict[str, Any]], what: str, id_at: str) -> dict[str, Any] | None:
-    """Returns the resource of a name that AWS lets several have, and fails if several do."""
-    if len(found) > 1:
-        ids = ", ".join(sorted(one[id_at] for one in found))
-        remedy = "Delete or rename all but the one that is in use."
-        raise Failure.of("ambiguous_resource", f"{what} exists more than once: {ids}", remedy)
-    return found[0] if found else None
-
-
 def zones_of(cloud: Cloud, home: Home, subnet_ids: Iterable[str], vpc_id: str) -> dict[str, str]:
     """Returns each subnet's zone, and fails unless all are in the VPC and in different zones."""
     wanted, zones = sorted(subnet_ids), dict[str, str]()
-    asked = where(subnet_id=wanted, vpc_id=vpc_id)
-    found = cloud.listed("ec2", "DescribeSubnets", home.region, "Subnets", Filters=asked)
+    found = in_ec2(cloud, home, "Subnets", subnet_id=wanted, vpc_id=vpc_id)
     known = {subnet["SubnetId"]: subnet["AvailabilityZone"] for subnet in found}
     for subnet in wanted:
         if subnet not in known:

@@ -24,7 +24,7 @@ from moorings.integrations.aws_resources.kinds.gateway_values import (
     RedirectArguments,
     ResponseArguments,
 )
-from moorings.integrations.aws_resources.kinds.rosa_shared import SubnetId
+from moorings.integrations.aws_resources.kinds.network_ids import SubnetId
 from moorings.integrations.aws_resources.kinds.waf_values import AclArguments
 from moorings.inventory.values import Region, Tags, Url, VpcId, matching
 
