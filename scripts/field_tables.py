@@ -96,7 +96,8 @@ def own_fields(values: type[EntryValues]) -> list[Field]:
     known = {key: field for field in fields_of(YAML.model(values)) for key in field.spellings}
     own = [known[key] for key in values.OWN if key in known and key not in values.IGNORED]
     if "defaults" in values.OWN:
-        own = [*(Field((name,), *rest) for name, *rest in _LAYERS), *own]
+        layers = _LAYERS if values.TAKES_OVERRIDES else _LAYERS[:1]
+        own = [*(Field((name,), *rest) for name, *rest in layers), *own]
     return [replace(f, meaning=f.meaning or f.form) for f in (known["identifier"], *own)]
 
 
@@ -169,7 +170,8 @@ def _sections(kind: Kind) -> Iterator[str]:
         elsewhere = {"identifier", *values.OWN, *values.IGNORED}
         keys = [f for f in fields_of(YAML.model(values)) if not elsewhere & {*f.spellings}]
         if keys:
-            yield from _file("The `defaults` file and `overrides` take", keys)
+            takers = "and `overrides` take" if values.TAKES_OVERRIDES else "takes"
+            yield from _file(f"The `defaults` file {takers}", keys)
     for name, model in _files_of(kind).items():
         yield from _file(f"The {name} file takes", fields_of(YAML.model(model)))
     for keys, result in (

@@ -141,6 +141,8 @@ class EntryValues(Arguments):
     RENAMED: ClassVar[Mapping[str, str]] = {}
     """New names of arguments by their old ones, which qontract-reconcile lets win."""
     TAKES_TAGS: ClassVar[bool] = True
+    TAKES_OVERRIDES: ClassVar[bool] = True
+    """If not, an entry's `overrides` get a warning, since qontract-reconcile never reads them."""
 
     identifier: Identifier
     region: Region | None = None

@@ -63,10 +63,12 @@ class Cloud:
         return {} if how.fails_if_untagged else dict(resource.output("tags") or {})
 
     def listed_tags(self, how: TagCall, address: str, region: str) -> dict[str, str] | None:
-        asked = {how.parameter: address}
+        asked = {how.parameter: address, **dict(how.constants)}
         tags: dict[str, str] = {}
         while page := self.call(how.service, how.action, region, GONE + how.busy, asked):
-            listed = page.get(how.listed_at) or {}
+            listed = page
+            for step in how.listed_at.split("."):
+                listed = listed.get(step) or {}
             if not isinstance(listed, Mapping):
                 listed = {t[f"{how.prefix}Key"]: t.get(f"{how.prefix}Value", "") for t in listed}
             tags |= listed

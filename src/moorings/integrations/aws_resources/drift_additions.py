@@ -88,8 +88,7 @@ def _of_user(cloud: Cloud, spec: Spec, user: str, held: Sequence[Resource]) -> I
     for group in each("ListGroupsForUser", "Groups"):
         yield Addition("group", group["GroupName"], named_as=group["GroupName"])
     # A retired key works until every Secret has its successor.
-    retired = spec.user.retired_key if isinstance(spec, iam.SpecWithUser) else None
-    known = {retired, *(resource.id for resource in held if resource.type == iam.ACCESS_KEY)}
+    known = iam.retired_keys(spec) | {one.id for one in held if one.type == iam.ACCESS_KEY}
     for key_id, is_active in cloud.access_keys(user).items():
         if is_active and key_id not in known:
             yield Addition("access key", key_id, "AccessKey")

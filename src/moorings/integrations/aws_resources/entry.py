@@ -222,11 +222,11 @@ class Entry:
         node = self.common.place
         merged = Layered(node.origin())
         own = set(model.OWN)
-        if "defaults" in own:
+        if "defaults" in own and model.TAKES_OVERRIDES:
             own.add("overrides")
         self._check_fields(own, model.LEFT_OUT)
         if "defaults" in own:
-            self._lay_defaults_and_overrides(merged)
+            self._lay_defaults_and_overrides(merged, model)
         given = [key for key in node if key in own and node[key] is not None]
         merged.lay(node, ["identifier", *(k for k in given if k not in ("defaults", "overrides"))])
         self._drop_idle(merged, model)
@@ -250,9 +250,12 @@ class Entry:
             message = f"`tags` have no effect on this {self.kind} entry, as in qontract-reconcile"
             self.warn(node.origin("tags"), message, "Remove them.")
 
-    def _lay_defaults_and_overrides(self, merged: Layered) -> None:
+    def _lay_defaults_and_overrides(self, merged: Layered, model: type[EntryValues]) -> None:
         node = self.common.place
-        path, overrides = node.get("defaults"), node.get("overrides")
+        path, overrides = (
+            node.get("defaults"),
+            node.get("overrides") if model.TAKES_OVERRIDES else None,
+        )
         if not isinstance(path, str):
             remedy = "Name a file below resources/, such as /terraform/rds.yml."
             raise self.fault("defaults", "`defaults` is missing or not a path", remedy)
@@ -273,7 +276,8 @@ class Entry:
                 # An error: a misspelt `replica_source` would make a new, empty database.
                 message, remedy = f"unknown field `{key}`", f"Did you mean `{meant}`?"
                 raise Failure.of("misspelt_field", message, remedy, node.origin(key))
-            remedy = "Remove it" + (", or move it to `overrides`." if "defaults" in own else ".")
+            other = "`overrides`" if "overrides" in own else "the `defaults` file"
+            remedy = "Remove it" + (f", or move it to {other}." if "defaults" in own else ".")
             if key == "delete":
                 remedy = "It is for `managed_by_erv2` entries. To delete this one, remove it."
             self.warn(node.origin(key), f"`{key}` has no effect on this {self.kind} entry", remedy)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field
 
@@ -80,7 +80,7 @@ class Policy(Value):
 
 
 class User(Value):
-    """An IAM user with one access key, named after the identifier."""
+    """An IAM user with one access key."""
 
     policies: tuple[Policy, ...] = ()
     aws_policies: tuple[str, ...] = ()
@@ -91,16 +91,23 @@ class User(Value):
 class SpecWithUser(Spec):
     user: User = Field(default_factory=User)
 
+    def users(self) -> dict[str, User]:
+        """Returns its users by name. A kind with several overrides this and `with_user`."""
+        return {self.identifier: self.user}
+
+    def with_user(self, name: str, user: User) -> Self:
+        return self.but(user=user)
+
     def user_parts(self) -> Iterator[Part]:
-        name = self.identifier
-        yield Part(USER, name, name)
-        yield Part(ACCESS_KEY, name)
-        for policy in self.user.policies:
-            after = tuple(key for used in policy.decrypts for key in used.after)
-            yield Part(POLICY, policy.name, policy.name, after=after)
-            yield Part(USER_ATTACHMENT, policy.name)
-        for aws_policy in self.user.aws_policies:
-            yield Part(USER_ATTACHMENT, f"{name}-{aws_policy}")
+        for name, user in self.users().items():
+            yield Part(USER, name, name)
+            yield Part(ACCESS_KEY, name)
+            for policy in user.policies:
+                after = tuple(key for used in policy.decrypts for key in used.after)
+                yield Part(POLICY, policy.name, policy.name, after=after)
+                yield Part(USER_ATTACHMENT, policy.name)
+            for aws_policy in user.aws_policies:
+                yield Part(USER_ATTACHMENT, f"{name}-{aws_policy}")
 
     def access(self) -> tuple[ResourceKey, ...]:
         """Returns the user's parts, for a store's `after`.
@@ -114,6 +121,11 @@ class SpecWithUser(Spec):
             "aws_access_key_id": Attribute(ACCESS_KEY, self.identifier, ("id",)),
             "aws_secret_access_key": Attribute(ACCESS_KEY, self.identifier, ("secret",)),
         }
+
+
+def retired_keys(spec: Spec) -> set[str]:
+    users = spec.users().values() if isinstance(spec, SpecWithUser) else ()
+    return {user.retired_key for user in users if user.retired_key}
 
 
 def allow(actions: list[str], resources: list[str], sid: str | None = None) -> dict[str, Any]:

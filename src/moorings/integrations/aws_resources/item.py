@@ -15,7 +15,7 @@ from moorings.contract.resource import UNKNOWN, Resource, is_archive
 from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import OLD_NAME
 from moorings.integrations.aws_resources.exposures import exposures
-from moorings.integrations.aws_resources.iam import ACCESS_KEY, SpecWithUser
+from moorings.integrations.aws_resources.iam import ACCESS_KEY, retired_keys
 from moorings.integrations.aws_resources.kinds import BY_MODULE, TYPES
 from moorings.integrations.aws_resources.spec import Attribute, Part, Spec
 from moorings.inventory.identity import Identity
@@ -163,8 +163,7 @@ class AwsItem(Item):
         return exposures(change, self.spec.home.account_id)
 
     def supersedes(self, resource: Resource) -> bool:
-        retired = self.spec.user.retired_key if isinstance(self.spec, SpecWithUser) else None
-        return resource.type == ACCESS_KEY and resource.id == retired
+        return resource.type == ACCESS_KEY and resource.id in retired_keys(self.spec)
 
     def outputs(self, resources: Mapping[ResourceKey, Resource]) -> Mapping[str, str | None]:
         return {
@@ -196,5 +195,6 @@ def _read(attribute: Attribute, resources: Mapping[ResourceKey, Resource]) -> st
     )
     value = next(filter(None, values), attribute.default)
     # The engine keeps every number as a float.
-    text = None if value is None else str(int(value) if isinstance(value, float) else value)
+    value = int(value) if isinstance(value, float) else value
+    text = None if value is None else attribute.as_text(value)
     return text if attribute.expected in (None, text) else None

@@ -28,18 +28,20 @@ def with_key_retired(
     spec: S, lookups: Lookups, listed: Collection[str], going: Collection[str] = ()
 ) -> S:
     """`going` are the keys that the apply deletes before it makes any."""
-    name = spec.identifier
-    key = lookups.state.cloud.get(ResourceKey(iam.ACCESS_KEY, name))
-    if key is None or not _is_listed(key.id, listed):
-        return spec
-    if others := sorted(lookups.cloud.access_keys(name).keys() - {key.id, *going}):
-        raise Failure.of(
-            "too_many_keys",
-            f"user {name} needs a new access key in place of {key.id}, but has IAM's limit of two",
-            f"If {others[0]} is no longer used, run "
-            f"`aws iam delete-access-key --user-name {name} --access-key-id {others[0]}`.",
-        )
-    return spec.but(user=spec.user.but(retired_key=key.id))
+    for name, user in spec.users().items():
+        key = lookups.state.cloud.get(ResourceKey(iam.ACCESS_KEY, name))
+        if key is None or not _is_listed(key.id, listed):
+            continue
+        if others := sorted(lookups.cloud.access_keys(name).keys() - {key.id, *going}):
+            raise Failure.of(
+                "too_many_keys",
+                f"user {name} needs a new access key in place of {key.id}, "
+                "but has IAM's limit of two",
+                f"If {others[0]} is no longer used, run "
+                f"`aws iam delete-access-key --user-name {name} --access-key-id {others[0]}`.",
+            )
+        spec = spec.with_user(name, user.but(retired_key=key.id))
+    return spec
 
 
 def active_listed_keys(

@@ -14,7 +14,7 @@ from moorings.integrations.aws_resources.item import items_in
 from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.kinds.kms import ALIAS
 from moorings.integrations.aws_resources.sightings import Sighting, sight
-from moorings.integrations.aws_resources.spec import KMS_KEY
+from moorings.integrations.aws_resources.spec import KMS_KEY, Candidate
 from moorings.support.concurrency import concurrently
 
 # The engine and IAM both give times in whole seconds.
@@ -46,7 +46,18 @@ class Leftovers:
     def can_look_up(self, attempt: Attempt) -> bool:
         of = TYPES[attempt.key.type]
         is_named = bool(of.find and attempt.inputs.get(of.named_by))
-        return is_named or attempt.key.type in (KMS_KEY, ACCESS_KEY)
+        return (
+            is_named
+            or attempt.key.type in (KMS_KEY, ACCESS_KEY)
+            or self._candidates(attempt) is not None
+        )
+
+    def _candidates(self, attempt: Attempt) -> list[Candidate] | None:
+        """Asks the spec that was recorded with the attempt."""
+        specs = (item.spec for item in items_in(self._state) if attempt.key in item.parts)
+        spec = next(specs, None)
+        found = spec.candidates(attempt.key, self._cloud, self._state.ids) if spec else None
+        return found and [one for one in found if one.id not in self._held]
 
     def namesake(self, attempt: Attempt) -> Sighting | None:
         """Returns the resource that has the name which the attempt asked for, whoever made it."""
@@ -59,6 +70,10 @@ class Leftovers:
         """Returns the id of the resource that the state can take in for this attempt."""
         if attempt.key.type == KMS_KEY:
             return self._kept_keys.get(attempt.key)
+        if candidates := self._candidates(attempt):
+            dated = {one.id: one.created for one in candidates if one.created}
+            equal = [one.id for one in candidates if one.is_as_declared and not attempt.is_refused]
+            return next(iter(_dating_from(attempt, dated) or equal), None)
         found = self.namesake(attempt)
         is_dead = found and found.phase not in ("", "being created")
         return found.id if found and not is_dead and _is_from(found, attempt) else None

@@ -18,7 +18,7 @@ from moorings.integrations.aws_resources.declare import Declared
 from moorings.integrations.aws_resources.desire import cloud_of, desire
 from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.kinds import TYPES, s3_types
-from moorings.integrations.aws_resources.kinds.kms import KeySpec
+from moorings.integrations.aws_resources.kinds.kms import ALIAS
 from moorings.integrations.aws_resources.kinds.secrets_manager import SECRET_VERSION
 from moorings.integrations.aws_resources.kinds.sns import SUBSCRIPTION, TopicSpec
 from moorings.integrations.aws_resources.ownership import find
@@ -63,6 +63,21 @@ class _LiveItem:
         for found in sightings.values():
             found.require_usable()
         self._ids = {key: found.id for key, found in sightings.items()}
+        for key in (key for key in item.parts if key not in {*self._ids, *state.cloud}):
+            if found_id := self._only_candidate(key):
+                self._ids[key] = found_id
+
+    def _only_candidate(self, key: ResourceKey) -> str | None:
+        ids = {**self._state.ids, **self._ids}
+        listed = self._spec.candidates(key, self._cloud, ids) or ()
+        free = sorted({one.id for one in listed} - {*ids.values()})
+        if len(free) > 1:
+            raise Failure.of(
+                "ambiguous_resource",
+                f"{self._item.NOUNS[key.type]} {key.name} could be any of {', '.join(free)}",
+                "Delete those that are not in use, or adopt from a Terraform state.",
+            )
+        return next(iter(free), None)
 
     def matches(self) -> Iterator[Match]:
         """Yields what the stack lacks. The import leaves out a setting that was never made."""
@@ -89,8 +104,9 @@ class _LiveItem:
                     f"{what} gets a new {login.noun}, which goes into the Secret; whoever has the "
                     "present one from elsewhere needs the new one"
                 )
-        is_keyless = ResourceKey(iam.ACCESS_KEY, name) not in self._state.cloud
-        if ResourceKey(iam.USER, name) in arriving and is_keyless:
+        for name in sorted(key.name for key in arriving if key.type == iam.USER):
+            if ResourceKey(iam.ACCESS_KEY, name) in self._state.cloud:
+                continue
             keys = self._cloud.access_keys(name)
             if len(keys) >= _MOST_KEYS:
                 spare = min(keys, key=keys.__getitem__)
@@ -112,6 +128,8 @@ class _LiveItem:
         if part.cloud_name:
             names = dict.fromkeys(("name", to_snake(TYPES[part.type].named_by)), part.cloud_name)
             return {"id": self._ids[part.key], **names} if part.key in self._ids else None
+        if part.key in self._ids:
+            return {"id": self._ids[part.key]}
         if part.type in s3_types.SETTINGS:
             bucket = ResourceKey(s3_types.BUCKET, self._spec.identifier)
             return {"bucket": bucket.name} if bucket in self._ids else None
@@ -142,8 +160,8 @@ class _LiveItem:
         return {word: str(holder.cloud_name), "policy_arn": policy} if policy else None
 
     def _key(self, part: Part) -> str | None:
-        assert isinstance(self._spec, KeySpec)
-        found = self._call("kms", "DescribeKey", KeyId=self._spec.alias)
+        alias = self._item.parts[ResourceKey(ALIAS, part.name)]
+        found = self._call("kms", "DescribeKey", KeyId=str(alias.cloud_name))
         return str(found["KeyMetadata"]["KeyId"]) if found else None
 
     def _version(self, part: Part) -> str | None:

@@ -68,20 +68,25 @@ class Ownership:
             is_taken_in = any(found.resource == part.key for found in self._desired.imports)
             if is_taken_in or (part.type in waiting.TYPES_THAT_WAIT and self._has_back(part, item)):
                 continue
+            is_new_unique = resource is None and TYPES[part.type].is_unique
+            if is_new_unique and item.spec.candidates(part.key, self._cloud, self.state.ids):
+                raise self._not_held(what, item)
             if _takes_a_name(part, item, resource) and (found := find(self._cloud, part, item)):
                 found.require_usable()
                 if not self._was_restored(part, item, found):
-                    adopting = adopt_command(unit_in(self.state.name), item.name)
-                    raise Failure.of(
-                        "unmanaged_resource",
-                        f"{what} exists already, and stack {self.state.name} does not hold it",
-                        f"To take it over, run `{adopting}`, or "
-                        "`moorings adopt` if a Terraform state has it. Otherwise choose another "
-                        "name, or set `managed_by_erv2: true` to leave it to its present owner.",
-                    )
+                    raise self._not_held(what, item)
                 known = {TYPES[part.type].named_by: part.cloud_name, "region": found.region}
                 known |= _backups_named_by(item, part)
                 self._desired.imports.append(self._import(item, part.key, found.id, known))
+
+    def _not_held(self, what: str, item: AwsItem) -> Failure:
+        return Failure.of(
+            "unmanaged_resource",
+            f"{what} exists already, and stack {self.state.name} does not hold it",
+            f"To take it over, run `{adopt_command(unit_in(self.state.name), item.name)}`, or "
+            "`moorings adopt` if a Terraform state has it. Otherwise choose another "
+            "name, or set `managed_by_erv2: true` to leave it to its present owner.",
+        )
 
     def about_to_wait(self, removed: AwsItem) -> Iterator[Recoverable]:
         """Yields the item's keys and secrets that its deletion is going to schedule."""

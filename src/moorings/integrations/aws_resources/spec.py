@@ -7,6 +7,7 @@ are a stored format, and one that holds a secret is `Unstored`.
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Annotated, Any, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import (
@@ -125,6 +126,8 @@ class Attribute:
     """If set, any other value is about to change, and is not published."""
     default: str | None = None
     """For a resource that has none of `names`."""
+    as_text: Callable[[Any], str] = str
+    """Writes a value that is no text. A block's keys are in camel case only if read from state."""
 
     @property
     def key(self) -> ResourceKey:
@@ -169,6 +172,15 @@ class PublishedLogin(NamedTuple):
     """The identifier of the entry whose secret works here: its own, or a replica's source's."""
     address: tuple[object, ...]
     """What else a client needs to connect, such as the port."""
+
+
+class Candidate(NamedTuple):
+    """A live resource that may be a part, of a type that AWS cannot be asked for by name."""
+
+    id: str
+    created: datetime | None = None
+    is_as_declared: bool = False
+    """It has all the part's values. For a type of which AWS tells no time."""
 
 
 class Lookups(Protocol):
@@ -309,6 +321,15 @@ class Spec(Value):
         """Returns why the entry forbids destroying this resource, if it does."""
         is_kept = any(g.prevents_destroy and g.key == resource.key for g in self.guards or ())
         return f"{resource.name} has lifecycle.prevent_destroy" if is_kept else ""
+
+    def candidates(
+        self, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]
+    ) -> list[Candidate] | None:
+        """Returns the live resources that look like this part, or None if there is no telling.
+
+        It serves `adopt --live` and `repair` for a type without `find`. `ids` are of other parts.
+        """
+        return None
 
     def removal_problems(self, lookups: Lookups) -> Iterable[Problem]:
         """Returns what in the live cloud would stop the deletion of this recorded spec."""

@@ -36,11 +36,14 @@ class TagCall(NamedTuple):
     output: str = "arn"
     """The resource's output that the parameter takes."""
     listed_at: str = "Tags"
+    """Dots separate the steps to a list that lies deeper."""
     prefix: str = ""
     """What the answer puts before `Key` and `Value`."""
     busy: tuple[str, ...] = ()
     """The error codes with which AWS refuses while the resource is changing."""
     fails_if_untagged: bool = False
+    constants: tuple[tuple[str, str], ...] = ()
+    """Further parameters of the call."""
 
 
 class Importing(NamedTuple):
@@ -83,6 +86,8 @@ class CloudType:
     named_by: str = "name"
     """The input that holds its name in AWS."""
     find: FindCall | None = None
+    is_unique: bool = False
+    """AWS refuses to create one while `Spec.candidates` finds another."""
     tags: TagCall | None = None
     importing: Importing = field(default_factory=Importing)
     reset: tuple[str, ...] = ()

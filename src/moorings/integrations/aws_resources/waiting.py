@@ -12,7 +12,7 @@ from moorings.contract.keys import ResourceKey
 from moorings.contract.state import StackState
 from moorings.contract.traces import Recoverable
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
-from moorings.integrations.aws_resources.kinds.kms import ALIAS, KeySpec
+from moorings.integrations.aws_resources.kinds.kms import ALIAS
 from moorings.integrations.aws_resources.kinds.secrets_manager import SECRET
 from moorings.integrations.aws_resources.spec import KMS_KEY, Spec
 from moorings.inventory.models import Account
@@ -34,7 +34,7 @@ def bring_back(cloud: Cloud, one: Recoverable, spec: Spec) -> None:
         return
     cloud.call("kms", "CancelKeyDeletion", one.region, (), {"KeyId": one.id})
     # AWS leaves it disabled.
-    if isinstance(spec, KeySpec) and spec.arguments.is_enabled is not False:
+    if spec.arguments_of(one.key).get("is_enabled") is not False:
         cloud.call("kms", "EnableKey", one.region, (), {"KeyId": one.id})
 
 

@@ -15,7 +15,7 @@ from moorings.engine.neighbours import Neighbours
 from moorings.integrations.aws_resources.argument_paths import with_value
 from moorings.integrations.aws_resources.arguments import Timeouts
 from moorings.integrations.aws_resources.components.extra_inputs import ByClass, ExtraInputs
-from moorings.integrations.aws_resources.iam import Policy, SpecWithUser, allow, document
+from moorings.integrations.aws_resources.iam import Policy, SpecWithUser, User, allow, document
 from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.lambdas import Code
 from moorings.integrations.aws_resources.spec import (
@@ -62,7 +62,8 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
         super().__init__(self.TYPE, name, None, pulumi.ResourceOptions.merge(opts, own))
         self.declare()
         if isinstance(spec, SpecWithUser):
-            self._declare_user(spec)
+            users = {name: self._declare_user(name, user) for name, user in spec.users().items()}
+            self.user = users[spec.identifier]
         self.outputs = {
             key: self._read(value) if isinstance(value, Attribute) else value
             for key, value in self.shown_outputs().items()
@@ -129,24 +130,24 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
         def first_of(found: list[pulumi.CustomResource]) -> pulumi.Output[str]:
             values = [getattr(resource, name) for resource in found for name in attribute.names]
             every = pulumi.Output.all(*values, attribute.default)
-            return every.apply(lambda read: str(next(filter(None, read), "")))
+            return every.apply(lambda read: attribute.as_text(next(filter(None, read), "")))
 
         return self._neighbours.among([attribute.key]).apply(first_of)
 
-    def _declare_user(self, spec: SpecWithUser) -> None:
-        name, home = spec.identifier, spec.home
+    def _declare_user(self, name: str, rights: User) -> aws.iam.User:
+        home = self.spec.home
+        tags = home.tags if name == self.spec.identifier else home.account_tags
         # Forced, or a retired key that is still on the user would keep it from being deleted.
-        user = aws.iam.User(name, name=name, force_destroy=True, tags=home.tags, opts=self.child())
-        self.user = user
+        user = aws.iam.User(name, name=name, force_destroy=True, tags=tags, opts=self.child())
         aws.iam.AccessKey(name, user=user.name, opts=self.child())
         arns: dict[str, pulumi.Input[str]] = {
-            f"{name}-{policy}": home.aws_policy(policy) for policy in spec.user.aws_policies
+            f"{name}-{policy}": home.aws_policy(policy) for policy in rights.aws_policies
         }
-        for policy in spec.user.policies:
+        for policy in rights.policies:
             arns[policy.name] = aws.iam.Policy(
                 policy.name,
                 name=policy.name,
-                policy=self._document(policy),
+                policy=self.policy_document(policy),
                 tags=home.account_tags,
                 opts=self.child(),
             ).arn
@@ -154,8 +155,11 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
             aws.iam.UserPolicyAttachment(
                 attachment, user=user.name, policy_arn=arn, opts=self.child()
             )
+        return user
 
-    def _document(self, policy: Policy) -> pulumi.Input[str]:
+    def policy_document(self, policy: Policy) -> pulumi.Input[str]:
+        """Returns the text of a user's policy, with what only the apply can tell filled in."""
+
         def with_keys(arns: list[str]) -> str:
             content = json.loads(policy.document)
             content["Statement"].append(allow(["kms:Decrypt"], sorted({*arns})))
