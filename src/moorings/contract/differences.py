@@ -11,6 +11,11 @@ UNNAMED = "[]"
 """Ends the path of a list's member that has no name, such as a statement without a `Sid`."""
 
 _NAMES = ("Sid", "id", "name", "attributeName", "regionName")
+# A web ACL chooses what to do, and what to look at, by the presence of an empty block.
+_CHOICES = {
+    *("allow", "block", "captcha", "challenge", "count", "none"),
+    *("allQueryArguments", "body", "method", "queryString", "uriPath"),
+}
 
 
 class Difference(NamedTuple):
@@ -37,7 +42,11 @@ def in_words(value: Any) -> str:
 def _plain(value: Any) -> Any:
     """Drops empty values and Pulumi's own notes. The engine keeps every number as a float."""
     if isinstance(value, Mapping):
-        kept = ((k, _plain(v)) for k, v in value.items() if k not in ("__defaults", "__meta"))
+        kept = (
+            (k, _plain(v) or True if k in _CHOICES and isinstance(v, Mapping) else _plain(v))
+            for k, v in value.items()
+            if k not in ("__defaults", "__meta")
+        )
         return {str(key): part for key, part in kept if part is not None} or None
     if isinstance(value, list | tuple):
         return [part for part in map(_plain, value) if part is not None] or None

@@ -2,7 +2,6 @@
 
 import inspect
 import re
-import threading
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import import_module
@@ -19,10 +18,8 @@ from moorings.integrations.aws_resources.exposures import PUBLIC
 from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.kinds.role import RoleSpec
 from moorings.integrations.aws_resources.pending import means
+from moorings.integrations.aws_resources.sdk_blocks import IMPORTING
 from moorings.integrations.aws_resources.spec import TAG, Spec
-
-# The SDK's modules load lazily, which is not safe in two threads at once.
-_IMPORTING = threading.Lock()
 
 
 def changed_fields(spec: Spec, stored: Resource, live: Resource) -> Iterator[Difference]:
@@ -117,7 +114,7 @@ def _is_due(stored: Resource, name: str, live: Any) -> bool:
 def arguments_of(token: str) -> frozenset[str]:
     """Returns the names of all that a program can set in such a resource, from Pulumi's SDK."""
     package, module, *_, name = re.split("[:/]", token)
-    with _IMPORTING:
+    with IMPORTING:
         sdk = import_module(f"pulumi_{package}.{module}{'_' * iskeyword(module)}")
         # The plain name may be taken by a block of another resource.
         arguments = getattr(sdk, f"{name}InitArgs", None) or getattr(sdk, f"{name}Args")

@@ -13,6 +13,7 @@ from moorings.support.grouping import grouped
 PUBLIC = "publiclyAccessible"
 
 _PUBLIC_REPOSITORY = "aws:ecrpublic/repository:Repository"
+_USER_POOL = "aws:cognito/userPool:UserPool"
 _PUBLIC_ACLS = {
     "public-read": "anyone may list it",
     "public-read-write": "anyone may list it and write to it",
@@ -58,6 +59,8 @@ def exposures(change: Change, account_id: str) -> Iterator[Exposure]:
         yield Exposure("internet", "gets a public address; only its security groups guard it")
     if (acl := becomes("acl")) in _PUBLIC_ACLS:
         yield Exposure("internet", f"gets the ACL {acl}: {_PUBLIC_ACLS[acl]}")
+    if _admits_anyone(change.type, new) and not (old and _admits_anyone(change.type, old)):
+        yield Exposure("internet", "lets anyone sign up whom its pre-signup function admits")
     if change.type == _PUBLIC_REPOSITORY and change.op == "create":
         yield Exposure("internet", "lets anyone pull its images")
     for party in _outsiders([becomes("endpoint") or ""], account_id, or_else=None):
@@ -134,6 +137,11 @@ def _required(condition: Any) -> dict[str, list[str]]:
         for key, values in keys.items()
         if "*" not in listed(values)
     }
+
+
+def _admits_anyone(token: str, pool: Mapping[str, Any]) -> bool:
+    creation = pool.get("adminCreateUserConfig") or {}
+    return token == _USER_POOL and bool(pool) and not creation.get("allowAdminCreateUserOnly")
 
 
 def _outsiders(names: list[str], own: str, *, or_else: _Party | None) -> Iterator[_Party]:

@@ -1,5 +1,7 @@
 """One entry of a namespace, as the engine and the stack's state know it."""
 
+import base64
+import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import or_
@@ -11,7 +13,7 @@ from pydantic.alias_generators import to_camel, to_snake
 from moorings.contract.item import Item, ProgramOutputs, ProviderFor, ResourceFinder
 from moorings.contract.keys import Address, ResourceKey, Scope
 from moorings.contract.plan import Change, Exposure
-from moorings.contract.resource import UNKNOWN, Resource, is_archive
+from moorings.contract.resource import MASK, UNKNOWN, Resource, is_archive
 from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import OLD_NAME
 from moorings.integrations.aws_resources.argument_paths import value_at
@@ -135,10 +137,7 @@ class AwsItem(Item):
         return self.spec.files()
 
     def shown(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            name: f"sha256:{value.get('hash')}" if is_archive(value) else value
-            for name, value in values.items()
-        }
+        return {name: _in_short(name, value) for name, value in values.items()}
 
     def worth_noting(self, type_token: str, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
         names = {part.name for part in self.spec.parts() if part.type == type_token}
@@ -185,6 +184,13 @@ class AwsItem(Item):
 
 def items_in(state: StackState) -> list[AwsItem]:
     return [item for item in state.items.values() if isinstance(item, AwsItem)]
+
+
+def _in_short(name: str, value: Any) -> Any:
+    """Returns a file's checksum in place of the file."""
+    if name == "imageFile" and value and value not in (MASK, UNKNOWN):
+        return f"sha256:{hashlib.sha256(base64.b64decode(value)).hexdigest()}"
+    return f"sha256:{value.get('hash')}" if is_archive(value) else value
 
 
 def _read(attribute: Attribute, resources: Mapping[ResourceKey, Resource]) -> str | None:

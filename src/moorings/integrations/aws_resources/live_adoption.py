@@ -22,7 +22,7 @@ from moorings.integrations.aws_resources.kinds.kms import ALIAS
 from moorings.integrations.aws_resources.kinds.secrets_manager import SECRET, SECRET_VERSION
 from moorings.integrations.aws_resources.kinds.sns import SUBSCRIPTION, TopicSpec
 from moorings.integrations.aws_resources.ownership import find
-from moorings.integrations.aws_resources.spec import KMS_KEY, Part
+from moorings.integrations.aws_resources.spec import KMS_KEY, Candidate, Part
 from moorings.problems import Failure, errors_in, explained, noted_in
 
 _Attributes = Mapping[str, str]
@@ -63,11 +63,12 @@ class _LiveItem:
         for found in sightings.values():
             found.require_usable()
         self._ids = {key: found.id for key, found in sightings.items()}
+        self._candidates: dict[ResourceKey, Candidate] = {}
         for key in (key for key in item.parts if key not in {*self._ids, *state.cloud}):
-            if found_id := self._only_candidate(key):
-                self._ids[key] = found_id
+            if candidate := self._only_candidate(key):
+                self._candidates[key], self._ids[key] = candidate, candidate.id
 
-    def _only_candidate(self, key: ResourceKey) -> str | None:
+    def _only_candidate(self, key: ResourceKey) -> Candidate | None:
         ids = {**self._state.ids, **self._ids}
         listed = self._spec.candidates(key, self._cloud, ids) or ()
         free = sorted({one.id for one in listed} - {*ids.values()})
@@ -77,7 +78,7 @@ class _LiveItem:
                 f"{self._item.NOUNS[key.type]} {key.name} could be any of {', '.join(free)}",
                 "Delete those that are not in use, or adopt from a Terraform state.",
             )
-        return next(iter(free), None)
+        return next((one for one in listed if one.id in free), None)
 
     def matches(self) -> Iterator[Match]:
         """Yields what the stack lacks. The import leaves out a setting that was never made."""
@@ -128,8 +129,8 @@ class _LiveItem:
         if part.cloud_name:
             names = dict.fromkeys(("name", to_snake(TYPES[part.type].named_by)), part.cloud_name)
             return {"id": self._ids[part.key], **names} if part.key in self._ids else None
-        if part.key in self._ids:
-            return {"id": self._ids[part.key]}
+        if candidate := self._candidates.get(part.key):
+            return {"id": candidate.id, **candidate.attributes}
         if own := self._spec.live_id(part, self._ids, self._cloud):
             return {"id": own}
         if part.type in s3_types.SETTINGS:

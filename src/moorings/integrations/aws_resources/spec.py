@@ -181,6 +181,8 @@ class Candidate(NamedTuple):
     created: datetime | None = None
     is_as_declared: bool = False
     """It has all the part's values. For a type of which AWS tells no time."""
+    attributes: Mapping[str, Any] = {}
+    """What else its import id is made of, by Terraform's names."""
 
 
 class Lookups(Protocol):

@@ -31,6 +31,11 @@ _TO_WRITE: dict[Feature, tuple[str, ...]] = {
 }
 # None of these returns stored data: objects, items, messages, log events or secrets.
 SETTINGS_OF_SERVICES = {
+    "apigateway": ("GET",),
+    "cognito-idp": (
+        *("DescribeResourceServer", "DescribeUserPool*", "GetUICustomization"),
+        *("GetUserPoolMfaConfig", "ListTagsForResource", "ListUserPool*"),
+    ),
     "dynamodb": ("Describe*", "ListTagsOfResource"),
     "ec2": ("Describe*",),
     "ecr": ("DescribeRepositories", "ListTagsForResource"),
@@ -50,6 +55,7 @@ SETTINGS_OF_SERVICES = {
         "ListTagsForResource",
     ),
     "sqs": ("GetQueueAttributes", "GetQueueUrl", "ListQueueTags"),
+    "wafv2": ("GetLoggingConfiguration", "GetWebACL*", "ListTagsForResource", "ListWebACLs"),
 }
 _SERVICES_OF_MODULES = {"cloudwatch": "logs", "ecrpublic": "ecr-public"}
 # These can be encrypted with a key that no entry declares.

@@ -35,6 +35,7 @@ _RENAMED = {"BucketReplicationConfig": "BucketReplicationConfiguration", "LoadBa
 _RENAMED_FIELDS = {
     ("BucketWebsiteConfiguration", "routing_rule"): "routing_rules",
     ("BucketWebsiteConfiguration", "routing_rules"): "routing_rule_details",
+    ("BasePathMapping", "api_id"): "rest_api",
     ("Function", "function_name"): "name",
     ("Function", "filename"): "code",
 }

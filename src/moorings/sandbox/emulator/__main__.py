@@ -13,7 +13,7 @@ os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
 
 from moto import backends
 from moto.core import responses
-from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication
 from werkzeug.serving import make_server
 
 from moorings.sandbox.emulator.authority import Authority
@@ -27,6 +27,7 @@ from moorings.sandbox.emulator.deletions import complete_deletions
 from moorings.sandbox.emulator.gateway import Gateway
 from moorings.sandbox.emulator.iam import complete_iam
 from moorings.sandbox.emulator.ocm import ocm_app
+from moorings.sandbox.emulator.on_first_use import completed_app
 from moorings.sandbox.emulator.queues import complete_queues
 from moorings.sandbox.emulator.tokens import complete_tokens
 from moorings.sandbox.services import LOOPBACK
@@ -63,7 +64,7 @@ def main(world_file: Path, report: Path) -> None:
     authority = Authority(world)
     authority.watch_sessions()
     gateway = Gateway(authority)
-    aws_url = _serve(gateway.around(DomainDispatcherApplication(create_backend_app)))
+    aws_url = _serve(gateway.around(DomainDispatcherApplication(completed_app)))
     ocm_url = _serve(gateway.around(ocm_app(world.ocm), service="ocm"))
     builder = Builder(aws_url)
     builder.build(world)
