@@ -46,7 +46,7 @@ class Database(Item):
     keys: tuple[str, ...]
 
     key = summary = property(lambda self: self.name)
-    secret = property(lambda self: self.target)
+    destination = property(lambda self: self.target)
     output_path = property(lambda self: f"terraform-resources/{self.target.place}")
 
     def _for_the_engine(self, *_):

@@ -315,8 +315,27 @@ AWS_RESOURCES = [
     Case(
         "no_cluster_access",
         edited(database, lambda s: s["alder"].pop("serverUrl")),
-        r"such as (\S+)\.$",
+        r"such as (\S+)\. ",
         lambda s, url: s["alder"].update(serverUrl=url),
+    ),
+    *(
+        Case(
+            code,
+            edited(database, lambda s, file=file, key=key: s[file].pop(key)),
+            r"set `(vaultOnly.+?)` in the namespace's file",
+            lambda s, line: s["store"].update(yaml.safe_load(line)),
+        )
+        for code, file, key in (
+            ("no_cluster_access", "alder", "serverUrl"),
+            ("no_cluster_access", "alder", "automationToken"),
+            ("missing_field", "store", "cluster"),
+        )
+    ),
+    Case(
+        "built_elsewhere",
+        lambda: database().add("rds-proxy", "orders-proxy"),
+        r"Set `(.+?)` on the entry",
+        lambda s, line: s.listed("orders-proxy").update(yaml.safe_load(line)),
     ),
     Case(
         "invalid_template",

@@ -269,6 +269,13 @@ def test_the_loader_agrees_on_other_spellings(editor, tmp_path, is_valid, accoun
     assert (not editor.faults_in(inventory)) == is_valid
 
 
+@pytest.mark.parametrize("is_valid", [True, False])
+def test_only_a_namespace_for_vault_alone_may_lack_a_cluster(editor, is_valid):
+    namespace = Shop().add("ecr", "images")["store"] | {"vaultOnly": is_valid}
+    del namespace["cluster"]
+    assert (editor.faults(namespace, "openshift/namespace-1.json") == []) == is_valid
+
+
 def test_a_kind_of_file_or_entry_that_we_do_not_read_is_allowed(editor):
     assert editor.faults({"$schema": "/other/thing-1.yml", "name": []}) == []
     assert editor.faults({"name": "of no kind"}) != []

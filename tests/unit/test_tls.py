@@ -1,14 +1,9 @@
 """Many connections read the trusted certificates once, and each server is still verified."""
 
 import ssl
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 from itertools import count
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from werkzeug import Request, Response
 
 from moorings.clients.aws import calling
@@ -18,6 +13,7 @@ from moorings.inventory import Inventory
 from moorings.problems import Failure
 from moorings.settings import Settings
 from moorings.support.concurrency import concurrently
+from tests.support.certificates import self_signed
 from tests.support.servers import serving
 
 REGIONS = ("us-east-1", "us-west-2", "eu-west-1")
@@ -51,24 +47,7 @@ both = pytest.mark.parametrize("ask", [ask_aws, ask_vault])
 def certificate(tmp_path):
     """Returns a new file with a key and its self-signed certificate."""
     numbers = count(1)
-
-    def make(address="127.0.0.1"):
-        key, now, number = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC), next(numbers)
-        name, hour = x509.Name.from_rfc4514_string(f"CN=test{number}"), timedelta(hours=1)
-        signed = (
-            x509.CertificateBuilder(name, name, key.public_key(), number, now - hour, now + hour)
-            .add_extension(
-                x509.SubjectAlternativeName([x509.IPAddress(ip_address(address))]), False
-            )
-            .sign(key, hashes.SHA256())
-        )
-        pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
-        private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
-        path = tmp_path / f"{number}.pem"
-        path.write_bytes(private + signed.public_bytes(pem))
-        return str(path)
-
-    return make
+    return lambda address="127.0.0.1": self_signed(tmp_path / f"{next(numbers)}.pem", address)
 
 
 @pytest.fixture

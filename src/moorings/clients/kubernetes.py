@@ -26,6 +26,7 @@ from moorings.problems import Failure, ignoring
 from moorings.settings import Settings
 from moorings.support.redaction import scrub
 
+_JUMP_HOSTS = "docs/migration.md#clusters-behind-a-jump-host"
 _PAGE_SIZE = 200
 _LONGEST_REASON = 400
 _OPENSHIFT_APPS = "apps.openshift.io"
@@ -52,7 +53,13 @@ class Kubernetes:
         configuration.ssl_ca_cert = os.environ.get("SSL_CERT_FILE") or None
         # This turns redirects off too, which would carry a Secret to another host.
         configuration.retries = False
-        api = client.ApiClient(configuration, "Authorization", f"Bearer {token}")
+        try:
+            api = client.ApiClient(configuration, "Authorization", f"Bearer {token}")
+        except (ImportError, urllib3.exceptions.LocationValueError):
+            # SOCKS needs a further library, and botocore could not use it even then.
+            message = "the proxy that the environment names is no HTTP proxy"
+            remedy = f"Set HTTPS_PROXY to an http:// URL; see {_JUMP_HOSTS}."
+            raise Failure.of("cluster_unreachable", message, remedy) from None
         self._settings = settings
         self._core = client.CoreV1Api(api)
         self._objects = client.CustomObjectsApi(api)
@@ -191,6 +198,10 @@ class Kubernetes:
             if error.status == 409:
                 raise Conflict from None
             raise _refusal(what, error, hiding) from None
+        except urllib3.exceptions.ProxyError:
+            message = f"{what} failed: the proxy gave no connection to it"
+            remedy = f"Check HTTPS_PROXY, NO_PROXY and any tunnel; see {_JUMP_HOSTS}."
+            raise Failure.of("cluster_unreachable", message, remedy) from None
         except (urllib3.exceptions.HTTPError, json.JSONDecodeError, UnicodeDecodeError) as error:
             message = f"{what} failed: {_cause(error)}"
             remedy = "Check serverUrl and the way to it. --internal and --external select clusters."

@@ -53,6 +53,8 @@ class Claim(NamedTuple):
     account: str
     path: str
     secret: tuple[str, str, str] | None = None
+    is_for_vault_alone: bool = False
+    """If so, `secret` only names the path, and a Secret in that place is not wanted."""
 
 
 class Integration(ABC):

@@ -124,7 +124,7 @@ class Item(BaseModel):
         yield from (self.name, self.file, self.summary, self.output_path, *self.aliases)
         yield from (key.name for key in self.resources())
         yield from (text for scope in self.scopes() for text in (scope.id, scope.region))
-        yield str(self.secret.place) if self.secret else ""
+        yield str(self.destination.place) if self.destination else ""
 
     @property
     def aliases(self) -> tuple[str, ...]:
@@ -202,9 +202,19 @@ class Item(BaseModel):
         return bool(self.output_path)
 
     @property
+    def destination(self) -> SecretTarget | None:
+        """Returns where applications get its outputs: a Secret, or else Vault alone."""
+        return None
+
+    @property
     def secret(self) -> SecretTarget | None:
         """Returns the Kubernetes Secret that gets its outputs."""
-        return None
+        target = self.destination
+        return None if target and target.vault_only else target
+
+    @property
+    def is_for_vault_alone(self) -> bool:
+        return bool(self.destination and self.destination.vault_only)
 
     def outputs(self, resources: Mapping[ResourceKey, Resource]) -> Mapping[str, str | None]:
         """Returns the values to publish, with None for each that needs a missing resource."""

@@ -14,7 +14,7 @@ from moorings.inventory.access import SecretRef
 from moorings.inventory.base import Model, Ref
 from moorings.inventory.models import CLUSTER, Cluster, Disabled, SecretField
 from moorings.problems import Failure, Problem
-from moorings.publish.target import SecretTarget
+from moorings.publish.target import VAULT_ALONE, SecretTarget
 from moorings.support.concurrency import Once
 
 if TYPE_CHECKING:
@@ -48,14 +48,20 @@ class ClusterApi(Cluster):
         """Returns the token's secret, or fails if the file lacks a usable URL or a token."""
         if not _URL.fullmatch(self.server_url):
             message = f"cluster {self.name} has no usable `serverUrl`"
-            remedy = "Write the URL of its API, such as https://api.example.com:6443."
+            remedy = (
+                f"Write the URL of its API, such as https://api.example.com:6443. {VAULT_ALONE}"
+            )
             raise Failure.of("no_cluster_access", message, remedy, self.at("serverUrl"))
         if token := self.token(as_admin=as_admin):
             return token
         key = "clusterAdminAutomationToken" if as_admin else "automationToken"
         message = f"cluster {self.name} has no `{key}`, nor an active entry in `{key}s`"
         remedy = "Add one" + (", or take `clusterAdmin` off the namespace." if as_admin else ".")
-        raise Failure.of("no_cluster_access", message, remedy, self.at(key))
+        raise Failure.of("no_cluster_access", message, f"{remedy} {VAULT_ALONE}", self.at(key))
+
+    @property
+    def gives_access(self) -> bool:
+        return bool(self.server_url and (self.token(as_admin=False) or self.token(as_admin=True)))
 
     def disables(self, inventory: Inventory, names: Sequence[str]) -> bool:
         return bool(self.disable and inventory.get(self.disable, Disabled).covers(*names))
@@ -79,7 +85,7 @@ def check_access(
 ) -> list[Problem]:
     """Checks offline for a URL and a token. Only warns: a new cluster often has no API yet."""
     try:
-        cluster = find_cluster(inventory, target.cluster)
+        cluster = None if target.vault_only else find_cluster(inventory, target.cluster)
         if cluster and not cluster.disables(inventory, integration_names):
             cluster.login(as_admin=target.as_admin)
     except Failure as failure:

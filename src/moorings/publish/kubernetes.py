@@ -12,7 +12,7 @@ from moorings.publish import ownership, templates
 from moorings.publish.clusters import ClusterApi, Clusters, find_cluster
 from moorings.publish.namespace import Delivery, Mode, Namespace, WantedSecret
 from moorings.publish.readers import Outgoing, Wait
-from moorings.publish.target import OutputChange, SecretPlace, SecretTarget
+from moorings.publish.target import VAULT_ALONE, OutputChange, SecretPlace, SecretTarget
 from moorings.support.concurrency import attempt_each, concurrently
 from moorings.support.grouping import grouped
 
@@ -90,6 +90,9 @@ class KubernetesPublisher:
             _give_up_on_cluster(visit)
         elif reason := self._clusters.why_skipped(cluster, delivery.integration_names):
             visit.receipt.skipped = {cluster.name: reason} if visit.wanted else {}
+        elif not (visit.wanted or cluster.gives_access):
+            # Otherwise a namespace that turns to Vault for lack of a cluster would fail for ever.
+            _leave_behind(visit, "its file gives no access to it, so any of these Secrets stay")
         else:
             rendered = self._rendered(visit, is_final=mode == "write")
             # A retired Secret's admin token may have been withdrawn since.
@@ -158,12 +161,15 @@ def _users_of(outgoing: Sequence[Outgoing], visit: _Visit) -> Iterator[tuple[str
 
 
 def _give_up_on_cluster(visit: _Visit) -> None:
-    first = visit.targets[0]
     if visit.wanted:
-        message = "no file describes it"
-        raise Failure.of("no_cluster_access", message, "Restore it.", visit.wanted[0].origin)
+        message, remedy = "no file describes it", f"Restore it. {VAULT_ALONE}"
+        raise Failure.of("no_cluster_access", message, remedy, visit.wanted[0].origin)
+    _leave_behind(visit, "its file is gone, so these Secrets stay")
+
+
+def _leave_behind(visit: _Visit, why: str) -> None:
     names = ", ".join(target.name for target in visit.retired)
-    message = f"its file is gone, so these Secrets stay in {first.namespace}: {names}"
+    message = f"{why} in {visit.targets[0].namespace}: {names}"
     visit.warn("secrets_left_behind", message, "If the cluster still exists, delete them by hand.")
     visit.settle()
 

@@ -17,6 +17,7 @@ from moorings.inventory import Inventory
 from moorings.inventory.access import Organization
 from moorings.inventory.logins import GITLAB_INSTANCE, logins_in, references_in
 from moorings.inventory.models import ACCOUNT, NAMESPACE, TERRAFORM_REPO, OcmOrganization
+from moorings.inventory.other_systems import BUILT_ELSEWHERE
 from moorings.inventory.parser import Node, Value, is_true, nodes_in
 from moorings.problems import Failure, Origin, Problem, explained, noted_in
 from moorings.publish import templates
@@ -78,7 +79,7 @@ def _destinations(inventory: Inventory, settings: Settings) -> Iterator[Destinat
             yield Destination("gitlab", url, "url", instance.origin("url"))
     for namespace, _ in managed_entries(inventory, settings):
         cluster = inventory.followed(namespace.get("cluster"))
-        if cluster and (url := _url(cluster, "serverUrl")):
+        if cluster and not is_true(namespace, "vaultOnly") and (url := _url(cluster, "serverUrl")):
             yield Destination("cluster", url, "server", cluster.origin("serverUrl"))
 
 
@@ -129,10 +130,11 @@ def _sources_in(template: Value) -> Iterator[tuple[str, Origin]]:
 
 def managed_entries(inventory: Inventory, settings: Settings) -> Iterator[tuple[Node, Node]]:
     """Yields each namespace and resource entry that Moorings manages."""
+    left_alone = (*settings.unmanaged_kinds, *BUILT_ELSEWHERE)
     for namespace in inventory.nodes(NAMESPACE):
         if is_true(namespace, "managedExternalResources") and not is_true(namespace, "delete"):
             for entry in _entries_of(namespace):
-                is_unmanaged = entry.get("provider") in settings.unmanaged_kinds
+                is_unmanaged = entry.get("provider") in left_alone
                 if not (is_unmanaged or is_true(entry, "managed_by_erv2")):
                     yield namespace, entry
 

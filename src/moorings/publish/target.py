@@ -3,12 +3,19 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
 from moorings.problems import Origin, Problem
 from moorings.publish import sizes, templates
+
+NO_CLUSTER = "-"
+"""Stands in Vault paths for the cluster of a namespace that has none. No cluster has this name."""
+VAULT_ALONE = (
+    "With no cluster to write to, set `vaultOnly: true` in the namespace's file, and its outputs "
+    "go to Vault alone."
+)
 
 _LABEL = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?"
 _NAMESPACE = re.compile(rf"(?=.{{1,63}}$){_LABEL}")
@@ -54,6 +61,13 @@ class SecretTarget(BaseModel):
     owner: str
     """The `qontract.integration` annotation, such as `terraform_resources`."""
     owner_version: str
+    vault_only: bool = False
+    """If so, there is no Secret, and its place only names the path in Vault."""
+
+    @model_serializer(mode="wrap")
+    def _as_stored(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Leaves out an unused `vault_only`, which would make every older record differ."""
+        return {key: value for key, value in dump(self).items() if key != "vault_only" or value}
 
     @property
     def place(self) -> SecretPlace:

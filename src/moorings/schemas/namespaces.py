@@ -37,7 +37,7 @@ def namespace(views: Schema) -> Schema:
     block = chosen_by("provider", {name: b for name, (_, b) in providers.items()}, others=True)
     blocks = views["properties"]["externalResources"] | {"items": block}
     needs = [
-        {"if": _manages(name), "then": {"required": YAML.model(placement)["required"]}}
+        {"if": _manages(name), "then": _required_of(placement)}
         for name, (placement, _) in providers.items()
     ]
     fields = with_fields(without(views, "required"), {"externalResources": blocks})
@@ -54,6 +54,11 @@ def resource_files() -> dict[str, Schema]:
     for kind in BY_MODULE.values():
         found |= {name: YAML.model(model) for name, model in kind.files.items()}
     return {name: with_fields(schema, {"$schema": {}}) for name, schema in found.items()}
+
+
+def _required_of(placement: type[Model]) -> Schema:
+    for_secrets = {"if": has("vaultOnly", IS_TRUE), "else": has("cluster", {"type": "object"})}
+    return {"required": YAML.model(placement)["required"], **for_secrets}
 
 
 def _manages(provider: str) -> Schema:

@@ -71,7 +71,7 @@ _OWN_OF_CLUSTERS = frozenset(
 )
 
 _NOT_BUILT = ("Msk", "MskConnect", "RDSProxy", "VpcEndpoint", "VpcEndpointService")
-# Kinds that are not built fail their stack, unless they are another system's.
+# Kinds that another system builds get a warning, unless they are marked as its own.
 _HANDED_OVER = {f"NamespaceTerraformResource{k}_v1": fields("managed_by_erv2") for k in _NOT_BUILT}
 _AWS_RESOURCE = fields(
     "provider identifier output_resource_name",
@@ -95,7 +95,7 @@ def namespaces(entry_fields: Mapping[str, Fields]) -> Root:
             NamespaceTerraformProviderResourceAWS_v1=block
         ),
     )
-    return Root("namespaces_v1", content)
+    return Root("namespaces_v1", content, frozenset({"vaultOnly"}))
 
 
 _SETTINGS = fields(

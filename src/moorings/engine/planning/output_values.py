@@ -23,6 +23,8 @@ class Outputs:
     check_fresh: Callable[[], None]
     by_path: dict[str, Values] = field(default_factory=dict)
     secrets: list[WantedSecret] = field(default_factory=list)
+    has_readers: bool = False
+    """Whether applications depend on any of the values."""
     withheld: list[str] = field(default_factory=list)
     """In words, the Secrets that are left as they are."""
 
@@ -36,7 +38,7 @@ def outputs_of(
     going = (item for item in program.items if item.key not in run.left_alone)
     for item in (item for item in (*going, *run.interrupted.values()) if item.publishes):
         target = item.secret
-        is_spared = target and target.place in run.desired.spared_secrets
+        is_spared = item.destination and item.destination.place in run.desired.spared_secrets
         if is_spared:
             values: Values = {}
         elif item.key in run.interrupted:
@@ -45,13 +47,14 @@ def outputs_of(
             values = values_of(run, item, resources)
         if values:
             outputs.by_path[item.output_path] = values
+            outputs.has_readers |= item.destination is not None
         if target and values:
             is_reader = run.stack.context.distrusts_templates
             untrusted = unapplied_templates(run.state, item) if is_reader else frozenset()
             outputs.secrets.append(WantedSecret(target, values, Origin(item.file), untrusted))
         elif is_spared:
             outputs.withheld.append(f"the Secret of {item.name} is left alone")
-        elif target and settings.light:
+        elif item.destination and settings.light and not values:
             outputs.withheld.append(f"the Secret of {item.name} waits for a full apply")
     return outputs
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from moorings.context import Context
+from moorings.contract.desired import Desired
 from moorings.contract.integration import Claim
 from moorings.contract.state import Ledger
 from moorings.engine.planning.output_values import (
@@ -16,11 +17,12 @@ from moorings.engine.planning.output_values import (
 from moorings.engine.planning.planned import Planned
 from moorings.engine.planning.retiring import Retiring, has_old_credentials
 from moorings.engine.stacks.edits import with_ledger
-from moorings.problems import Failure, Problem, errors_in
+from moorings.problems import Failure, Origin, Problem, errors_in
 from moorings.publish.kubernetes import KubernetesPublisher, Receipt
 from moorings.publish.namespace import Delivery
 from moorings.publish.target import OutputChange
 from moorings.publish.vault import VaultPublisher
+from moorings.settings import Settings
 from moorings.support.concurrency import attempt_each
 
 # Read-only credentials may have no right to the outputs; the plan stands without them.
@@ -46,7 +48,7 @@ class Publishing:
         self._claimed_paths |= {claim.path for claim in (*absent, *_spared_claims(context, runs))}
         self._accounts = {run.stack.account_name for run in runs}
         self._kept_secrets = {
-            *(claim.secret for claim in absent if claim.secret),
+            *(claim.secret for claim in absent if claim.secret and not claim.is_for_vault_alone),
             *(item.secret.place for item in items if item.secret),
             *(place for run in runs for place in run.desired.spared_secrets),
             *(place for run in runs for place in run.prepared.program.ledger.released_secrets),
@@ -81,7 +83,7 @@ class Publishing:
 
     def salvage(self, run: Planned) -> Planned:
         """Publishes what a failed apply has finished, since it may have changed a password."""
-        has_changed = run.plan.changes and any(i.secret for i in run.prepared.program.items)
+        has_changed = run.plan.changes and any(i.destination for i in run.prepared.program.items)
         # A resource that fails in every run must not keep another entry's old key active.
         has_run = all(problem.code == "engine_failed" for problem in errors_in(run.plan.problems))
         if not (has_changed or (has_run and has_old_credentials(run.plan))):
@@ -144,7 +146,7 @@ class Publishing:
         if not (vault := self._vault):
             return [], {}
         # Worth a read of the state only where applications depend on the values.
-        check_fresh = outputs.check_fresh if outputs.secrets else None
+        check_fresh = outputs.check_fresh if outputs.has_readers else None
 
         def bring_up_to_date(path: str) -> OutputChange | None:
             wanted = outputs.by_path.get(path)
@@ -162,6 +164,22 @@ class Publishing:
             return problem
         outlook = "The cloud is up to date; the next apply publishes the outputs."
         return replace(problem, remedy=f"{problem.remedy} {outlook}")
+
+
+def without_a_place_in_vault(desired: Desired, settings: Settings) -> list[Problem]:
+    """Returns an error for each item whose outputs, a new password among them, nobody would get."""
+    if settings.vault_output_path:
+        return []
+    return [
+        Problem(
+            "no_output_path",
+            f"the outputs of {item.name} go to Vault alone, and no path there is set",
+            "Set `vault_output_path`, or take `vaultOnly` off the namespace.",
+            Origin(item.file),
+        ).about(item.name)
+        for item in desired.items
+        if item.is_for_vault_alone and item.key not in desired.frozen
+    ]
 
 
 def _is_skipped(change: OutputChange, receipt: Receipt) -> bool:

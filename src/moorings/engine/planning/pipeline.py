@@ -21,7 +21,7 @@ from moorings.engine.planning.beginning import begin
 from moorings.engine.planning.choice import Choice, Narrowing, choose_stacks, narrowing_of
 from moorings.engine.planning.consent import Consents
 from moorings.engine.planning.holds import with_chosen_items
-from moorings.engine.planning.outputs import Publishing
+from moorings.engine.planning.outputs import Publishing, without_a_place_in_vault
 from moorings.engine.planning.overtaken import without_overtaken
 from moorings.engine.planning.planned import Check, Planned, PlannedRun
 from moorings.engine.planning.planner import Planner
@@ -193,6 +193,8 @@ class Pipeline:
                 name = stack_name(integration.name, account)
                 if is_selected(context.settings, self._integrations, name):
                     declared[integration.old_name, cloud, account, kind] = number
+        for wanted in desired.values():
+            wanted.problems += without_a_place_in_vault(wanted, context.settings)
         for stack, problem in () if is_rehearsal else [*stray_holds(self._run, choice, desired)]:
             if stack:
                 desired[stack.name].problems.append(problem)

@@ -37,7 +37,7 @@ def resumed(
         return rest.with_problems(surprises)
     names = {name for fault in faults for name in fault.items}
     # Such an item may have changed a password before it failed.
-    stopped = {i.key: i for i in failed.prepared.program.items if i.name in names and i.secret}
+    stopped = {i.key: i for i in failed.prepared.program.items if i.name in names and i.destination}
     return replace(rest, interrupted={**failed.interrupted, **stopped})
 
 

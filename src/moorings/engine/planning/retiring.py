@@ -95,6 +95,11 @@ class Retiring:
                 f"Secret {place} is not known to hold the new key" + (f" ({why})" if why else ""),
                 "Let an apply publish that Secret.",
             )
+        if item.is_for_vault_alone:
+            yield Wait(
+                "nothing shows whether those who read its outputs from Vault have the new key",
+                f"Once they have, pass {_FORCE} to end this wait.",
+            )
         if item.output_path in failed_paths:
             yield Wait("Vault is not known to hold the new key", "Let an apply write to Vault.")
         yield from receipt.waits.get(old.id, ())

@@ -59,11 +59,13 @@ class _Trial:
 
     def _in_kubernetes(self, carrier: Carrier, rotation: Rotation) -> Iterator[Problem]:
         stack, is_reader = self._stack, self._settings.is_read_only
-        if (target := carrier.item.secret) is None:
+        if (target := carrier.item.destination) is None:
             return
         if target.place in self._spared:
             message = f"Secret {target.place} is left to another system"
             yield Problem(SKIPPED, message, "Give its entry a Secret that Moorings manages.")
+            return
+        if target.vault_only:
             return
         distrusts = stack.context.distrusts_templates
         untrusted = unapplied_templates(stack.state, carrier.item) if distrusts else frozenset()

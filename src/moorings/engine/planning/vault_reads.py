@@ -91,7 +91,7 @@ def _logins(context: Context, item: Item) -> Iterator[tuple[Service, str]]:
 
 
 def _copies(item: Item) -> set[_Copy]:
-    target, found = item.secret, set()
+    target, found = item.destination, set()
     # Where it goes is part of the purpose, so that a new home for an old copy shows too.
     purpose = f"copied for {target.place if target else item.name}"
     for part in _parts_of(item):
@@ -99,7 +99,7 @@ def _copies(item: Item) -> set[_Copy]:
             found.add(_Copy(part.path, purpose))
         elif part is not target:
             found |= _in_template(getattr(part, "template", None), purpose)
-    if target and target.template:
+    if target and target.template and not target.vault_only:
         # The record's form has no secret, which a computed path would put into the plan.
         values = _as_stored(item).outputs({})
         found |= _in_template(target.template, f"copied into Secret {target.place}", values)

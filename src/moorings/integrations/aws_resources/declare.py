@@ -17,6 +17,7 @@ from moorings.integrations.aws_resources.selection import Listing, Selection
 from moorings.integrations.aws_resources.spec import Spec
 from moorings.inventory import Inventory
 from moorings.inventory.identity import Identity, Login
+from moorings.inventory.other_systems import BUILT_ELSEWHERE
 from moorings.inventory.parser import texts_in
 from moorings.problems import Failure, Origin, Problem, errors_in, explained, noted_in
 from moorings.publish.target import SecretPlace, SecretTarget
@@ -53,12 +54,14 @@ def declare(
 ) -> Declared:
     declared, siblings = Declared(problems=list(selection.problems.get(account, ()))), Siblings()
     declared.released = selection.released.get(account, set())
-    declared.spared = {one.secret for one in selection.listings if one.heading.managed_by_erv2}
+    declared.spared = {one.secret for one in selection.listings if one.is_built_elsewhere}
     entries = []
     for listing in (listing for listing in selection.listings if listing.account == account):
-        if listing.heading.managed_by_erv2 or listing.kind in unmanaged_kinds:
+        if listing.is_built_elsewhere or listing.kind in unmanaged_kinds:
             if not listing.heading.managed_by_erv2:
                 declared.unmanaged.append(listing)
+                if listing.kind in BUILT_ELSEWHERE:
+                    declared.problems.append(_built_elsewhere(listing))
             siblings.set_aside.add((listing.kind, listing.heading.identifier))
             continue
         try:
@@ -75,7 +78,7 @@ def declare(
         with noted_in(declared.problems), explained(item=listing.item_name):
             found += [(item, origin) for item in _items(entry, listing.secret)]
         if listing.secret in declared.spared:
-            message = f"Secret {listing.secret} is a `managed_by_erv2` entry's, and stays as it is"
+            message = f"Secret {listing.secret} is another system's, and stays as it is"
             remedy = "Give this entry its own `output_resource_name`."
             entry.warn(entry.common.at("output_resource_name"), message, remedy, "duplicate_secret")
         declared.problems += (warning.about(listing.item_name) for warning in entry.warnings)
@@ -107,6 +110,17 @@ def declare_for_run(
     return declared
 
 
+def _built_elsewhere(listing: Listing) -> Problem:
+    return Problem(
+        "built_elsewhere",
+        f"{listing.heading.identifier} is left alone, with its Secret: {listing.kind} entries are "
+        "built by another system, External Resources v2",
+        "Set `managed_by_erv2: true` on the entry, which that system needs.",
+        listing.heading.at("provider"),
+        "warning",
+    ).about(listing.item_name)
+
+
 def _entry(listing: Listing, inventory: Inventory, siblings: Siblings, applied: Applied) -> Entry:
     heading, kind = listing.heading, listing.kind
     settings = inventory.only(Exclusions)
@@ -123,7 +137,7 @@ def _entry(listing: Listing, inventory: Inventory, siblings: Siblings, applied: 
         raise Failure.of(
             NOT_SUPPORTED,
             f"the kind `{kind}` is not supported yet",
-            did_you_mean(kind, KINDS, 0.85)
+            did_you_mean(kind, [*KINDS, *BUILT_ELSEWHERE], 0.85)
             + "To run the account without it, list it in the setting `unmanaged_kinds`.",
             heading.at("provider"),
         )
@@ -146,7 +160,13 @@ def _items(entry: Entry, place: SecretPlace) -> Iterator[AwsItem]:
         template=(common.output_format.data or None) if common.output_format else None,
         owner=OWNER,
         owner_version=OWNER_VERSION,
+        vault_only=entry.namespace.vault_only,
     )
+    if target.vault_only:
+        for key in (key for key in ("output_format", "annotations") if getattr(common, key)):
+            message = f"`{key}` has no effect, since Vault gets the outputs as they are"
+            entry.warn(common.at(key), message, "Remove it, or the namespace's `vaultOnly`.")
+        target = target.bare()
     origin = common.at("output_format" if target.template else "output_resource_name")
     if problems := target.check(spec.output_keys(), origin):
         raise Failure(*problems)
@@ -184,7 +204,7 @@ def _shared_secrets(listings: Sequence[Listing], account: str) -> Iterator[Probl
     """Yields the Secrets that two entries of any accounts claim, if this stack builds either."""
     by_place: dict[SecretPlace, list[Listing]] = defaultdict(list)
     for listing in listings:
-        if not listing.heading.managed_by_erv2:
+        if not listing.is_built_elsewhere:
             by_place[listing.secret].append(listing)
     for place, (first, *others) in by_place.items():
         for other in others:

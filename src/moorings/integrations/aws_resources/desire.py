@@ -26,6 +26,7 @@ from moorings.inventory import Inventory
 from moorings.inventory.base import kind_in_words
 from moorings.inventory.identity import Identity, Login
 from moorings.inventory.models import NAMESPACE, Account
+from moorings.inventory.other_systems import BUILT_ELSEWHERE
 from moorings.problems import Failure, Origin, Problem, errors_in, explained, noted_in, stack_wide
 from moorings.support.concurrency import attempt_each
 from moorings.support.words import count
@@ -97,6 +98,7 @@ class _Stack:
         desired.frozen = self._with_shared_parts(self._is_unmanaged) - desired.released
         frozen = [self._recorded[key] for key in sorted(desired.frozen)]
         desired.spared_secrets |= {item.target.place for item in frozen if item.target}
+        desired.problems += _namesakes(frozen, declared)
         if not self.is_adopting:
             refused = (p for key, p in declared.refused_if_new if key not in self.state.cloud)
             desired.problems += dict.fromkeys(refused)
@@ -242,7 +244,7 @@ class _Stack:
 
 
 def _unmanaged_notes(declared: Declared) -> Iterator[Problem]:
-    for kind in sorted({listing.kind for listing in declared.unmanaged}):
+    for kind in sorted({listing.kind for listing in declared.unmanaged} - {*BUILT_ELSEWHERE}):
         listings = [listing for listing in declared.unmanaged if listing.kind == kind]
         first, number = listings[0], len(listings)
         yield Problem(
@@ -252,6 +254,21 @@ def _unmanaged_notes(declared: Declared) -> Iterator[Problem]:
             first.heading.at("provider"),
             "warning",
         ).about(*(listing.item_name for listing in listings))
+
+
+def _namesakes(frozen: Sequence[AwsItem], declared: Declared) -> Iterator[Problem]:
+    """Says why a removed entry stays while one of another system's kinds has its identifier."""
+    for listing in (listing for listing in declared.unmanaged if listing.kind in BUILT_ELSEWHERE):
+        for item in (i for i in frozen if i.spec.identifier == listing.heading.identifier):
+            yield Problem(
+                "kept_for_namesake",
+                f"{item.name} is no longer declared, and stays as it is, since this "
+                f"{listing.kind} entry has its identifier and may mean it",
+                f"To delete {item.name}, set `managed_by_erv2: true` here. To keep it, "
+                "declare it again.",
+                listing.heading.at("identifier"),
+                "warning",
+            ).about(item.name)
 
 
 def _lost_files(inventory: Inventory, state: StackState, declared: Declared) -> Iterator[Problem]:

@@ -23,7 +23,6 @@ from moorings.integrations.aws_resources.spec import Home, Overruled, Spec
 from moorings.inventory import Inventory
 from moorings.inventory.base import near_miss
 from moorings.inventory.identity import partition_of
-from moorings.inventory.models import Cluster
 from moorings.inventory.parser import Node, Value, is_true
 from moorings.problems import Failure, Origin, Problem
 from moorings.support.words import did_you_mean
@@ -206,7 +205,7 @@ class Entry:
         app, environment = get(namespace.app, App), get(namespace.environment, Environment)
         tags = {
             "managed_by_integration": OWNER,
-            "cluster": get(namespace.cluster, Cluster).name,
+            "cluster": namespace.cluster_name(self.inventory) if namespace.cluster else None,
             "namespace": namespace.name,
             "environment": environment.name,
             "app": app.name,

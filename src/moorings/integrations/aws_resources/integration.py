@@ -143,7 +143,10 @@ class AwsResources(Adoptable):
 
     def claims(self, inventory: Inventory) -> list[Claim]:
         listings = inventory.derived(select).listings
-        return [Claim(one.account, f"{OLD_NAME}/{one.secret}", one.secret) for one in listings]
+        return [
+            Claim(one.account, f"{OLD_NAME}/{one.secret}", one.secret, one.namespace.vault_only)
+            for one in listings
+        ]
 
     @property
     def terraform_types(self) -> set[str]:

@@ -56,6 +56,8 @@ class AwsItem(Item):
         where = f"in {self.spec.home.region}"
         if self.target is None:
             return where
+        if self.target.vault_only:
+            return f"{where} for {self.target.namespace}, with outputs in Vault alone"
         return f"{where} for {self.target.cluster}/{self.target.namespace}"
 
     @property
@@ -63,7 +65,7 @@ class AwsItem(Item):
         return self.target is None
 
     @property
-    def secret(self) -> SecretTarget | None:
+    def destination(self) -> SecretTarget | None:
         return self.target
 
     @property

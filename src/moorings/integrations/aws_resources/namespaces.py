@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from moorings.integrations.namespaces import Block
+from moorings.integrations.namespaces import Block, Publication
 from moorings.inventory import models
 from moorings.inventory.base import File, Model, Ref, to
 from moorings.inventory.models import NAMESPACE
@@ -25,7 +25,7 @@ class AwsBlock(Block):
     resources: tuple[Model, ...]
 
 
-class Placement(File):
+class Placement(Publication):
     KIND = NAMESPACE
 
     name: Annotated[
@@ -36,10 +36,8 @@ class Placement(File):
             "Kubernetes takes up to 63 of a-z, 0-9 and `-`.",
         ),
     ]
-    cluster: Annotated[Ref, to(models.CLUSTER)]
     app: Annotated[Ref, to(APP)]
     environment: Annotated[Ref, to(ENVIRONMENT)]
-    cluster_admin: bool = False
 
 
 class App(File):

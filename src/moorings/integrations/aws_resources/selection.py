@@ -9,7 +9,8 @@ from moorings.integrations.namespaces import Block, Namespace
 from moorings.inventory import Inventory
 from moorings.inventory.base import Ref
 from moorings.inventory.inventory import Document
-from moorings.inventory.models import ACCOUNT, NAMESPACE, Account, Cluster
+from moorings.inventory.models import ACCOUNT, NAMESPACE, Account
+from moorings.inventory.other_systems import BUILT_ELSEWHERE
 from moorings.inventory.parser import Node
 from moorings.problems import UNNAMED, Failure, Problem
 from moorings.publish.target import SecretPlace
@@ -31,6 +32,10 @@ class Listing:
     @property
     def kind(self) -> str:
         return self.heading.provider
+
+    @property
+    def is_built_elsewhere(self) -> bool:
+        return self.heading.managed_by_erv2 or self.kind in BUILT_ELSEWHERE
 
     @property
     def item_name(self) -> str:
@@ -94,7 +99,7 @@ def _take_block(block: Block, file: Ref, inventory: Inventory, selection: Select
         aws = inventory.read(block.place, AwsBlock)
         account = account or inventory.get(aws.provisioner, Account).name
         namespace = inventory.get(file, Placement)
-        cluster = inventory.get(namespace.cluster, Cluster).name
+        cluster = namespace.cluster_name(inventory)
     except Failure as failure:
         selection.blame([account], failure.about(UNNAMED))
         return

@@ -18,7 +18,7 @@ from moorings.integrations.cloudflare.zones import (
 from moorings.integrations.namespaces import Namespace
 from moorings.inventory import Inventory
 from moorings.inventory.base import Ref
-from moorings.inventory.models import NAMESPACE, Cluster
+from moorings.inventory.models import NAMESPACE
 from moorings.inventory.parser import Node, nodes_in
 from moorings.problems import UNNAMED, Failure, Origin, Problem, noted_in
 from moorings.publish.target import SecretPlace, SecretTarget
@@ -163,7 +163,7 @@ class _Reader:
             return None
         namespace = self._inventory.get(file, models.Placement)
         target = SecretTarget(
-            cluster=self._inventory.get(namespace.cluster, Cluster).name,
+            cluster=namespace.cluster_name(self._inventory),
             namespace=namespace.name,
             name=entry.output_resource_name or f"{entry.identifier}-zone",
             annotations=entry.annotations,
@@ -171,6 +171,7 @@ class _Reader:
             template=(entry.output_format.data or None) if entry.output_format else None,
             owner=_OWNER,
             owner_version=_OWNER_VERSION,
+            vault_only=namespace.vault_only,
         )
         origin = entry.at("output_resource_name")
         if problems := target.check([ONE_FOR_EACH_NAME, ALL_FOR_EACH_NAME], origin):

@@ -97,7 +97,7 @@ class _Cloudflare(Adoptable):
 
     def claims(self, inventory: Inventory) -> list[Claim]:
         return [
-            Claim(account, item.output_path, item.target.place)
+            Claim(account, item.output_path, item.target.place, item.target.vault_only)
             for account, declared in self._declaration(inventory).stacks.items()
             for item in declared.items
             if item.target

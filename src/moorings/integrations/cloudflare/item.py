@@ -95,7 +95,7 @@ class CloudflareItem(Item):
         return self.spec.summary
 
     @property
-    def secret(self) -> SecretTarget | None:
+    def destination(self) -> SecretTarget | None:
         return self.target
 
     @property

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from moorings.integrations import cloudflare as kinds
+from moorings.integrations.namespaces import Publication
 from moorings.inventory import models
 from moorings.inventory.base import Fault, File, Model, Ref, to
 from moorings.inventory.models import NAMESPACE
@@ -225,12 +226,10 @@ class ZoneFile(File, Zone):
     delete: bool = False
 
 
-class Placement(File):
+class Placement(Publication):
     KIND = NAMESPACE
 
     name: Text
-    cluster: Annotated[Ref, to(models.CLUSTER)]
-    cluster_admin: bool = False
 
 
 class Block(Model):

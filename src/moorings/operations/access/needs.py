@@ -229,6 +229,8 @@ class _Survey:
         for namespace, entry in secret_checks.managed_entries(inventory, self._settings):
             for path, origin in secret_checks.copies_for_resource(entry):
                 needs.secrets.append(Secret(path.strip("/"), "resource", origin))
+            if is_true(namespace, "vaultOnly"):
+                continue
             for path, origin in secret_checks.copies_for_output(entry):
                 needs.secrets.append(Secret(path.strip("/"), "output", origin))
             file = inventory.followed(namespace.get("cluster"))
