@@ -872,6 +872,25 @@ def test_a_reset_waits_for_the_right_to_write_to_vault(site, services, monkeypat
     assert (site.shop.apply().all_problems, site.alder.data("db")) == ((), SECOND)
 
 
+def test_a_password_for_vault_alone_needs_vault_and_no_cluster(site, front, monkeypatch):
+    shop = site.shop
+    shop.declare("db", FIRST, vault_only=True)
+    assert (shop.apply().all_problems, site.in_vault("db")) == ((), FIRST)
+    shop.reset("db", SECOND)
+    with monkeypatch.context() as patch:
+        patch.setenv("VAULT_TOKEN", "revoked")
+        assert "credential_held" in errors(shop.apply())
+    assert shop.in_cloud("db") == FIRST["db.password"]
+    assert (shop.apply().all_problems, site.in_vault("db")) == ((), SECOND)
+
+    # An apply that fails elsewhere has changed the password all the same.
+    shop.declare("db", FIRST, vault_only=True)
+    shop.declare("broken", FIRST, vault_only=True)
+    assert errors(shop.fail_to_apply("broken")) == ["engine_failed"]
+    assert (site.in_vault("db"), site.in_vault("broken")) == (FIRST, None)
+    assert (front.requests, site.alder.secrets()) == ([], {})
+
+
 def test_a_reader_plans_a_reset_that_it_cannot_check_and_a_flag_forces_one(site, front):
     site.shop.declare("db", FIRST)
     site.shop.apply()

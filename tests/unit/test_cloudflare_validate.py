@@ -259,7 +259,7 @@ def test_only_a_zone_with_packs_claims_a_secret_and_a_vault_path(tmp_path):
     [integration] = registry.selected(["cloudflare-resources"])
     place = "alder", "shop", "shop-example-zone"
     assert integration.claims(load_inventory(estate.write_inventory(tmp_path))) == [
-        ("acme", f"terraform-cloudflare-resources/{'/'.join(place)}", place)
+        ("acme", f"terraform-cloudflare-resources/{'/'.join(place)}", place, False)
     ]
 
 
