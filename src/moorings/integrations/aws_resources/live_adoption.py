@@ -63,6 +63,21 @@ class _LiveItem:
         for found in sightings.values():
             found.require_usable()
         self._ids = {key: found.id for key, found in sightings.items()}
+        for key in (key for key in item.parts if key not in {*self._ids, *state.cloud}):
+            if found_id := self._only_candidate(key):
+                self._ids[key] = found_id
+
+    def _only_candidate(self, key: ResourceKey) -> str | None:
+        ids = {**self._state.ids, **self._ids}
+        listed = self._spec.candidates(key, self._cloud, ids) or ()
+        free = sorted({one.id for one in listed} - {*ids.values()})
+        if len(free) > 1:
+            raise Failure.of(
+                "ambiguous_resource",
+                f"{self._item.NOUNS[key.type]} {key.name} could be any of {', '.join(free)}",
+                "Delete those that are not in use, or adopt from a Terraform state.",
+            )
+        return next(iter(free), None)
 
     def matches(self) -> Iterator[Match]:
         """Yields what the stack lacks. The import leaves out a setting that was never made."""
@@ -89,8 +104,9 @@ class _LiveItem:
                     f"{what} gets a new {login.noun}, which goes into the Secret; whoever has the "
                     "present one from elsewhere needs the new one"
                 )
-        is_keyless = ResourceKey(iam.ACCESS_KEY, name) not in self._state.cloud
-        if ResourceKey(iam.USER, name) in arriving and is_keyless:
+        for name in sorted(key.name for key in arriving if key.type == iam.USER):
+            if ResourceKey(iam.ACCESS_KEY, name) in self._state.cloud:
+                continue
             keys = self._cloud.access_keys(name)
             if len(keys) >= _MOST_KEYS:
                 spare = min(keys, key=keys.__getitem__)
@@ -112,6 +128,8 @@ class _LiveItem:
         if part.cloud_name:
             names = dict.fromkeys(("name", to_snake(TYPES[part.type].named_by)), part.cloud_name)
             return {"id": self._ids[part.key], **names} if part.key in self._ids else None
+        if part.key in self._ids:
+            return {"id": self._ids[part.key]}
         if own := self._spec.live_id(part, self._ids, self._cloud):
             return {"id": own}
         if part.type in s3_types.SETTINGS:
