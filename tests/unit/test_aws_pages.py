@@ -13,7 +13,7 @@ from scripts.field_tables import SHARED_PAGE, own_fields, page_of, up_to_date
 from tests.support.fleet import account_file, ref
 from tests.support.namespaces import Shop
 
-PAGES = sorted(page_of("any").parent.glob("*.md"))
+PAGES = [page_of(kind) for kind in KINDS]
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"^# ((?:resources|data)/\S+)\n", re.MULTILINE)
 
@@ -30,8 +30,9 @@ def example_of(page):
     return entries, files
 
 
-def test_each_kind_has_a_page_and_each_page_a_kind():
-    assert {page.stem for page in PAGES} == set(KINDS)
+def test_each_kind_has_a_page_and_no_other_page_has_fields():
+    pages = page_of("any").parent.glob("*.md")
+    assert {page.stem for page in pages if "<!-- fields -->" in page.read_text()} == set(KINDS)
 
 
 @pytest.mark.parametrize("page", [SHARED_PAGE, *PAGES], ids=lambda page: page.stem)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from moorings.problems import Failure
 from moorings.sandbox import programs
+from moorings.support.files import cache_folder
 
 CHOICE = "MOORINGS_SANDBOX_PLUGINS"
 OWN_CLI = "MOORINGS_SANDBOX_PULUMI"
@@ -56,7 +57,7 @@ def _use_own_cli(bin_folder: Path) -> None:
 
 def _official_plugins(bin_folder: Path) -> Path:
     """Downloaded before the sandbox closes the network."""
-    home = programs.cache_folder() / "pulumi"
+    home = cache_folder() / "pulumi"
     cli = bin_folder / "pulumi" if os.environ.get(OWN_CLI) else programs.PULUMI.path()
     env = {**os.environ, "PULUMI_HOME": str(home), "PULUMI_SKIP_UPDATE_CHECK": "true"}
     for package in ("aws", "cloudflare"):
