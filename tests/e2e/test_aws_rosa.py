@@ -9,6 +9,11 @@ from tests.support.publishing import Inside
 from tests.support.tofu import Tofu
 
 SUBNETS = {zone: {"cidr": f"10.9.{n}.0/24", "az": f"us-east-1{zone}"} for n, zone in enumerate("ab")}
+STACK = "aws-resources.shop"
+PUT_AGAIN = (
+    *("Account", "Deployment", "MethodSettings", "RestApiPolicy", "TargetGroupAttachment"),
+    *("UserPoolUICustomization", "WebAclAssociation", "WebAclLoggingConfiguration"),
+)
 ADDRESSES = ["10.9.0.10", "10.9.1.10"]
 
 
@@ -82,20 +87,27 @@ class Account:
         ]
 
 
-def setting(rig_for, tmp_path):
-    shop = Shop().network("inner", "shop", "10.9.0.0/16", subnets=SUBNETS)
-    rig = started(rig_for(shop))
+def test_they_are_made_changed_deleted_and_adopted(rig_for, tmp_path):
+    shop = Shop(disable={"integrations": ["terraform-resources"]})
+    rig = started(rig_for(shop.network("inner", "shop", "10.9.0.0/16", subnets=SUBNETS)))
     listed = archives.listed(tmp_path, *rosa.ARCHIVES)
-    rig.env["MOORINGS_LAMBDA_ARCHIVES"] = json.dumps(listed)
+    rig.env |= {"MOORINGS_LAMBDA_ARCHIVES": json.dumps(listed), "MOORINGS_OWNS": STACK}
     account = Account(rig)
     endpoint, entry = account.prepare()
+
     rosa.with_authenticator(rosa.with_endpoint(shop, **endpoint), **entry)
-    archive = listed[rosa.ARCHIVES[0]]["source"]
-    return shop, rig.save(), account, rosa.in_terraform(endpoint, entry, ADDRESSES, archive)
+    make(rig.save(), shop, account)
+    change(rig, shop, account)
+    shop.drop("door", "login")
+    rig.save().apply("--enable-deletion")
+    assert account.all_that_is_left() == []
+
+    rosa.with_authenticator(rosa.with_endpoint(shop, **endpoint), **entry)
+    configuration = rosa.in_terraform(endpoint, entry, ADDRESSES, listed[rosa.ARCHIVES[0]]["source"])
+    take_over(rig.save(), Tofu(rig, "shop").apply(configuration))
 
 
-def test_they_are_made_changed_and_deleted(rig_for, tmp_path):
-    shop, rig, account, _ = setting(rig_for, tmp_path)
+def make(rig, shop, account):
     rig.apply()
     [endpoint], clients, stage = account.endpoints(), account.clients(), account.stage()
     assert sorted(endpoint["SubnetIds"]) == sorted(shop.listed("door")["subnet_ids"])
@@ -113,6 +125,9 @@ def test_they_are_made_changed_and_deleted(rig_for, tmp_path):
     assert store.secrets() == {}
     assert rig.preview("--full").changes == []
 
+
+def change(rig, shop, account):
+    stage = account.stage()
     shop.listed("login")["api_proxy_uri"] = "https://next.example.com"
     del shop.defaults("login")["user_pool_client_properties"]["access_token_validity"]
     shop.defaults("door")["vpce_security_group_rule_common_properties"]["description"] = "HTTPS"
@@ -137,15 +152,14 @@ def test_they_are_made_changed_and_deleted(rig_for, tmp_path):
     found = rig.run("drift", "--format=json").stack_drift("shop")
     assert [one["field"] for one in found] == ["defaultAction.allow", "defaultAction.block"]
 
-    shop.drop("door", "login")
-    rig.save().apply("--enable-deletion")
-    assert account.all_that_is_left() == []
 
-
-def test_they_are_adopted_with_no_change(rig_for, tmp_path):
-    _, rig, account, configuration = setting(rig_for, tmp_path)
-    tofu = Tofu(rig, "shop").apply(configuration)
+def take_over(rig, tofu):
     rig.cloud.forget_calls()
+    items = ("--item=door-rosa-authenticator-vpce", "--item=login-rosa-authenticator")
+    by_name = adopt(rig, "--live", "--dry-run", "--account=shop", *items).stack("shop")
+    put_again = {(one["op"], one["type"].rpartition(":")[2]) for one in by_name["first_apply"]["changes"]}
+    assert put_again == {("update", "Stage"), *(("create", kind) for kind in PUT_AGAIN)}
+
     found = adopt(rig, "--from", tofu.state_file).stack("shop")
     assert found["first_apply"]["changes"] == []
     assert found["only_in_old_state"] == found["only_in_inventory"] == []

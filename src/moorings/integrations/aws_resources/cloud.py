@@ -79,7 +79,9 @@ class Cloud:
 
     def tags(self, of: CloudType, resource: Resource, region: str) -> dict[str, str]:
         """Returns the live tags but AWS's own, or the state's if the resource is gone or busy."""
-        if (how := of.tags) is None or not (name := resource.output(how.output)):
+        if (how := of.tags) is None:
+            return {}
+        if not (name := resource.id if how.output == "id" else resource.output(how.output)):
             return {}
         if (live := self.listed_tags(how, name, resource.input("region") or region)) is not None:
             return live

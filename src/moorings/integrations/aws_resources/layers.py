@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from moorings.inventory.parser import Node, Value
+from moorings.inventory.parser import Node, Trimmed, Value, scalar
 from moorings.problems import Failure, Origin, Problem
 
 _TERRAFORM_SYNTAX = re.compile(r"\$\$\{|%%\{|\$\{([^}]*)\}?")
@@ -88,6 +88,8 @@ def unescaped(
         if isinstance(value, list):
             return [copy(item, origin) for item in value]
         problems.extend(_interpolations(value or "", origin, {}, known))
+        if isinstance(value, Trimmed):
+            return scalar(_plain(value.exact, {}))
         return value and _plain(value, {})
 
     def copy_mapping(mapping: Node, kept: Collection[str]) -> Layered:

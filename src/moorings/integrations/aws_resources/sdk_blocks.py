@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, TypeAdapter, ValidationError, ValidationIn
 from moorings.integrations.aws_resources.arguments import UNTRANSLATABLE
 from moorings.inventory.base import Reading
 from moorings.inventory.parser import Node
+from moorings.inventory.values import Exact
 from moorings.problems import Origin, Problem
 from moorings.support.words import did_you_mean
 
@@ -76,7 +77,7 @@ class _Translation:
     def _value(self, value: Any, of: Any, origin: Origin) -> Any:
         if of in _IN_WORDS:
             try:
-                return TypeAdapter(of).validate_python(value)
+                return _reader(of).validate_python(value)
             except ValidationError:
                 expected = _IN_WORDS[of]
         elif isinstance(value, Node):
@@ -88,6 +89,11 @@ class _Translation:
 
     def _note(self, origin: Origin, code: str, message: str, remedy: str) -> None:
         self._problems.setdefault(origin, Problem(code, message, remedy, origin))
+
+
+@cache
+def _reader(scalar: type) -> TypeAdapter[Any]:
+    return TypeAdapter(Exact if scalar is str else scalar)
 
 
 @cache

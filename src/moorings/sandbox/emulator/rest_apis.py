@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote
 
-from moto.apigateway import models
+from moto.apigateway import models, urls
 from moto.apigateway.exceptions import BadRequestException, NoIntegrationDefined
 from moto.apigateway.responses import APIGatewayResponse
 
@@ -39,6 +39,9 @@ def complete_rest_apis() -> None:
         setattr(owner, name, wrapper(getattr(owner, name)))
     for call in (get_tags, tag_resource, untag_resource, update_integration):
         setattr(APIGatewayResponse, call.__name__, call)
+    urls.url_paths["{0}/tags/(?P<arn>[^/]+)/(?P<kind>[^/]+)/(?P<name>[^/]+)$"] = (
+        APIGatewayResponse.dispatch
+    )
 
 
 _Moto = Callable[..., Any]
