@@ -4,11 +4,13 @@ import json
 
 from tests.support import archives, rosa
 from tests.support.adoption import adopt
-from tests.support.namespaces import UID, Shop, started
+from tests.support.namespaces import Shop, started
 from tests.support.publishing import Inside
 from tests.support.tofu import Tofu
 
-SUBNETS = {zone: {"cidr": f"10.9.{n}.0/24", "az": f"us-east-1{zone}"} for n, zone in enumerate("ab")}
+SUBNETS = {
+    zone: {"cidr": f"10.9.{n}.0/24", "az": f"us-east-1{zone}"} for n, zone in enumerate("ab")
+}
 STACK = "aws-resources.shop"
 PUT_AGAIN = (
     *("Account", "Deployment", "MethodSettings", "RestApiPolicy", "TargetGroupAttachment"),
@@ -22,7 +24,17 @@ class Account:
 
     def __init__(self, rig):
         self.rig = rig
-        names = ("ec2", "cognito-idp", "apigateway", "wafv2", "elbv2", "lambda", "s3", "acm", "logs")
+        names = (
+            "ec2",
+            "cognito-idp",
+            "apigateway",
+            "wafv2",
+            "elbv2",
+            "lambda",
+            "s3",
+            "acm",
+            "logs",
+        )
         for name in names:
             setattr(self, f"{name.partition('-')[0]}_", rig.cloud.client(name, "shop"))
 
@@ -38,7 +50,9 @@ class Account:
         certificate = self.acm_.request_certificate(DomainName="login.example.com")
         endpoint = {"vpc_id": self.rig.cloud.ids["vpc:inner"], "subnet_ids": subnets}
         return endpoint, rosa.AUTHENTICATOR | endpoint | {
-            "network_interface_ids": [one["NetworkInterface"]["NetworkInterfaceId"] for one in made],
+            "network_interface_ids": [
+                one["NetworkInterface"]["NetworkInterfaceId"] for one in made
+            ],
             "certificate_arn": certificate["CertificateArn"],
         }
 
@@ -64,7 +78,9 @@ class Account:
 
     def backend(self, path, verb):
         paths = {r["path"]: r["id"] for r in self.apigateway_.get_resources(**self.api())["items"]}
-        return self.apigateway_.get_integration(resourceId=paths[path], httpMethod=verb, **self.api())
+        return self.apigateway_.get_integration(
+            resourceId=paths[path], httpMethod=verb, **self.api()
+        )
 
     def stage(self):
         return self.apigateway_.get_stage(stageName="api", **self.api())
@@ -103,7 +119,9 @@ def test_they_are_made_changed_deleted_and_adopted(rig_for, tmp_path):
     assert account.all_that_is_left() == []
 
     rosa.with_authenticator(rosa.with_endpoint(shop, **endpoint), **entry)
-    configuration = rosa.in_terraform(endpoint, entry, ADDRESSES, listed[rosa.ARCHIVES[0]]["source"])
+    configuration = rosa.in_terraform(
+        endpoint, entry, ADDRESSES, listed[rosa.ARCHIVES[0]]["source"]
+    )
     take_over(rig.save(), Tofu(rig, "shop").apply(configuration))
 
 
@@ -115,7 +133,9 @@ def make(rig, shop, account):
     assert len(clients) == 9
     assert clients["ocm-login-cs-service-account"]["AllowedOAuthScopes"] == ["ocm/ClusterService"]
     redirect = account.backend("/auth", "GET")["integrationResponses"]["302"]["responseParameters"]
-    assert redirect == {rosa.LOCATION: rosa.sign_in_link(clients["ocm-login-pool-client"]["ClientId"])}
+    assert redirect == {
+        rosa.LOCATION: rosa.sign_in_link(clients["ocm-login-pool-client"]["ClientId"])
+    }
     assert "/webacl/login-waf/" in stage["webAclArn"]
     assert stage["methodSettings"]["*/*"]["loggingLevel"] == "INFO"
     [group] = account.elbv2_.describe_target_groups()["TargetGroups"]
@@ -148,16 +168,25 @@ def change(rig, shop, account):
     named = {"Scope": "REGIONAL", "Name": listed["Name"], "Id": listed["Id"]}
     acl = account.wafv2_.get_web_acl(**named)["WebACL"]
     same = {name: acl[name] for name in ("Rules", "VisibilityConfig")} | named
-    account.wafv2_.update_web_acl(DefaultAction={"Block": {}}, LockToken=listed["LockToken"], **same)
+    account.wafv2_.update_web_acl(
+        DefaultAction={"Block": {}}, LockToken=listed["LockToken"], **same
+    )
+    opened = {"IpProtocol": "tcp", "FromPort": 443, "ToPort": 443, "CidrIp": "192.0.2.0/24"}
+    group = account.endpoints()[0]["Groups"][0]["GroupId"]
+    account.ec2_.authorize_security_group_ingress(GroupId=group, **opened)
     found = rig.run("drift", "--format=json").stack_drift("shop")
-    assert [one["field"] for one in found] == ["defaultAction.allow", "defaultAction.block"]
+    assert [one["field"] or one["actual"] for one in found] == [
+        *("tcp 443-443 192.0.2.0/24", "defaultAction.allow", "defaultAction.block")
+    ]
 
 
 def take_over(rig, tofu):
     rig.cloud.forget_calls()
     items = ("--item=door-rosa-authenticator-vpce", "--item=login-rosa-authenticator")
     by_name = adopt(rig, "--live", "--dry-run", "--account=shop", *items).stack("shop")
-    put_again = {(one["op"], one["type"].rpartition(":")[2]) for one in by_name["first_apply"]["changes"]}
+    put_again = {
+        (one["op"], one["type"].rpartition(":")[2]) for one in by_name["first_apply"]["changes"]
+    }
     assert put_again == {("update", "Stage"), *(("create", kind) for kind in PUT_AGAIN)}
 
     found = adopt(rig, "--from", tofu.state_file).stack("shop")

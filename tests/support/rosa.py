@@ -136,7 +136,9 @@ def with_endpoint(shop=None, name="door", **fields):
 
 def with_authenticator(shop=None, name="login", **fields):
     given = copy.deepcopy(AUTHENTICATOR) | fields
-    return (shop or Shop()).add("rosa-authenticator", name, defaults=copy.deepcopy(DEFAULTS), **given)
+    return (shop or Shop()).add(
+        "rosa-authenticator", name, defaults=copy.deepcopy(DEFAULTS), **given
+    )
 
 
 class Configuration:
@@ -146,7 +148,9 @@ class Configuration:
     def add(self, address, *blocks, **arguments):
         """Returns a function that gives a reference to an attribute of the new resource."""
         kind, name = f"aws_{address}".split(".")
-        self.resources[kind][name] = {k: v for block in (*blocks, arguments) for k, v in block.items()}
+        self.resources[kind][name] = {
+            k: v for block in (*blocks, arguments) for k, v in block.items()
+        }
         return lambda attribute="id": f"${{{kind}.{name}.{attribute}}}"
 
     def whole(self):
@@ -282,7 +286,9 @@ def _pool(add, entry, archive):
 
 def _balancer(add, entry, addresses):
     given = DEFAULTS["lb_target_group_properties"]
-    group = add("lb_target_group.vpce_target_group", given, name="login-vpce-tg", vpc_id=entry["vpc_id"])
+    group = add(
+        "lb_target_group.vpce_target_group", given, name="login-vpce-tg", vpc_id=entry["vpc_id"]
+    )
     for number, address in enumerate(addresses):
         target = {"target_group_arn": group("arn"), "target_id": address, "port": 443}
         add(f"lb_target_group_attachment.vpce_attachment_{number}", target)
@@ -321,14 +327,22 @@ def _api(add, entry, pool, client):
         name="login-authorizer",
         provider_arns=[pool("arn")],
     )
-    for route, verb, path in (("proxy", "any", "{proxy+}"), ("token", "get", "token"), ("auth", "get", "auth")):
+    for route, verb, path in (
+        ("proxy", "any", "{proxy+}"),
+        ("token", "get", "token"),
+        ("auth", "get", "auth"),
+    ):
         below = {"parent_id": api("root_resource_id"), "path_part": path}
         place = inside | {"resource_id": part(f"resource.gw_resource_{route}", inside, below)()}
         given, backend = DEFAULTS["gateway_method_get_properties"], {}
         if route == "proxy":
-            given = DEFAULTS["gateway_method_proxy_any_properties"] | {"authorizer_id": authorizer()}
+            given = DEFAULTS["gateway_method_proxy_any_properties"] | {
+                "authorizer_id": authorizer()
+            }
             backend = {"uri": f"{entry['api_proxy_uri']}/api/{{proxy}}", "connection_id": link()}
-        place |= {"http_method": part(f"method.gw_method_{route}_{verb}", place, given)("http_method")}
+        place |= {
+            "http_method": part(f"method.gw_method_{route}_{verb}", place, given)("http_method")
+        }
         if route != "auth":
             backend = {"uri": PAGE, "integration_http_method": place["http_method"]} | backend
         given = DEFAULTS[f"gateway_method_{'auth_' * (route == 'auth')}get_response_properties"]
@@ -342,7 +356,11 @@ def _api(add, entry, pool, client):
             status_code=response("status_code"),
             depends_on=[f"aws_api_gateway_integration.gw_integration_{route}"],
         )
-    calls = {"Principal": "*", "Action": "execute-api:Invoke", "Resource": f"{api('execution_arn')}/*"}
+    calls = {
+        "Principal": "*",
+        "Action": "execute-api:Invoke",
+        "Resource": f"{api('execution_arn')}/*",
+    }
     others = {"Condition": {"StringNotEquals": {"aws:SourceVpce": entry["vpce_id"]}}}
     policy = _document(calls | {"Effect": "Allow"}, calls | others | {"Effect": "Deny"})
     part("rest_api_policy.gw_api_policy", inside, policy=policy)
@@ -360,7 +378,11 @@ def _api(add, entry, pool, client):
         regional_certificate_arn=entry["certificate_arn"],
         endpoint_configuration={"types": ["REGIONAL"]},
     )
-    mapped = {"api_id": api(), "stage_name": stage("stage_name"), "domain_name": domain("domain_name")}
+    mapped = {
+        "api_id": api(),
+        "stage_name": stage("stage_name"),
+        "domain_name": domain("domain_name"),
+    }
     part("base_path_mapping.catch_all", mapped)
     part("base_path_mapping.api", mapped, base_path="api")
     return api, stage

@@ -31,7 +31,9 @@ def desk(desk, tmp_path_factory):
     """It has the subnets, the interfaces, the logo and the archives."""
     desk.aws.answers |= {
         "describe_subnets": lambda Filters: {
-            "Subnets": [{"SubnetId": s, "AvailabilityZone": ZONES[s]} for s in among(ZONES, Filters)]
+            "Subnets": [
+                {"SubnetId": s, "AvailabilityZone": ZONES[s]} for s in among(ZONES, Filters)
+            ]
         },
         "describe_network_interfaces": lambda Filters: {
             "NetworkInterfaces": [
@@ -142,7 +144,10 @@ def test_only_what_callers_see_makes_a_new_deployment(desk):
     usual = triggers("network_interface_ids", ["eni-0b", "eni-0a"])
     assert triggers("rest_api_properties/description", "other") == usual
     assert triggers("vpce_id", "vpce-0b") != usual
-    assert triggers("gateway_authorizer_properties/identity_source", "method.request.header.X") != usual
+    assert (
+        triggers("gateway_authorizer_properties/identity_source", "method.request.header.X")
+        != usual
+    )
 
 
 @pytest.mark.parametrize(
@@ -227,7 +232,10 @@ def test_a_target_group_in_use_is_not_replaced(desk):
 
 def test_of_two_endpoints_only_the_one_that_was_made_is_adopted(desk):
     items = desk.items(rosa.with_endpoint(rosa.with_endpoint(), "gate"))
-    made = ("aws_security_group.api_gw_vpce", {"name": "door-vpce-sg"}), ("aws_vpc_endpoint.api_gw", {})
+    made = (
+        ("aws_security_group.api_gw_vpce", {"name": "door-vpce-sg"}),
+        ("aws_vpc_endpoint.api_gw", {}),
+    )
     old = OldState.parse(json.dumps(old_state(*made)).encode(), "old")
 
     def taken(item):

@@ -3,7 +3,7 @@
 An update's refresh takes these into the state, so they are compared with what is declared.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from moorings.contract.resource import Resource, masked
@@ -16,7 +16,7 @@ from moorings.integrations.aws_resources.drift_fields import (
     opens_bucket,
     undeclared_documents,
 )
-from moorings.integrations.aws_resources.kinds import TYPES
+from moorings.integrations.aws_resources.kinds import TYPES, endpoint_types
 from moorings.integrations.aws_resources.spec import Spec
 from moorings.integrations.aws_resources.trails import calls_for
 
@@ -47,6 +47,9 @@ def additions(
         if "inlinePolicies" in undeclared_documents(stored):
             for name in filter(None, (one.get("name") for one in shown.get("inlinePolicies", ()))):
                 yield Addition("inline policy", name, named_as=name)
+    elif live.type == endpoint_types.GROUP:
+        for way in sorted(undeclared_documents(stored) & {"ingress", "egress"}):
+            yield from _group_rules(way, shown.get(way) or (), held)
     else:
         managed = {resource.type for resource in held}
         for name, token in mirrors.items():
@@ -55,7 +58,34 @@ def additions(
         for grant in (one for one in shown.get("grants") or () if opens_bucket(stored, one)):
             yield Addition("public grant", grant, "Acl$")
         if "policy" in undeclared_documents(stored) and mirrors.get("policy") not in managed:
-            yield from _statements(shown.get("policy"), spec)
+            found = _statements(shown.get("policy"), spec)
+            is_endpoint = live.type == endpoint_types.ENDPOINT
+            yield from (one for one in found if not (is_endpoint and _admits_all(one.value)))
+
+
+def _group_rules(way: str, live: Iterable[Any], held: Sequence[Resource]) -> Iterator[Addition]:
+    """Yields what a security group lets through, beyond the rules that are resources."""
+
+    def openings(rule: Mapping[str, Any]) -> set[str]:
+        lists = ("cidrBlocks", "ipv6CidrBlocks", "prefixListIds", "securityGroups")
+        ends = [end for name in lists for end in rule.get(name) or ()]
+        ports = "-".join(f"{rule.get(name) or 0:.0f}" for name in ("fromPort", "toPort"))
+        ends += ["self"] if rule.get("self") else []
+        return {f"{rule.get('protocol')} {ports} {end}" for end in ends}
+
+    ours = (one for one in held if one.type == endpoint_types.RULE and one.input("type") == way)
+    declared = {opening for one in ours for opening in openings(one.inputs)}
+    for opening in sorted({opening for rule in live for opening in openings(rule)} - declared):
+        yield Addition(f"{way} rule", opening, f"AuthorizeSecurityGroup{way.title()}")
+
+
+def _admits_all(statement: Mapping[str, Any]) -> bool:
+    """Returns True for the policy that AWS gives a new VPC endpoint."""
+    return (
+        statement.get("Effect") == "Allow"
+        and all(listed(statement.get(name)) == ["*"] for name in ("Action", "Resource"))
+        and "Condition" not in statement
+    )
 
 
 def _is_set(name: str, value: Any) -> bool:

@@ -77,8 +77,9 @@ def left_to_others(spec: Spec, resource: Resource) -> set[str]:
 
 
 def undeclared_documents(resource: Resource) -> set[str]:
-    """Returns the policies that it was not given. They are reported for as long as they exist."""
-    return {name for name in ("policy", "inlinePolicies") if not resource.input(name)}
+    """Returns the policies and rules that it was not given. They are reported while they exist."""
+    names = ("policy", "inlinePolicies", "ingress", "egress")
+    return {name for name in names if not resource.input(name)}
 
 
 def opens_bucket(bucket: Resource, grant: Mapping[str, Any]) -> bool:

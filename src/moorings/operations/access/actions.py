@@ -58,6 +58,7 @@ SETTINGS_OF_SERVICES = {
     "wafv2": ("GetLoggingConfiguration", "GetWebACL*", "ListTagsForResource", "ListWebACLs"),
 }
 _SERVICES_OF_MODULES = {"cloudwatch": "logs", "ecrpublic": "ecr-public"}
+_SERVICES_OF_MODULES |= {"cognito": "cognito-idp", "lb": "elasticloadbalancing"}
 # These can be encrypted with a key that no entry declares.
 _KEY_USERS = {"dynamodb", "elasticache", "logs", "rds", "s3", "secretsmanager", "sns", "sqs"}
 _WITH_LINKED_ROLES = {"dynamodb", "elasticache", "rds"}

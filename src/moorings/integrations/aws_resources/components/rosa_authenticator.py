@@ -30,9 +30,7 @@ class Authenticator(Component[AuthenticatorSpec]):
         self._declare_firewall()
         self._declare_logging()
 
-    def _make(
-        self, resource_class: type[R], slot: str, opts: Any = None, **references: Any
-    ) -> R:
+    def _make(self, resource_class: type[R], slot: str, opts: Any = None, **references: Any) -> R:
         key, home = self._layout.key(get_type_token(resource_class) or "", slot), self.spec.home
         of, arguments = TYPES[key.type], self._rows[key].arguments() | references
         if of.is_regional:
@@ -153,7 +151,9 @@ class Authenticator(Component[AuthenticatorSpec]):
         response = self._make(gateway.MethodResponse, route, **place)
         link = self._link.id if is_proxy else None
         integration = self._make(gateway.Integration, route, connection_id=link, **place)
-        redirect = self.clients["users"].id.apply(self._layout.redirect) if route == "auth" else None
+        redirect = (
+            self.clients["users"].id.apply(self._layout.redirect) if route == "auth" else None
+        )
         return self._make(
             gateway.IntegrationResponse,
             route,

@@ -26,7 +26,9 @@ TYPES = {
         protected_by="enableDeletionProtection",
         reset=("access_logs", "enable_cross_zone_load_balancing", "enable_deletion_protection"),
         on_removal={
-            "access_logs": Stays("the provider cannot take the block away", "Set `enabled: false`."),
+            "access_logs": Stays(
+                "the provider cannot take the block away", "Set `enabled: false`."
+            ),
             "internal": fixed(False),
             "ip_address_type": Default("ipv4"),
             "security_groups": NO_DEFAULT,

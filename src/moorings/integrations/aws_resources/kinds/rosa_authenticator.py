@@ -126,7 +126,10 @@ class AuthenticatorSpec(Spec):
     ) -> Iterator[Shortening]:
         if proposal.key.type == gateway.ACL and live:
             old = lookups.spec(AuthenticatorSpec, self.identifier) or self
-            rules = (*(old.arguments.waf_acl_properties.rules or ()), *proposal.wanted.get("rules", ()))
+            rules = (
+                *(old.arguments.waf_acl_properties.rules or ()),
+                *proposal.wanted.get("rules", ()),
+            )
             names = {rule.get("name") for rule in rules}
             yield from undeclared("rule", "name", live.get("rules") or (), names)
         elif proposal.key.type == gateway.ACCOUNT:
@@ -148,7 +151,9 @@ class AuthenticatorSpec(Spec):
 
 
 def _logging_role(cloud: Cloud, region: str) -> str:
-    return str(cloud.call("apigateway", "GetAccount", region, (), {}).get("cloudwatchRoleArn") or "")
+    return str(
+        cloud.call("apigateway", "GetAccount", region, (), {}).get("cloudwatchRoleArn") or ""
+    )
 
 
 def spec_of(entry: Entry, values: AuthenticatorValues) -> AuthenticatorSpec:

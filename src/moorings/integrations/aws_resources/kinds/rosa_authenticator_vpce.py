@@ -28,7 +28,12 @@ from moorings.integrations.aws_resources.kinds.endpoint_types import (
     TYPES,
 )
 from moorings.integrations.aws_resources.kinds.network_ids import SubnetId
-from moorings.integrations.aws_resources.kinds.rosa_shared import declared_in, in_ec2, inside, zones_of
+from moorings.integrations.aws_resources.kinds.rosa_shared import (
+    declared_in,
+    in_ec2,
+    inside,
+    zones_of,
+)
 from moorings.integrations.aws_resources.objections import Objection, Objections, outside
 from moorings.integrations.aws_resources.policies import objections_to
 from moorings.integrations.aws_resources.spec import Candidate, Lookups, Outputs, Part, Spec
@@ -189,7 +194,9 @@ class AuthenticatorEndpointSpec(Spec):
         self, part: Part, addressed: list[OldResource], old: OldState
     ) -> list[OldResource]:
         # All entries of an account shared these addresses, and only the last was made.
-        if not any(one.text("name") == self.group_name for one in old.of_type("aws_security_group")):
+        if not any(
+            one.text("name") == self.group_name for one in old.of_type("aws_security_group")
+        ):
             return []
         if part.type == RULE:
             return [replace(one, attributes=_with_ends(one.attributes)) for one in addressed]

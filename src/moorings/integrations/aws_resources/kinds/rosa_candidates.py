@@ -106,7 +106,9 @@ class Search:
 
     def _permissions(self) -> _Found:
         name = self._rows[self._layout.key(FUNCTION, self._row.slot)].fixed["name"]
-        policy = json.loads(self._call("lambda", "GetPolicy", FunctionName=name).get("Policy", "{}"))
+        policy = json.loads(
+            self._call("lambda", "GetPolicy", FunctionName=name).get("Policy", "{}")
+        )
         for statement in policy.get("Statement", ()):
             if f':userpool/{self._pool_id}"' in json.dumps(statement.get("Condition")):
                 yield inside(statement["Sid"], function_name=name, statement_id=statement["Sid"])
@@ -154,7 +156,9 @@ class Search:
         api, path = self._api_id, self._id(gateway.PATH, self._row.slot)
         verb = given(gateway.METHOD, "http_method")
         status = given(gateway.METHOD_RESPONSE, "status_code")
-        method = self._call("apigateway", "GetMethod", restApiId=api, resourceId=path, httpMethod=verb)
+        method = self._call(
+            "apigateway", "GetMethod", restApiId=api, resourceId=path, httpMethod=verb
+        )
         backend, place = method.get("methodIntegration", {}), f"{api}-{path}-{verb}"
         exists, provider_id = {
             gateway.METHOD: (method, f"agm-{place}"),
@@ -186,7 +190,9 @@ class Search:
 
     def _acl(self) -> _Found:
         scope = self._wanted["scope"]
-        for acl in self._named(self._listed("wafv2", "ListWebACLs", "WebACLs", Scope=scope), "Name"):
+        for acl in self._named(
+            self._listed("wafv2", "ListWebACLs", "WebACLs", Scope=scope), "Name"
+        ):
             # It was not there when the plan was made, or that would have been refused.
             yield inside(acl["Id"], name=acl["Name"], scope=scope)
 

@@ -42,7 +42,10 @@ def objections(entry: Entry, values: AuthenticatorArguments, region: str) -> Obj
 
 
 def _by_mapping(values: AuthenticatorArguments) -> dict[str, Objections]:
-    server, authorizer = values.cognito_resource_server_properties, values.gateway_authorizer_properties
+    server, authorizer = (
+        values.cognito_resource_server_properties,
+        values.gateway_authorizer_properties,
+    )
     redirect = values.gateway_method_auth_get_response_properties
     return {
         "user_pool_properties": _of_pool(values.user_pool_properties),
@@ -95,7 +98,9 @@ def _of_pool(pool: PoolArguments) -> Objections:
         message = "a pool has either `alias_attributes` or `username_attributes`"
         yield Objection("alias_attributes", message, "Keep one.")
     tokens = pool.software_token_mfa_configuration
-    has_factor = pool.sms_configuration or pool.email_mfa_configuration or (tokens and tokens.enabled)
+    has_factor = (
+        pool.sms_configuration or pool.email_mfa_configuration or (tokens and tokens.enabled)
+    )
     if pool.mfa_configuration in ("ON", "OPTIONAL") and not has_factor:
         remedy = "Add `software_token_mfa_configuration: {enabled: true}`, or another."
         yield Objection("mfa_configuration", "the pool has no second factor", remedy)
@@ -162,4 +167,6 @@ def _of_acl(acl: AclArguments) -> Objections:
         if rule.keys() & {"action", "override_action"} != {needed} or len(rule[needed]) != 1:
             example = "none" if needed == "override_action" else "block"
             remedy = f"Write `{needed}: {{{example}: {{}}}}`, for example."
-            yield Objection("rule", f"rule {rule['name']} needs one `{needed}`, and no other", remedy)
+            yield Objection(
+                "rule", f"rule {rule['name']} needs one `{needed}`, and no other", remedy
+            )

@@ -226,7 +226,10 @@ class Layout:
 
     def _api(self) -> Iterator[Row]:
         name, values = self.identifier, self.values
-        link = {"name": f"{name}-vpc-link", "target_arn": values.openshift_ingress_load_balancer_arn}
+        link = {
+            "name": f"{name}-vpc-link",
+            "target_arn": values.openshift_ingress_load_balancer_arn,
+        }
         yield Row(gateway.LINK, "link", "vpc_link", link)
         private = {"types": "PRIVATE", "vpc_endpoint_ids": [values.vpce_id]}
         api = {"name": f"{name}-rest-api", "endpoint_configuration": private}
@@ -257,7 +260,10 @@ class Layout:
         uri: str | None = self.token_page
         if route == "proxy":
             method, old = values.gateway_method_proxy_any_properties, "gw_method_proxy_any"
-            backend, uri = values.integration_proxy_properties, f"{values.api_proxy_uri}/api/{{proxy}}"
+            backend, uri = (
+                values.integration_proxy_properties,
+                f"{values.api_proxy_uri}/api/{{proxy}}",
+            )
         elif route == "auth":
             response = values.gateway_method_auth_get_response_properties
             backend, uri = values.integration_auth_properties, None

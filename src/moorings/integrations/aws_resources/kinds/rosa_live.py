@@ -38,7 +38,9 @@ def addresses_of(cloud: Cloud, layout: Layout) -> tuple[str, ...]:
     wanted, vpc_id = layout.values.network_interface_ids, layout.values.vpc_id
     if not wanted:
         return ()
-    found = in_ec2(cloud, layout.home, "NetworkInterfaces", network_interface_id=wanted, vpc_id=vpc_id)
+    found = in_ec2(
+        cloud, layout.home, "NetworkInterfaces", network_interface_id=wanted, vpc_id=vpc_id
+    )
     known = {one["NetworkInterfaceId"]: one["PrivateIpAddress"] for one in found}
     if missing := [one for one in wanted if one not in known]:
         raise Failure.of(
@@ -56,7 +58,10 @@ def check_balancer(lookups: Lookups, layout: Layout) -> None:
     if not stored or {*(stored.output("subnets") or ())} != {*values.subnet_ids}:
         zones_of(lookups.cloud, layout.home, values.subnet_ids, values.vpc_id)
     key = layout.key(balancer.TARGET_GROUP, "vpce-tg")
-    wanted, listener = layout.rows()[key].arguments(), held.get(layout.key(balancer.LISTENER, "nlb"))
+    wanted, listener = (
+        layout.rows()[key].arguments(),
+        held.get(layout.key(balancer.LISTENER, "nlb")),
+    )
     if not (key in held and listener):
         return
     asked = {"TargetGroupArns": [held[key].id]}

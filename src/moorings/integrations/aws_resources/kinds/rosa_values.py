@@ -45,7 +45,8 @@ _Domain = Annotated[
     str, matching(r"(\*\.)?([a-z0-9-]+\.)+[a-z0-9-]+", "a domain", "Write it in small letters.")
 ]
 _EndpointId = Annotated[
-    str, matching(r"vpce-[0-9a-f]+", "an endpoint's id", "Write one such as vpce-0a1b2c3d4e5f60718.")
+    str,
+    matching(r"vpce-[0-9a-f]+", "an endpoint's id", "Write one such as vpce-0a1b2c3d4e5f60718."),
 ]
 _InterfaceId = Annotated[
     str, matching(r"eni-[0-9a-f]+", "an interface's id", "Write one such as eni-0a1b2c3d4e5f60718.")
