@@ -24,6 +24,10 @@ NEED_NO_RULE = {
         "rules.expiration.expired_object_delete_marker",  # The provider resets these three.
     },
     "aws_s3_bucket_website_configuration": {"routing_rules"},  # Sent as routing_rule_details.
+    "aws_security_group": {"vpc_id"},  # Always sent.
+    "aws_vpc_endpoint": {"subnet_ids"},  # Set through resources of their own.
+    "aws_lb_listener": {"protocol"},
+    "aws_lb_target_group": {"ip_address_type"},
     "aws_kms_key": {"description"},  # Moorings has a default of its own.
     "aws_iam_role": {"inline_policies"},  # See `had_inline_policy`.
     "aws_dynamodb_table": {
@@ -45,7 +49,22 @@ BASE = {
         "billingMode": "PAY_PER_REQUEST",
     },
     QUEUE: {"name": "queue.fifo", "fifoQueue": True},
+    "aws:lb/targetGroup:TargetGroup": {"port": 443, "protocol": "TCP", "vpcId": "vpc-1"},
+    "aws:ec2/vpcEndpoint:VpcEndpoint": {"vpcEndpointType": "Interface"},
 }
+NEVER_REMOVED = {
+    "aws_api_gateway_integration": {"http_method", "integration_http_method", "type"},
+    "aws_lb": {"load_balancer_type"},
+    "aws_lb_target_group": {"port", "protocol", "target_type", "vpc_id"},
+    "aws_vpc_endpoint": {"service_name", "vpc_endpoint_type", "vpc_id"},
+}
+"""Files must give these, or Moorings sends them."""
+CHOICES = {
+    "prevent_user_existence_errors": "ENABLED",
+    "allowed_oauth_flows": ["code"],
+    "explicit_auth_flows": ["ALLOW_CUSTOM_AUTH"],
+}
+"""Samples for arguments whose values the provider checks as it plans."""
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +120,8 @@ def computed(fields, keys, above=""):
 
 
 def sample(shape, name=""):
+    if name in CHOICES:
+        return CHOICES[name]
     if shape.kind == "object":
         return {f.pulumi: sample(f.shape) for f in shape.fields if f.settable}
     if shape.kind in ("list", "set"):
@@ -132,6 +153,7 @@ def test_no_removed_block_is_ignored_and_no_removal_replaces_unsaid(provider):
         if not (of.is_store or of.on_removal) or token.startswith("aws:s3/"):
             continue
         keys = file_keys(token) - ALWAYS_SENT - {"tags", "timeouts", "replication_group_id"}
+        keys -= NEVER_REMOVED.get(of.terraform, set())
         for field in provider.shape(token).fields:
             if field.terraform not in keys or field.computed or not field.settable:
                 continue
@@ -166,7 +188,7 @@ def test_the_provider_plans_each_plain_default_as_an_update_in_place(provider):
             if not isinstance(rule, Default) or name != root(name):
                 continue
             key, base = to_camel(name), {"region": "us-east-1", **BASE.get(token, {})}
-            other = False if rule.value is True else sample(fields[key].shape)
+            other = False if rule.value is True else sample(fields[key].shape, name)
             default = as_stored(rule.value)
             changes, forcing = provider.plan(token, base | {key: other}, base | {key: default})
             inner = f".{next(iter(default))}" if isinstance(default, dict) else ""

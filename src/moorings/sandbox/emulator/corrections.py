@@ -10,6 +10,7 @@ from moto.ec2.models import ec2_backends
 from moto.ec2.models.route_tables import Route
 from moto.ec2.models.subnets import Subnet
 from moto.ec2.models.vpc_peering_connections import VPCPeeringConnectionBackend
+from moto.ec2.models.vpcs import VPCEndPoint
 from moto.ec2.responses.availability_zones_and_regions import AvailabilityZonesAndRegions
 from moto.ec2.responses.vpc_peering_connections import VPCPeeringConnections
 from moto.ec2.responses.vpcs import VPCs
@@ -56,6 +57,7 @@ def correct_moto(opted_in_regions: set[str]) -> None:
         (VPCs, "get_managed_prefix_list_entries", _prefix_list_entries),
         (VPCPeeringConnectionBackend, "create_vpc_peering_connection", _create_link),
         (VPCPeeringConnections, "describe_vpc_peering_connections", _describe_links),
+        (VPCEndPoint, "vpc_endpoint_id", property(lambda endpoint: endpoint.id)),
         (Route, "state", property(_route_state)),
         (Subnet, "ipv6_cidr_block_association_set", property(_ipv6_blocks)),
     ):

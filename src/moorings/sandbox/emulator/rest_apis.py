@@ -34,6 +34,7 @@ def complete_rest_apis() -> None:
         (APIGatewayResponse, "get_integration", _or_not_found),
         (_Backend, "create_deployment", _needing_a_policy),
         (_Backend, "delete_deployment", _unless_in_use),
+        (_Backend, "get_base_path_mapping", _even_without_any),
         (_Backend, "update_stage", _needing_a_role),
     ):
         setattr(owner, name, wrapper(getattr(owner, name)))
@@ -131,6 +132,14 @@ def _unless_in_use(moto: _Moto) -> _Moto:
         return moto(backend, api_id, deployment_id)
 
     return delete_deployment
+
+
+def _even_without_any(moto: _Moto) -> _Moto:
+    def get_base_path_mapping(backend: Any, domain: str, base_path: str) -> Any:
+        backend.base_path_mappings.setdefault(domain, {})
+        return moto(backend, domain, base_path)
+
+    return get_base_path_mapping
 
 
 def _needing_a_role(moto: _Moto) -> _Moto:

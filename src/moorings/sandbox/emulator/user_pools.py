@@ -1,4 +1,4 @@
-"""Adds to moto's Cognito the calls that the provider needs, and AWS's check of a client's scopes."""
+"""Adds to moto's Cognito the calls that the provider needs, and AWS's check of scopes."""
 
 import hashlib
 from typing import Any

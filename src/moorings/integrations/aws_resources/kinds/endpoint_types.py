@@ -32,7 +32,7 @@ TYPES = {
             "dns_options": Stays("the provider cannot take the block away"),
             "dns_options.dns_record_ip_type": CHOSEN_BY_AWS,
             "ip_address_type": Default("ipv4"),
-            "policy": Default(json.dumps(_FULL_ACCESS)),
+            "policy": Default(json.dumps(_FULL_ACCESS, separators=(",", ":"))),
             "private_dns_enabled": Default(False),
             "service_region": fixed(),
         },

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from moorings.integrations.aws_resources.removals import CHOSEN_BY_AWS, NO_DEFAULT, Default
+from moorings.integrations.aws_resources.removals import CHOSEN_BY_AWS, NO_DEFAULT, Default, fixed
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 
 API = "aws:apigateway/restApi:RestApi"
@@ -100,7 +100,8 @@ TYPES = {
         ),
         on_removal={
             "cache_namespace": CHOSEN_BY_AWS,
-            "passthrough_behavior": Default("WHEN_NO_MATCH"),
+            "credentials": fixed(),
+            "passthrough_behavior": fixed("WHEN_NO_MATCH"),
         },
     ),
     INTEGRATION_RESPONSE: _type(
