@@ -1,0 +1,87 @@
+"""The resource types of a load balancer."""
+
+from moorings.integrations.aws_resources.removals import Default
+from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
+
+BALANCER = "aws:lb/loadBalancer:LoadBalancer"
+TARGET_GROUP = "aws:lb/targetGroup:TargetGroup"
+ATTACHMENT = "aws:lb/targetGroupAttachment:TargetGroupAttachment"
+LISTENER = "aws:lb/listener:Listener"
+RULE = "aws:lb/listenerRule:ListenerRule"
+TRUST_STORE = "aws:lb/trustStore:TrustStore"
+SECURITY_GROUP = "aws:ec2/securityGroup:SecurityGroup"
+
+_TAGS = TagCall("elbv2", "DescribeTags", "ResourceArns", within="TagDescriptions")
+
+
+def _by_name(thing: str) -> FindCall:
+    return FindCall("elbv2", f"Describe{thing}s", "Names", id_at=(f"{thing}s", 0, f"{thing}Arn"))
+
+
+TYPES = {
+    BALANCER: CloudType(
+        "aws_lb",
+        "load balancer",
+        "its DNS name, and cuts off all who call through it",
+        find=_by_name("LoadBalancer"),
+        tags=_TAGS,
+        reset=(
+            *("access_logs", "client_keep_alive", "connection_logs", "desync_mitigation_mode"),
+            *("drop_invalid_header_fields", "enable_deletion_protection", "enable_http2"),
+            *("enable_tls_version_and_cipher_suite_headers", "enable_waf_fail_open"),
+            *("enable_xff_client_port", "enable_zonal_shift", "health_check_logs", "idle_timeout"),
+            *("preserve_host_header", "xff_header_processing_mode"),
+        ),
+        on_removal={"ip_address_type": Default("ipv4")},
+        protected_by="enableDeletionProtection",
+        recreate_caution="comes back with another DNS name",
+        unseen_by_drift="listeners, rules, certificates and targets added to load balancers",
+    ),
+    LISTENER: CloudType(
+        "aws_lb_listener",
+        "listener",
+        is_implied=True,
+        tags=_TAGS,
+        reset=("ssl_policy",),
+        on_removal={"mutual_authentication": Default({"mode": "off"})},
+        update_cautions={"mutualAuthentication": "changes which clients may connect"},
+    ),
+    RULE: CloudType("aws_lb_listener_rule", "listener rule", tags=_TAGS),
+    TARGET_GROUP: CloudType(
+        "aws_lb_target_group",
+        "target group",
+        is_created_first=True,
+        find=_by_name("TargetGroup"),
+        tags=_TAGS,
+        reset=("deregistration_delay", "slow_start"),
+    ),
+    ATTACHMENT: CloudType(
+        "aws_lb_target_group_attachment",
+        "target",
+        # Or a group that is being replaced would be emptied while it still gets requests.
+        is_created_first=True,
+        importing=Importing("{target_group_arn},{target_id},{port}", ("availability_zone",)),
+    ),
+    TRUST_STORE: CloudType(
+        "aws_lb_trust_store",
+        "trust store",
+        find=_by_name("TrustStore"),
+        tags=_TAGS,
+        importing=Importing(
+            carried=("ca_certificates_bundle_s3_bucket", "ca_certificates_bundle_s3_key")
+        ),
+    ),
+    SECURITY_GROUP: CloudType(
+        "aws_security_group",
+        "security group",
+        find=FindCall(
+            "ec2",
+            "DescribeSecurityGroups",
+            "Filters.group-name",
+            id_at=("GroupId",),
+            among=("SecurityGroups", "GroupName"),
+        ),
+        tags=TagCall("ec2", "DescribeTags", "Filters.resource-id", "id"),
+        importing=Importing(carried=("revoke_rules_on_delete",)),
+    ),
+}
