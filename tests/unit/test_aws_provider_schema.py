@@ -24,6 +24,11 @@ NEED_NO_RULE = {
         "rules.expiration.expired_object_delete_marker",  # The provider resets these three.
     },
     "aws_s3_bucket_website_configuration": {"routing_rules"},  # Sent as routing_rule_details.
+    # Moorings always sends these, or files must give them.
+    "aws_autoscaling_group": {"vpc_zone_identifiers"},
+    "aws_lb_listener": {"protocol", "ssl_policy"},
+    "aws_lb_listener_rule": {"actions.fixed_response.status_code"},
+    "aws_lb_target_group": {"health_check.path", "health_check.timeout", "protocol_version"},
     "aws_kms_key": {"description"},  # Moorings has a default of its own.
     "aws_iam_role": {"inline_policies"},  # See `had_inline_policy`.
     "aws_dynamodb_table": {
@@ -34,6 +39,7 @@ NEED_NO_RULE = {
 REPLACED_WITH_CONSENT = {
     "aws_sqs_queue": {"fifo_queue"},
     "aws_sns_topic": {"fifo_topic"},
+    "aws_msk_cluster": {"broker_node_group_info"},
     "aws_dynamodb_table": {"range_key", "local_secondary_indexes"},
 }
 """These say what the resource is, so a file without them means another."""

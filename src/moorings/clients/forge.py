@@ -127,6 +127,9 @@ class Repository(Protocol):
 
     def head(self) -> Head: ...
 
+    def commit_of(self, branch: str) -> str:
+        """Returns the newest commit of a branch."""
+
     def read(self, path: str, sha: str) -> bytes | None:
         """Returns a file's content at a commit, or None if the commit has no such file."""
 

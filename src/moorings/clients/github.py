@@ -127,6 +127,10 @@ class GitHubRepository:
             branch = self._repo.default_branch
             return Head(branch, self._repo.get_git_ref(f"heads/{branch}").object.sha)
 
+    def commit_of(self, branch: str) -> str:
+        with calling():
+            return self._repo.get_git_ref(f"heads/{branch}").object.sha
+
     def read(self, path: str, sha: str) -> bytes | None:
         with calling():
             try:

@@ -86,6 +86,10 @@ class GitLabRepository:
                 raise ForgeError(404, "the project has no default branch")
             return Head(branch, self._project.branches.get(branch).commit["id"])
 
+    def commit_of(self, branch: str) -> str:
+        with calling():
+            return str(self._project.branches.get(branch).commit["id"])
+
     def read(self, path: str, sha: str) -> bytes | None:
         with calling():
             try:

@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import yaml
 
@@ -41,13 +41,19 @@ class Trimmed(str):
 
 
 class Node(dict[str, Value]):
-    __slots__ = ("file", "line", "lines", "path")
+    __slots__ = ("file", "line", "lines", "path", "quoted_flags")
 
     def __init__(self, file: str, line: int, path: str) -> None:
         self.file = file
         self.line = line
         self.path = path
         self.lines: dict[str, int] = {}
+        self.quoted_flags: tuple[str, ...] = ()
+        """The keys whose `true` or `false` is text. Only a template's variables need to know."""
+
+    def note_quoted(self, key: str, text: str) -> None:
+        if text.lower() in ("true", "false"):
+            self.quoted_flags += (key,)
 
     def origin(self, key: str = "") -> Origin:
         field = ".".join(part for part in (self.path, key) if part)
@@ -187,6 +193,8 @@ class _Builder:
         is_null = event.implicit[0] and event.value in _NULLS and not self._expects_key()
         value = None if is_null else scalar(event.value)
         self._values += 1
+        if event.style and self._open and (key := self._open[-1].key):
+            cast(Node, self._open[-1].value).note_quoted(key, event.value)
         if event.anchor:
             self._anchors[event.anchor] = value, 1
         self._add(value)

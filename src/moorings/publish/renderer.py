@@ -28,6 +28,7 @@ _CPU_SECONDS = 2
 _MEMORY_BYTES = 512 * 2**20
 _LONGEST_RESULT = 2**20
 _MOST_PATHS = 200
+_TRIPLE_BRACES = "{{# triple braces #}}"
 
 
 class _Group(dict[str, Any]):
@@ -128,6 +129,13 @@ def _environment() -> _Environment:
     return environment
 
 
+def _reader_of(source: str, environment: _Environment) -> _Environment:
+    """Returns the environment for a whole template. A path in it always has the usual tags."""
+    if source.startswith(_TRIPLE_BRACES):
+        return environment.overlay("{{%", "%}}", "{{{", "}}}", "{{#", "#}}")
+    return environment
+
+
 def _nested(values: Mapping[str, str]) -> _Group:
     root = _Group()
     for name, value in values.items():
@@ -154,7 +162,8 @@ def _render(environment: _Environment, request: Mapping[str, Any]) -> str:
                 return value
         raise _NeedsSecret(*wanted)
 
-    text = environment.from_string(request["source"]).render({**variables, "vault": vault})
+    source = request["source"]
+    text = _reader_of(source, environment).from_string(source).render({**variables, "vault": vault})
     if len(text.encode()) > _LONGEST_RESULT:
         raise MemoryError
     return text
@@ -165,7 +174,7 @@ class _Paths:
 
     def __init__(self, environment: _Environment, request: Mapping[str, Any]) -> None:
         self._environment = environment
-        self._tree = environment.parse(request["source"])
+        self._tree = _reader_of(request["source"], environment).parse(request["source"])
         self._unknown: str = request["unknown"]
         assigned = {name.name for name in self._tree.find_all(nodes.Name) if name.ctx != "load"}
         self._values = {k: v for k, v in _nested(request["values"]).items() if k not in assigned}
@@ -239,7 +248,7 @@ def _variables_in(node: nodes.Node) -> Iterator[nodes.Expr]:
 def _answer(environment: _Environment, request: Mapping[str, Any]) -> dict[str, Any]:
     """Answers one request. Only errors about the source are quoted: others may hold a value."""
     try:
-        environment.from_string(request["source"])
+        _reader_of(request["source"], environment).from_string(request["source"])
     except TemplateSyntaxError as error:
         return {"fault": "syntax", "detail": error.message}
     except (RecursionError, MemoryError, SyntaxError, ValueError):

@@ -93,6 +93,24 @@ def check(
     return problems
 
 
+def check_with(
+    template: Mapping[str, str], values: Mapping[str, Any], origin: Origin | None = None
+) -> list[Problem]:
+    """Returns the faults that show offline, for values that are known and no secret."""
+    problems: list[Problem] = []
+    with noted_in(problems):
+        _require_nestable(values, origin)
+        for key, text in template.items():
+            _Entry(key, text, origin).rehearse(values, None)
+    return problems
+
+
+def with_triple_braces(source: str) -> str:
+    """Returns a template for a text whose tags are `{{{ }}}`, `{{% %}}` and `{{# #}}`."""
+    # The renderer knows such a template by this comment.
+    return "{{# triple braces #}}" + source
+
+
 def within_json(source: str) -> str:
     """Returns a template that gives what qontract-reconcile makes of this one.
 

@@ -119,7 +119,9 @@ _TERRAFORM_REPO = fields(
 
 ROOTS = {
     models.ACCOUNT: Root("awsaccounts_v1", _ACCOUNT, frozenset({"holds"})),
-    models.VPC: Root("awsvpcs_v1", fields("name vpc_id cidr_block region", account=REF)),
+    models.VPC: Root(
+        "awsvpcs_v1", fields("name vpc_id cidr_block region", account=REF, subnets=fields("id"))
+    ),
     models.CLUSTER: Root("clusters_v1", _CLUSTER, _OWN_OF_CLUSTERS),
     models.OCM: Root(
         "ocm_instances_v1",

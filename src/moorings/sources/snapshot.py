@@ -96,6 +96,8 @@ def _value(value: object, file: str, path: str, depth: int) -> Value:
         for key, member in value.items():
             if key not in _ADDED_BY_BUNDLING:
                 node[scalar(key)] = _value(member, file, f"{path}.{key}".lstrip("."), depth + 1)
+                if isinstance(member, str):
+                    node.note_quoted(key, member)
         return node
     if isinstance(value, list):
         return [_value(item, file, f"{path}[{n}]", depth + 1) for n, item in enumerate(value)]

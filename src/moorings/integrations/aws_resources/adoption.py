@@ -188,7 +188,8 @@ class Matcher:
         return key.id in keys_to_retire(inventory, inventory.account(self._account))
 
     def _as_terraform_left_it(self, item: AwsItem) -> AwsItem:
-        return item.with_spec(item.spec.as_adopted(self._state, partial(self._output, item)))
+        spec = item.spec.inherited(self._old, self._state)
+        return item.with_spec(spec.as_adopted(self._state, partial(self._output, item)))
 
 
 def import_id(part: Part, home: Home, attributes: Mapping[str, Any]) -> str:

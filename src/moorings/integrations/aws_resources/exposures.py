@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from ipaddress import ip_network
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -60,11 +61,32 @@ def exposures(change: Change, account_id: str) -> Iterator[Exposure]:
         yield Exposure("internet", f"gets the ACL {acl}: {_PUBLIC_ACLS[acl]}")
     if change.type == _PUBLIC_REPOSITORY and change.op == "create":
         yield Exposure("internet", "lets anyone pull its images")
+    if opened := sorted(_open_ports(new) - _open_ports(old)):
+        yield Exposure("internet", f"admits {', '.join(opened)}")
     for party in _outsiders([becomes("endpoint") or ""], account_id, or_else=None):
         yield Exposure(party.audience, f"sends each message to {party.name}")
     for name, value in new.items():
         if policy := policy_in(value):
             yield from _in_policy(policy_in(old.get(name)) or {"Statement": []}, policy, account_id)
+
+
+def _open_ports(group: Mapping[str, Any]) -> set[str]:
+    """Returns, in words, what a security group's own rules admit from public addresses."""
+    return {
+        f"{cidr} to port {rule.get('fromPort', 0):.0f}"
+        for rule in listed(group.get("ingress"))
+        if isinstance(rule, dict)
+        for cidr in (*listed(rule.get("cidrBlocks")), *listed(rule.get("ipv6CidrBlocks")))
+        if _is_public(cidr)
+    }
+
+
+def _is_public(cidr: str) -> bool:
+    try:
+        network = ip_network(cidr, strict=False)
+    except ValueError:
+        return False
+    return network.prefixlen == 0 or network.is_global
 
 
 def _in_policy(old: Mapping[str, Any], new: Mapping[str, Any], own: str) -> Iterator[Exposure]:

@@ -140,6 +140,9 @@ class AwsItem(Item):
             for name, value in values.items()
         }
 
+    def shown(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(self.spec.shown(values))
+
     def worth_noting(self, type_token: str, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
         names = {part.name for part in self.spec.parts() if part.type == type_token}
         return {

@@ -174,7 +174,7 @@ def _is_from(found: Sighting, attempt: Attempt) -> bool:
     found.require_usable()
     service, tags, created = found.of.find and found.of.find.service, found.tags(), found.created()
     if not _has_tags_of(attempt, tags):
-        is_bare = service in _TAGGED_AFTERWARDS and not tags
+        is_bare = (service in _TAGGED_AFTERWARDS or found.of.tags is None) and not tags
         return bool(is_bare and created and _dating_from(attempt, {found.id: created}))
     grace = _RETRIES_BEFORE_A_KILL if attempt.is_cut_short else _SLACK
     if not attempt.is_refused:

@@ -12,7 +12,7 @@ from moorings.problems import Failure
 
 _PHASES = {
     "creating": "being created",
-    "deleting": "being deleted",
+    **dict.fromkeys(("deleting", "delete in progress"), "being deleted"),
     **dict.fromkeys(("failed", "create-failed", "incompatible-restore"), "failed"),
 }
 
@@ -37,6 +37,12 @@ _LAYOUTS = {
     "DescribeCacheParameterGroups": _Layout(("CacheParameterGroups", 0), "ARN"),
     "DescribeTable": _Layout(("Table",), "TableArn", "CreationDateTime", "TableStatus"),
     "DescribeRepositories": _Layout(("repositories", 0), "repositoryArn", "createdAt"),
+    "ListClustersV2": _Layout(created="CreationTime", status="State"),
+    "ListConfigurations": _Layout(created="CreationTime", status="State"),
+    "DescribeLoadBalancers": _Layout(("LoadBalancers", 0), created="CreatedTime"),
+    "DescribeAutoScalingGroups": _Layout(created="CreatedTime", status="Status"),
+    "DescribeLaunchTemplates": _Layout(created="CreateTime"),
+    "GetInstanceProfile": _Layout(("InstanceProfile",), created="CreateDate"),
     "DescribeSecret": _Layout(created="CreatedDate"),
     "DescribeKey": _Layout(("KeyMetadata",)),
     "GetUser": _Layout(("User",), created="CreateDate"),

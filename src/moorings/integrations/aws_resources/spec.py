@@ -335,6 +335,10 @@ class Spec(Value):
         """Returns what a change to this resource in state does, if its type cannot tell."""
         return ""
 
+    def shown(self, values: Values) -> Values:
+        """Returns any of its parts' values in the form in which a plan compares and shows them."""
+        return values
+
     def removal_problems(self, lookups: Lookups) -> Iterable[Problem]:
         """Returns what in the live cloud would stop the deletion of this recorded spec."""
         return ()
@@ -376,6 +380,10 @@ class Spec(Value):
 
     def with_secret_unknown(self) -> Self:
         """Returns the spec that `adopt --live` records, so that the next apply renews its login."""
+        return self
+
+    def inherited(self, old: OldState, state: StackState) -> Self:
+        """Returns the spec with what only an old state can tell, such as generated names."""
         return self
 
     def as_adopted(self, state: StackState, old_output: Callable[[str], str]) -> Self:

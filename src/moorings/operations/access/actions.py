@@ -31,11 +31,18 @@ _TO_WRITE: dict[Feature, tuple[str, ...]] = {
 }
 # None of these returns stored data: objects, items, messages, log events or secrets.
 SETTINGS_OF_SERVICES = {
+    "autoscaling": ("Describe*",),
     "dynamodb": ("Describe*", "ListTagsOfResource"),
+    "ec2": ("Describe*",),
     "ecr": ("DescribeRepositories", "ListTagsForResource"),
     "ecr-public": ("DescribeRepositories", "GetRepositoryCatalogData", "ListTagsForResource"),
     "elasticache": ("Describe*", "ListTagsForResource"),
-    "iam": ("GetPolicy", "GetPolicyVersion", "GetRole", "GetRolePolicy", "GetUser", "List*"),
+    "elasticloadbalancing": ("Describe*",),
+    "iam": (
+        *("GetInstanceProfile", "GetPolicy", "GetPolicyVersion", "GetRole", "GetRolePolicy"),
+        *("GetUser", "List*"),
+    ),
+    "kafka": ("Describe*", "GetBootstrapBrokers", "List*"),
     "kms": (
         *("DescribeKey", "GetKeyPolicy", "GetKeyRotationStatus", "ListAliases"),
         "ListResourceTags",
@@ -50,10 +57,32 @@ SETTINGS_OF_SERVICES = {
     ),
     "sqs": ("GetQueueAttributes", "GetQueueUrl", "ListQueueTags"),
 }
-_SERVICES_OF_MODULES = {"cloudwatch": "logs", "ecrpublic": "ecr-public"}
+_SERVICES_OF_MODULES = {
+    "cloudwatch": "logs",
+    "ecrpublic": "ecr-public",
+    "lb": "elasticloadbalancing",
+    "msk": "kafka",
+}
 # These can be encrypted with a key that no entry declares.
-_KEY_USERS = {"dynamodb", "elasticache", "logs", "rds", "s3", "secretsmanager", "sns", "sqs"}
-_WITH_LINKED_ROLES = {"dynamodb", "elasticache", "rds"}
+_KEY_USERS = {
+    "dynamodb",
+    "elasticache",
+    "kafka",
+    "logs",
+    "rds",
+    "s3",
+    "secretsmanager",
+    "sns",
+    "sqs",
+}
+_WITH_LINKED_ROLES = {
+    "autoscaling",
+    "dynamodb",
+    "elasticache",
+    "elasticloadbalancing",
+    "kafka",
+    "rds",
+}
 
 
 def service_of(token: str) -> str:
@@ -82,4 +111,8 @@ def service_writes(services: Collection[str]) -> list[str]:
         actions |= {"kms:CreateGrant", "kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey*"}
     if _WITH_LINKED_ROLES & {*services} and "iam" not in services:
         actions.add("iam:CreateServiceLinkedRole")
+    if "kafka" in services and "ec2" not in services:
+        # MSK connects its brokers to the subnets with the caller's rights.
+        actions |= {"ec2:Describe*", "ec2:CreateTags", "ec2:CreateVpcEndpoint"}
+        actions.add("ec2:DeleteVpcEndpoints")
     return sorted(actions)

@@ -17,6 +17,7 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from werkzeug.serving import make_server
 
 from moorings.sandbox.emulator.authority import Authority
+from moorings.sandbox.emulator.balancers import complete_balancers
 from moorings.sandbox.emulator.bucket_owners import check_bucket_owners
 from moorings.sandbox.emulator.buckets import complete_buckets
 from moorings.sandbox.emulator.build import Builder
@@ -26,8 +27,10 @@ from moorings.sandbox.emulator.databases import complete_databases
 from moorings.sandbox.emulator.deletions import complete_deletions
 from moorings.sandbox.emulator.gateway import Gateway
 from moorings.sandbox.emulator.iam import complete_iam
+from moorings.sandbox.emulator.kafka import complete_kafka
 from moorings.sandbox.emulator.ocm import ocm_app
 from moorings.sandbox.emulator.queues import complete_queues
+from moorings.sandbox.emulator.scaling import complete_scaling
 from moorings.sandbox.emulator.tokens import complete_tokens
 from moorings.sandbox.services import LOOPBACK
 from moorings.sandbox.world import Built, read_world
@@ -53,12 +56,15 @@ def main(world_file: Path, report: Path) -> None:
     _remember_lookups()
     correct_moto({vpc.region for vpc in world.vpcs.values()})
     check_bucket_owners()
+    complete_balancers()
     complete_buckets()
     complete_caches()
     complete_databases()
     complete_deletions()
     complete_iam()
+    complete_kafka()
     complete_queues()
+    complete_scaling()
     complete_tokens()
     authority = Authority(world)
     authority.watch_sessions()

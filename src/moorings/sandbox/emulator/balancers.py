@@ -38,7 +38,10 @@ def _with_mutual(response: Any, moto_call: Any) -> Any:
     asked = response._get_param("MutualAuthentication")
     if asked and asked["Mode"] == "verify":
         _store(response.elbv2_backend, asked.get("TrustStoreArn"))
-        asked = {"IgnoreClientCertificateExpiry": False, "AdvertiseTrustStoreCaNames": "off"} | asked
+        asked = {
+            "IgnoreClientCertificateExpiry": False,
+            "AdvertiseTrustStoreCaNames": "off",
+        } | asked
     answer = moto_call(response)
     [listener] = answer.result["Listeners"]
     if listener.protocol == "HTTPS":

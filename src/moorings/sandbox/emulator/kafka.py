@@ -64,8 +64,8 @@ class _Call:
         self.here = _regions[self.account, self.region]
         self.body: Json = json.loads(response.body or "{}")
         self.query: dict[str, list[str]] = response.querystring
-        self.path = {name: unquote(value) for name, value in response.uri_match.items()}
-        self.arn = next((value for name, value in self.path.items() if "arn" in name.lower()), "")
+        self.path = {name.lower(): unquote(value) for name, value in response.uri_match.items()}
+        self.arn = next((value for name, value in self.path.items() if "arn" in name), "")
 
     def new_arn(self, kind: str, name: str) -> str:
         place = f"{get_partition(self.region)}:kafka:{self.region}:{self.account}"
@@ -218,7 +218,12 @@ def _associate(call: _Call) -> Json:
     known, refused = secretsmanager_backends[call.account][call.region].secrets, []
     for arn in call.body["secretArnList"]:
         secret: Any = next((one for one in known.values() if one.arn == arn), None)
-        if secret and secret.name.startswith("AmazonMSK_") and secret.kms_key_id and secret.versions:
+        if (
+            secret
+            and secret.name.startswith("AmazonMSK_")
+            and secret.kms_key_id
+            and secret.versions
+        ):
             _secrets(call).append(arn)
         else:
             message = "The provided secret is invalid."
@@ -253,7 +258,7 @@ _ACTIONS: dict[str, Callable[[_Call], Json | None]] = {
     "UpdateConfiguration": _revise,
     "DescribeConfiguration": lambda call: call.configuration,
     "DescribeConfigurationRevision": lambda call: call.here.revisions[call.configuration["arn"]][
-        int(call.path["Revision"]) - 1
+        int(call.path["revision"]) - 1
     ],
     "ListConfigurations": lambda call: {"configurations": [*call.here.configurations.values()]},
     "DeleteConfiguration": _delete_configuration,

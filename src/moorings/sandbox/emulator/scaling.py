@@ -6,9 +6,11 @@ from typing import Any
 from moto.autoscaling.exceptions import ValidationError
 from moto.autoscaling.responses import AutoScalingResponse
 from moto.core.responses import ActionResult, EmptyResult
+from moto.ec2.models.launch_templates import LaunchTemplate, LaunchTemplateBackend
 
 _moto_create = AutoScalingResponse.create_auto_scaling_group
 _moto_update = AutoScalingResponse.update_auto_scaling_group
+_moto_create_template = LaunchTemplateBackend.create_launch_template
 _DISTRIBUTION = {
     "OnDemandAllocationStrategy": "prioritized",
     "OnDemandBaseCapacity": 0,
@@ -27,6 +29,19 @@ def complete_scaling() -> None:
         "describe_instance_refreshes": _describe_refreshes,
     }.items():
         setattr(AutoScalingResponse, name, call)
+    for owner, name, replacement in (
+        (LaunchTemplateBackend, "create_launch_template", _create_template),
+        # moto would go on showing the tags that a template was made with.
+        (LaunchTemplate, "tags", property(LaunchTemplate.get_tags, lambda template, tags: None)),
+    ):
+        setattr(owner, name, replacement)
+
+
+def _create_template(backend: Any, name: str, description: str, data: Any, tags: Any) -> Any:
+    """moto lists the template's own tags among those for what it launches."""
+    listed = data.get("TagSpecifications", ())
+    data["TagSpecifications"] = [one for one in listed if one["ResourceType"] != "launch-template"]
+    return _moto_create_template(backend, name, description, data, tags)
 
 
 def _group(response: Any) -> Any:

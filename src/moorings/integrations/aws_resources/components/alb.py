@@ -134,7 +134,9 @@ class LoadBalancer(Component[LoadBalancerSpec]):
             default_actions=[redirect],
             **self._minor(),
         )
-        inputs: dict[str, Any] = {"ssl_policy": _SSL_POLICY} | spec.arguments_of(spec.https_listener)
+        inputs: dict[str, Any] = {"ssl_policy": _SSL_POLICY} | spec.arguments_of(
+            spec.https_listener
+        )
         if store := self._declare_trust_store():
             inputs["mutual_authentication"]["trust_store_arn"] = store
         [default] = (self.groups[target.name] for target in spec.targets if target.default)

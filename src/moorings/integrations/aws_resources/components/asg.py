@@ -79,10 +79,9 @@ class ScalingGroup(Component[ScalingGroupSpec]):
         )
 
     def _overrides(self) -> list[dict[str, Any]]:
-        instances = self.spec.instances
-        if instances.instance_requirements:
-            return [{"instance_requirements": instances.instance_requirements.inputs()}]
-        return [{"instance_type": name} for name in instances.instance_types]
+        types, needs = self.spec.instances.instance_types, self.spec.instances.instance_requirements
+        named: list[dict[str, Any]] = [{"instance_type": name} for name in types]
+        return [*named, {"instance_requirements": needs.inputs()}] if needs else named
 
     def _refresh(self) -> Any:
         if (given := self.spec.instances.instance_refresh_preferences) is None:

@@ -36,7 +36,10 @@ class KafkaCluster(Component[KafkaClusterSpec]):
             name,
             region=home.region,
             cluster_name=name,
-            configuration_info={"arn": configuration.arn, "revision": configuration.latest_revision},
+            configuration_info={
+                "arn": configuration.arn,
+                "revision": configuration.latest_revision,
+            },
             tags=home.tags,
             opts=self.child(spec.timeouts),
             **inputs,

@@ -38,6 +38,7 @@ from moorings.integrations.aws_resources.kinds.s3_types import BUCKET, BUCKET_PO
 from moorings.integrations.aws_resources.misreadings import KEPT
 from moorings.integrations.aws_resources.spec import (
     Attribute,
+    Candidate,
     Lookups,
     Outputs,
     Part,
@@ -201,22 +202,25 @@ class LoadBalancerSpec(Spec):
             yield Problem("no_effect", message, remedy, severity="warning")
 
     def caution(self, op: str, resource: Resource) -> str:
-        if resource.type != RULE:
+        if resource.type != RULE or op != "update":
             return ""
-        if resource.name not in self.numbered_rules():
-            return f"the rules after priority {len(self.rules)} go, as the list is shorter"
         priority, rule = self.numbered_rules()[resource.name]
-        return "" if op == "delete" else f"priority {priority} then {rule.in_words()}"
+        return f"priority {priority} then {rule.in_words()}"
 
-    def live_id(self, part: Part, ids: Mapping[ResourceKey, str], cloud: Cloud) -> str | None:
-        if self.key not in ids or part.type not in (LISTENER, RULE):
+    def candidates(
+        self, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]
+    ) -> list[Candidate] | None:
+        """Returns the listener on a part's port, or the rule at its priority."""
+        region, found = self.home.region, None
+        if key.type not in (LISTENER, RULE):
             return None
-        listeners = cloud.once(_listeners, (ids[self.key], self.home.region))
-        if part.type == LISTENER or HTTPS not in listeners:
-            port = HTTP if part.type == LISTENER and part.key != self.https_listener else HTTPS
-            return listeners.get(port)
-        priority, _ = self.numbered_rules()[part.name]
-        return cloud.once(_rules, (listeners[HTTPS], self.home.region)).get(str(priority))
+        if key.type == LISTENER and (balancer := ids.get(self.key)):
+            port = HTTPS if key == self.https_listener else HTTP
+            found = cloud.once(_listeners, (balancer, region)).get(port)
+        elif key.type == RULE and (listener := ids.get(self.https_listener)):
+            priority, _ = self.numbered_rules()[key.name]
+            found = cloud.once(_rules, (listener, region)).get(str(priority))
+        return [Candidate(found, is_as_declared=True)] if found else []
 
     def _named(self, type_token: str, name: str, cloud_name: str) -> Part:
         return Part(type_token, name, (self.kept_names or {}).get(name, cloud_name))
@@ -240,7 +244,9 @@ class LoadBalancerSpec(Spec):
     def _with_addresses(self, target: Target, lookups: Lookups) -> Target:
         if not (target.openshift_service and self.services):
             return target
-        return target.but(ips=addresses_of(lookups.context, self.services, target.openshift_service))
+        return target.but(
+            ips=addresses_of(lookups.context, self.services, target.openshift_service)
+        )
 
 
 def _suffix(*facts: str) -> str:

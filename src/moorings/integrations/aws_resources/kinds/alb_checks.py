@@ -24,7 +24,9 @@ def objections(entry: Entry, values: AlbValues, vpc: VpcWithSubnets) -> Objectio
     if not values.ingress_cidr_blocks:
         yield Objection("ingress_cidr_blocks", "no range may connect", "List at least one.")
     mutual = values.mutual_authentication
-    has_bundle = mutual and mutual.ca_cert_bundle_s3_bucket_name and mutual.ca_cert_bundle_s3_bucket_key
+    has_bundle = (
+        mutual and mutual.ca_cert_bundle_s3_bucket_name and mutual.ca_cert_bundle_s3_bucket_key
+    )
     if mutual and mutual.mode == "verify" and not has_bundle:
         remedy = "Set `ca_cert_bundle_s3_bucket_name` and `ca_cert_bundle_s3_bucket_key`."
         yield Objection("mutual_authentication", "`verify` needs certificates to trust", remedy)

@@ -21,7 +21,9 @@ def _range(written: str) -> str:
     try:
         network = ip_network(written, strict=False)
     except ValueError:
-        raise Fault(f"`{written[:60]}` is not a CIDR range", "Write one such as 10.0.0.0/8.") from None
+        raise Fault(
+            f"`{written[:60]}` is not a CIDR range", "Write one such as 10.0.0.0/8."
+        ) from None
     if str(network) != written.lower():
         raise Fault(f"`{written}` is not a range as AWS writes it", f"Did you mean `{network}`?")
     return str(network)

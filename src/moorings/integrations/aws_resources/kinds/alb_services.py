@@ -79,7 +79,9 @@ def addresses_of(context: Context, services: Services, name: str) -> tuple[str, 
 
 def _tagged(cloud: Cloud, api: _Api, region: str, service: str) -> Iterator[str]:
     """Yields the names by which the interfaces of the Service's load balancers know them."""
-    listed = cloud.pages(api.service, "DescribeLoadBalancers", region, api.listed_at, {}, "NextMarker")
+    listed = cloud.pages(
+        api.service, "DescribeLoadBalancers", region, api.listed_at, {}, "NextMarker"
+    )
     names = [one[api.named_at] for one in listed]
     parameter, key = f"{api.named_at}s", api.named_at
     if api.service == "elbv2":

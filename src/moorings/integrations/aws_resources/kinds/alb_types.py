@@ -1,6 +1,6 @@
 """The resource types of a load balancer."""
 
-from moorings.integrations.aws_resources.removals import Default
+from moorings.integrations.aws_resources.removals import Default, Removal
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 
 BALANCER = "aws:lb/loadBalancer:LoadBalancer"
@@ -12,6 +12,11 @@ TRUST_STORE = "aws:lb/trustStore:TrustStore"
 SECURITY_GROUP = "aws:ec2/securityGroup:SecurityGroup"
 
 _TAGS = TagCall("elbv2", "DescribeTags", "ResourceArns", within="TagDescriptions")
+
+
+def _logs_off(balancer: Removal) -> Default:
+    bucket = (balancer.stored.input("accessLogs") or {}).get("bucket", "")
+    return Default({"bucket": bucket, "enabled": False})
 
 
 def _by_name(thing: str) -> FindCall:
@@ -32,7 +37,7 @@ TYPES = {
             *("enable_xff_client_port", "enable_zonal_shift", "health_check_logs", "idle_timeout"),
             *("preserve_host_header", "xff_header_processing_mode"),
         ),
-        on_removal={"ip_address_type": Default("ipv4")},
+        on_removal={"access_logs": _logs_off, "ip_address_type": Default("ipv4")},
         protected_by="enableDeletionProtection",
         recreate_caution="comes back with another DNS name",
         unseen_by_drift="listeners, rules, certificates and targets added to load balancers",

@@ -68,8 +68,9 @@ class Target(Arguments):
 class MutualAuthentication(Arguments):
     mode: Literal["off", "passthrough", "verify"]
     ca_cert_bundle_s3_bucket_name: Text | None = None
-    """With the key below, where `verify` finds the certificates that it trusts."""
+    """The bucket with the certificates that `verify` trusts."""
     ca_cert_bundle_s3_bucket_key: Text | None = None
+    """Their key in that bucket."""
 
 
 class BalancerArguments(Arguments):

@@ -2,17 +2,27 @@
 
 import base64
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any, Literal, Self
 
 from pydantic import Field
+from pydantic.alias_generators import to_camel
 
 from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import iam
+from moorings.integrations.aws_resources.argument_paths import value_at
 from moorings.integrations.aws_resources.arguments import Timeouts
+from moorings.integrations.aws_resources.cloud import tags_in
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.kinds import asg_images
-from moorings.integrations.aws_resources.kinds.asg_types import GROUP, PROFILE, TEMPLATE, TYPES
+from moorings.integrations.aws_resources.kinds.asg_types import (
+    GROUP,
+    ON_DEMAND,
+    PROFILE,
+    TEMPLATE,
+    TYPES,
+)
 from moorings.integrations.aws_resources.kinds.asg_user_data import (
     MOST_BYTES,
     PartTemplate,
@@ -31,6 +41,7 @@ from moorings.integrations.aws_resources.kinds.asg_values import (
 )
 from moorings.integrations.aws_resources.lifecycles import guards_of
 from moorings.integrations.aws_resources.objections import Objection, Objections
+from moorings.integrations.aws_resources.shortenings import Values
 from moorings.integrations.aws_resources.spec import (
     Attribute,
     Home,
@@ -116,6 +127,24 @@ class ScalingGroupSpec(Spec):
                 severity="warning",
             )
 
+    def shown(self, values: Values) -> Values:
+        """Returns the group's tags by key, and its policy without what AWS fills in and keeps."""
+        shown = deepcopy(dict(values))
+        if isinstance(shown.get("tags"), list):
+            shown["tags"] = tags_in(shown["tags"])
+        policy, given = shown.get("mixedInstancesPolicy"), self.instances.instances_distribution
+        if isinstance(
+            template := value_at(policy, "launchTemplate.launchTemplateSpecification"), dict
+        ):
+            template.pop("launchTemplateName", None)
+        if isinstance(shares := value_at(policy, "instancesDistribution"), dict):
+            sent = [*(given.inputs() if given else ()), *(ON_DEMAND if self.removed else ())]
+            for key in shares.keys() - {*map(to_camel, sent)}:
+                del shares[key]
+            if not shares:
+                del shown["mixedInstancesPolicy"]["instancesDistribution"]
+        return shown
+
     def _with_image(self, lookups: Lookups) -> Self:
         tags = asg_images.wanted_tags(lookups.context, self.image_tags)
         if found := asg_images.find_image(lookups.cloud, tags, self.home.region):
@@ -192,7 +221,9 @@ def _part(entry: Entry, config: CloudinitConfig, variables: dict[str, Any]) -> P
     template = {config.content: templates.with_triple_braces(text)}
     if problems := templates.check_with(template, variables, Origin(file)):
         raise Failure(*problems)
-    return PartTemplate(template=template, content_type=config.content_type, filename=config.filename)
+    return PartTemplate(
+        template=template, content_type=config.content_type, filename=config.filename
+    )
 
 
 def _objections(values: AsgValues, home: Home) -> Objections:
@@ -201,9 +232,9 @@ def _objections(values: AsgValues, home: Home) -> Objections:
     if not values.vpc_zone_identifiers:
         remedy = "List some as `vpc_zone_identifier`."
         yield Objection("defaults", "the group has no subnet", remedy)
-    if bool(values.instance_types) == bool(values.instance_requirements):
-        message = "AWS needs either `instance_types` or `instance_requirements`"
-        yield Objection("instance_requirements", message, "Give one of the two.")
+    if not (values.instance_types or values.instance_requirements):
+        remedy = "Set `instance_types` or `instance_requirements`."
+        yield Objection("defaults", "the group has no type of instance", remedy)
     if values.max_instance_lifetime and values.max_instance_lifetime not in _LIFETIMES:
         remedy = f"Use 0, or {_LIFETIMES[0]} to {_LIFETIMES[-1]} seconds."
         yield Objection("max_instance_lifetime", "AWS refuses this lifetime", remedy)

@@ -1,6 +1,6 @@
 """The resource types of an asg entry."""
 
-from moorings.integrations.aws_resources.removals import Default, Fate, Removal, Stays
+from moorings.integrations.aws_resources.removals import Default, Stays
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 
 GROUP = "aws:autoscaling/group:Group"
@@ -8,7 +8,7 @@ TEMPLATE = "aws:ec2/launchTemplate:LaunchTemplate"
 PROFILE = "aws:iam/instanceProfile:InstanceProfile"
 
 _DISTRIBUTION = "mixed_instances_policy.instances_distribution"
-_ON_DEMAND = {"on_demand_base_capacity": 0, "on_demand_percentage_above_base_capacity": 100}
+ON_DEMAND = {"on_demand_base_capacity": 0, "on_demand_percentage_above_base_capacity": 100}
 _SPOT = Stays("it only says how Spot Instances are chosen, and AWS has no way to unset it")
 _OF_IMAGE = Stays("the provider cannot return to the image's own value")
 _METADATA = {
@@ -17,11 +17,11 @@ _METADATA = {
     "http_put_response_hop_limit": 1,
     "instance_metadata_tags": "disabled",
 }
-
-
-def _no_tokens_required(template: Removal) -> Fate:
-    remedy = "To allow that, write `http_tokens: optional`."
-    return Stays("without it, any request could read the role's keys", remedy, "optional")
+_TOKENS = Stays(
+    "without it, a forged request could read the role's keys",
+    "To allow that, write `http_tokens: optional`.",
+    "optional",
+)
 
 
 TYPES = {
@@ -49,8 +49,11 @@ TYPES = {
             *("suspended_processes", "termination_policies", "warm_pool"),
         ),
         on_removal={
-            _DISTRIBUTION: Default(_ON_DEMAND),
-            **{f"{_DISTRIBUTION}.{name}": Default(value) for name, value in _ON_DEMAND.items()},
+            _DISTRIBUTION: Default(ON_DEMAND),
+            f"{_DISTRIBUTION}.on_demand_base_capacity": Default(0),
+            f"{_DISTRIBUTION}.on_demand_percentage_above_base_capacity": Stays(
+                "a new group would get 0, which means Spot Instances only", default=0
+            ),
             f"{_DISTRIBUTION}.spot_allocation_strategy": _SPOT,
             f"{_DISTRIBUTION}.spot_instance_pools": _SPOT,
         },
@@ -73,7 +76,8 @@ TYPES = {
         on_removal={
             "block_device_mappings.ebs.volume_size": _OF_IMAGE,
             "block_device_mappings.ebs.volume_type": _OF_IMAGE,
-            "metadata_options.http_tokens": _no_tokens_required,
+            "metadata_options": Stays(_TOKENS.why, "Write the values that you want."),
+            "metadata_options.http_tokens": _TOKENS,
             **{f"metadata_options.{name}": Default(value) for name, value in _METADATA.items()},
         },
     ),
@@ -83,7 +87,9 @@ TYPES = {
         is_regional=False,
         has_global_name=True,
         find=FindCall("iam", "GetInstanceProfile", "InstanceProfileName", "NoSuchEntity"),
-        tags=TagCall("iam", "ListInstanceProfileTags", "InstanceProfileName", "name"),
+        tags=TagCall(
+            "iam", "GetInstanceProfile", "InstanceProfileName", "name", "InstanceProfile.Tags"
+        ),
         reset=("path",),
     ),
 }

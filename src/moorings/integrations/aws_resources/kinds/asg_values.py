@@ -64,6 +64,7 @@ class GroupArguments(Arguments):
 class Distribution(Arguments):
     on_demand_base_capacity: _Count | None = None
     on_demand_percentage_above_base_capacity: _Percent | None = None
+    """Unset in this mapping, a new group gets 0, which means Spot Instances only."""
     spot_allocation_strategy: (
         Literal[
             "lowest-price",
@@ -95,7 +96,7 @@ class RefreshPreferences(Arguments):
 class Instances(Arguments):
     instance_types: Many[Text] = ()
     instance_requirements: One[Requirements] | None = None
-    """In place of `instance_types`: any type that has these."""
+    """Admits any type that has these. This or `instance_types` is needed."""
     instances_distribution: One[Distribution] | None = None
     instance_refresh_preferences: One[RefreshPreferences] | None = None
     """How instances are replaced after a change."""
@@ -108,13 +109,15 @@ class ImageTag(Arguments):
     """For `static`: the tag's value."""
     url: Url | None = None
     """For `git`: a repository on GitHub or GitLab."""
-    ref: Annotated[str, matching(r"\w[\w./-]*", "a ref", "Write a commit or a branch.")] | None = None
+    ref: Annotated[str, matching(r"\w[\w./-]*", "a ref", "Write a commit or a branch.")] | None = (
+        None
+    )
     """For `git`: a commit of 40 digits, or a branch. That commit is the tag's value."""
 
 
 class ImageTagValues(ImageTag):
     upstream: dict[str, Any] | None = None
-    """For `git`: the job that builds the image. With it, the last image stays until one is built."""
+    """For `git`: the job that builds the image. With it, the last stays until one is built."""
 
 
 class CloudinitConfig(Arguments):
@@ -132,9 +135,12 @@ class AsgValues(GroupArguments, TemplateArguments, Instances, EntryValues):
     OWN = ("defaults", "region", "image", "cloudinit_configs", "variables", "extra_tags")
     VERBATIM = ("variables",)
 
-    iam_role_name: Annotated[
-        str, matching(r"[\w+=,.@-]{1,64}", "a role's name", "Write the name, not the ARN.")
-    ] | None = None
+    iam_role_name: (
+        Annotated[
+            str, matching(r"[\w+=,.@-]{1,64}", "a role's name", "Write the name, not the ARN.")
+        ]
+        | None
+    ) = None
     """An existing role for the instances, or the identifier of an aws-iam-role entry."""
     image: Many[ImageTagValues]
     """Tags, all of which exactly one image must have."""

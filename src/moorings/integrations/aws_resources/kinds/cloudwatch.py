@@ -19,7 +19,7 @@ from moorings.sources.shapes import fields
 LOG_GROUP = "aws:cloudwatch/logGroup:LogGroup"
 
 _DAYS = 14
-_RETENTIONS = (
+RETENTIONS = (
     *(1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731),
     *(1096, 1827, 2192, 2557, 2922, 3288, 3653),
 )
@@ -30,10 +30,10 @@ def _retention(days: int) -> int:
     if days == 0:
         raise Fault(
             f"0 days mean for ever to Terraform, but qontract-reconcile sets {_DAYS}",
-            f"Write `retention_in_days: {_DAYS}` to keep that, or up to {_RETENTIONS[-1]}.",
+            f"Write `retention_in_days: {_DAYS}` to keep that, or up to {RETENTIONS[-1]}.",
         )
-    if days not in _RETENTIONS:
-        remedy = f"Use one of {', '.join(map(str, _RETENTIONS))}."
+    if days not in RETENTIONS:
+        remedy = f"Use one of {', '.join(map(str, RETENTIONS))}."
         raise Fault(f"logs cannot be kept for {days} days", remedy)
     return days
 

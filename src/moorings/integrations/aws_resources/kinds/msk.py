@@ -11,7 +11,7 @@ from moorings.integrations.aws_resources.arguments import Timeouts
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
-from moorings.integrations.aws_resources.kinds.cloudwatch import LOG_GROUP
+from moorings.integrations.aws_resources.kinds.cloudwatch import LOG_GROUP, RETENTIONS
 from moorings.integrations.aws_resources.kinds.kms import ALIAS
 from moorings.integrations.aws_resources.kinds.msk_types import (
     ASSOCIATION,
@@ -27,7 +27,7 @@ from moorings.integrations.aws_resources.kinds.secrets_manager import (
 )
 from moorings.integrations.aws_resources.layers import without_escapes
 from moorings.integrations.aws_resources.lifecycles import guards_of
-from moorings.integrations.aws_resources.objections import Objection, Objections
+from moorings.integrations.aws_resources.objections import Objection, Objections, not_among
 from moorings.integrations.aws_resources.spec import (
     KMS_KEY,
     Attribute,
@@ -203,6 +203,8 @@ def _objections(values: MskValues) -> Objections:
     if values.logs and values.logs.retention_in_days is None:
         message = "the brokers' logs have no `retention_in_days`"
         yield Objection("logging_info", message, "Set it beside `enabled`.")
+    if values.logs:
+        yield from not_among(values.logs, "logging_info", retention_in_days=(0, *RETENTIONS))
     if values.has_scram and not values.users:
         remedy = "List `users` on the entry, or turn `scram` off."
         yield Objection("client_authentication", "SCRAM is on, and there is no user", remedy)

@@ -8,6 +8,7 @@ CONFIGURATION = "aws:msk/configuration:Configuration"
 ASSOCIATION = "aws:msk/scramSecretAssociation:ScramSecretAssociation"
 
 _OFF = {"enabled_in_broker": False}
+_LOGS = ("cloudwatch_logs", "firehose", "s3")
 _RESTARTS = "restarts its brokers, one at a time"
 
 TYPES = {
@@ -34,8 +35,10 @@ TYPES = {
                 "without it, anyone who reaches the brokers could use them",
                 "Write the block again, with the ways of logging in that you want.",
             ),
-            "logging_info": Default({"broker_logs": {"cloudwatch_logs": {"enabled": False}}}),
-            "open_monitoring": Default({"prometheus": {"jmx_exporter": _OFF, "node_exporter": _OFF}}),
+            "logging_info": Default({"broker_logs": {to: {"enabled": False} for to in _LOGS}}),
+            "open_monitoring": Default(
+                {"prometheus": {"jmx_exporter": _OFF, "node_exporter": _OFF}}
+            ),
         },
         update_cautions={
             "kafkaVersion": f"upgrades Kafka for good, and {_RESTARTS}",

@@ -14,7 +14,6 @@ from moorings.integrations.aws_resources.arguments import (
     One,
     Timeouts,
 )
-from moorings.integrations.aws_resources.kinds.cloudwatch import Retention
 from moorings.integrations.aws_resources.kinds.network_ids import SecurityGroupId, SubnetId
 from moorings.inventory.models import SecretField
 from moorings.inventory.values import Exact, matching
@@ -24,7 +23,10 @@ class Brokers(Arguments):
     client_subnets: Many[SubnetId]
     """Two or three, each in a zone of its own."""
     instance_type: Annotated[
-        str, matching(r"(kafka|express)\.\w+\.\w+", "a broker type", "Write one such as kafka.m5.large.")
+        str,
+        matching(
+            r"(kafka|express)\.\w+\.\w+", "a broker type", "Write one such as kafka.m5.large."
+        ),
     ]
     ebs_volume_size: Annotated[int, Field(ge=1, le=16384)]
     """GiB for each broker. It can only grow."""
@@ -44,7 +46,7 @@ class Authentication(Arguments):
 
 class CloudwatchLogs(Arguments):
     enabled: bool
-    retention_in_days: Retention | None = None
+    retention_in_days: int | None = None
     """Needed while the logs are enabled. 0 keeps them for ever."""
 
 

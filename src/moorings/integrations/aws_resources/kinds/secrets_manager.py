@@ -34,6 +34,7 @@ from moorings.support.redaction import conceal
 
 SECRET = "aws:secretsmanager/secret:Secret"
 SECRET_VERSION = "aws:secretsmanager/secretVersion:SecretVersion"
+SECRET_POLICY = "aws:secretsmanager/secretPolicy:SecretPolicy"
 
 
 class SecretsManagerValues(EntryValues):
@@ -199,6 +200,7 @@ _SECRET = CloudType(
     tags=TagCall("secretsmanager", "DescribeSecret", "SecretId"),
     importing=Importing(carried=("force_overwrite_replica_secret", "recovery_window_in_days")),
     reset=("description", "kms_key_id"),
+    mirrors={"policy": SECRET_POLICY},
     unseen_by_drift="secrets' rotation",
 )
 _VERSION = CloudType(
@@ -208,6 +210,7 @@ _VERSION = CloudType(
     is_created_first=True,
     in_use_as={"versionStages": "AWSCURRENT"},
 )
+_POLICY = CloudType("aws_secretsmanager_secret_policy", "secret policy", is_implied=True)
 
 KIND = Kind(
     spec=SecretSpec,
@@ -215,5 +218,5 @@ KIND = Kind(
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceSecretsManager_v1",
     graphql_fields=fields("region", secret=SECRET_FIELD, secret_format=JSON),
-    types={SECRET: _SECRET, SECRET_VERSION: _VERSION},
+    types={SECRET: _SECRET, SECRET_VERSION: _VERSION, SECRET_POLICY: _POLICY},
 )

@@ -1,0 +1,383 @@
+"""The kinds msk, alb and asg, without engine or cloud."""
+
+import base64
+import hashlib
+import json
+
+import pytest
+
+from moorings.contract.keys import ResourceKey
+from moorings.contract.old_state import OldState
+from moorings.contract.plan import Change
+from moorings.integrations.aws_resources.cloud import Cloud
+from moorings.integrations.aws_resources.integration import AwsResources
+from moorings.integrations.aws_resources.kinds import alb_types, asg_user_data
+from moorings.integrations.aws_resources.kinds.msk_types import CLUSTER
+from moorings.inventory.parser import parse
+from moorings.problems import errors_in
+from moorings.publish import templates
+from moorings.sources.folder import load_inventory
+from tests.support import forges, repositories
+from tests.support.adoption import old_state
+from tests.support.fleet import account_file, ref
+from tests.support.namespaces import Desk
+from tests.support.old_servers import USER_DATA
+from tests.support.servers_in_a_vpc import (
+    LOGIN,
+    RENDERED,
+    SUBNETS,
+    VAULT,
+    Yard,
+    forward,
+    on_path,
+)
+
+TEMPLATE = "ec2.LaunchTemplate", "workers"
+
+
+def images(*ids, state="available"):
+    return {"Images": [{"ImageId": one, "State": state} for one in ids]}
+
+
+@pytest.fixture
+def desk(tmp_path):
+    desk = Desk(tmp_path)
+    desk.vault |= VAULT
+    zones = [{"SubnetId": subnet, "AvailabilityZone": f"zone-{subnet}"} for subnet in SUBNETS]
+    desk.aws.answers |= {"describe_subnets": {"Subnets": zones}, "describe_images": images("ami-1")}
+    return desk
+
+
+def with_outputs(desk, name, **outputs):
+    """Gives the resources of this name values that only the cloud, or an import, would."""
+    desk.state = desk.state.edited(
+        [
+            raw | {"outputs": raw["outputs"] | outputs} if raw["urn"].endswith(f"::{name}") else raw
+            for raw in desk.state.raw_resources
+        ]
+    )
+
+
+def said(desk, yard, code):
+    return " ".join(p.message for p in desk.desire(yard).problems if p.code == code)
+
+
+def target(name, **fields):
+    return {"name": name, "default": name == "blue", "ips": ["10.9.0.1"], **fields}
+
+
+def faulty():
+    """Each entry has one fault, of which its message must say these words."""
+    yard, expected = Yard(), {}
+    redirect = {"type": "redirect", "redirect": {"status_code": "HTTP_301"}}
+    logs = {"broker_logs": {"cloudwatch_logs": {"enabled": True, "retention_in_days": 2}}}
+    cases = {
+        "spread evenly": (yard.msk, {"number_of_broker_nodes": 4}),
+        "`server_properties` is missing": (yard.msk, {"server_properties": None}),
+        "retention_in_days: 2": (yard.msk, {"logging_info": logs}),
+        "`cluster_name` cannot": (yard.msk, {"cluster_name": "other"}),
+        "0 targets have": (yard.alb, {"targets": [target("green")], "rules": []}),
+        "not a target's name": (yard.alb, {"targets": [target("b" * 24)]}),
+        "no public address": (
+            yard.alb,
+            {"targets": [target("blue", ips=["8.8.8.8"])], "rules": []},
+        ),
+        "either `ips` or": (yard.alb, {"targets": [target("blue", ips=[])], "rules": []}),
+        "found `TCP`": (yard.alb, {"targets": [target("blue", protocol="TCP")]}),
+        "no target `red`": (yard.alb, {"rules": [on_path("/", forward(red=100))]}),
+        "add up to 90": (yard.alb, {"rules": [on_path("/", forward(blue=90))]}),
+        "back to itself": (yard.alb, {"rules": [on_path("/", redirect)]}),
+        "takes just `forward`": (yard.alb, {"rules": [on_path("/", {"type": "forward"})]}),
+        "as AWS writes it": (yard.alb, {"ingress_cidr_blocks": ["10.0.0.1/8"]}),
+        "needs certificates": (yard.alb, {"mutual_authentication": {"mode": "verify"}}),
+        "in eu-west-1": (yard.alb, {"certificate_arn": "arn:aws:acm:eu-west-1:1:certificate/a"}),
+        "above `max_size`": (yard.asg, {"min_size": 3}),
+        "no subnet": (yard.asg, {"vpc_zone_identifier": []}),
+        "no type of instance": (yard.asg, {"instance_types": []}),
+        "this lifetime": (yard.asg, {"max_instance_lifetime": 60}),
+    }
+    for number, (words, (add, changes)) in enumerate(cases.items()):
+        add(f"entry{number}", **changes)
+        expected[f"entry{number}-{add.__name__}"] = words
+    del yard.msk("nobody").listed("nobody")["users"]
+    del yard.asg("unset").listed("unset")["variables"]
+    yard.asg("sourceless").listed("sourceless")["image"][0]["provider"] = "git"
+    yard.alb("a" * 33)
+    return yard, expected | {
+        "nobody-msk": "there is no user",
+        "unset-asg": "`is_verbose`, which is not defined",
+        "sourceless-asg": "takes `ref` and `url`",
+        f"{'a' * 33}-alb": "not a load balancer's name",
+    }
+
+
+def test_each_fault_has_its_place_and_stops_only_its_entry(tmp_path):
+    yard, expected = faulty()
+    yard.msk().alb().asg()
+    problems = AwsResources().validate(load_inventory(yard.write_inventory(tmp_path)))
+    found = {item: problem for problem in problems for item in problem.items}
+    assert found.keys() == expected.keys()
+    assert {k: p.message for k, p in found.items() if expected[k] not in p.message} == {}
+    assert [name for name, problem in found.items() if not problem.origin.line] == ["unset-asg"]
+    assert found["unset-asg"].origin.file == "resources/start.sh"
+    assert found["entry9-alb"].origin.field.endswith("rules[0]")
+
+
+def test_a_key_of_the_same_identifier_collides_with_a_clusters(desk):
+    assert desk.codes(Yard().msk().add("kms", "events")) == {"duplicate_resource"}
+
+
+def test_a_cluster_is_in_one_region_and_drops_the_retention_of_logs_that_are_off(desk):
+    off = {"broker_logs": {"cloudwatch_logs": {"enabled": False, "retention_in_days": 7}}}
+    yard = Yard().msk(logging_info=off)
+    yard.listed("events")["region"] = "eu-west-1"
+    made = desk.resources(yard)
+    assert {inputs["region"] for inputs in made.values()} == {"eu-west-1"}
+    assert ("cloudwatch.LogGroup", "events") not in made
+    logs = made["msk.Cluster", "events"]["loggingInfo"]
+    assert logs == {"brokerLogs": {"cloudwatchLogs": {"enabled": False}}}
+    version = made["secretsmanager.SecretVersion", "AmazonMSK_events-orders"]
+    assert (json.loads(version["secretString"]), version.secret) == (LOGIN, {"secretString"})
+
+
+def test_a_login_with_other_keys_is_refused_without_its_values(desk):
+    desk.vault["secrets/shop/kafka"] = LOGIN | {"note": "hidden"}
+    [error] = errors_in(desk.desire(Yard().msk()).problems)
+    assert (error.code, error.items) == ("invalid_secret", ("events-msk",))
+    assert "hidden" not in error.message + error.remedy
+
+
+def test_removed_authentication_stays_and_less_storage_is_objected_to(desk):
+    yard = Yard().msk()
+    desk.apply(yard)
+    del yard.defaults("events")["client_authentication"]
+    assert "client_authentication" in said(desk, yard, "setting_stays")
+
+    def sized(size):
+        return {"brokerNodeGroupInfo": {"storageInfo": {"ebsStorageInfo": {"volumeSize": size}}}}
+
+    change = Change("update", CLUSTER, "events", noun="cluster", old=sized(100.0), new=sized(50.0))
+    assert "declare 100 or more" in desk.state.items["msk/events"].objection(change)
+
+
+@pytest.mark.parametrize(
+    ("listed", "ipv6"),
+    [(["10.0.0.0/8"], []), (["0.0.0.0/0"], ["::/0"]), (["0.0.0.0/0", "2600::/16"], ["2600::/16"])],
+)
+def test_a_new_load_balancer_admits_only_the_ipv6_that_is_declared(desk, listed, ipv6):
+    yard = Yard().alb(ingress_cidr_blocks=listed, ip_address_type="dualstack")
+    group = desk.resources(yard)["ec2.SecurityGroup", "front"]
+    assert [rule["ipv6CidrBlocks"] for rule in group["ingress"]] == [ipv6, ipv6]
+    change = Change("create", alb_types.SECURITY_GROUP, "front", noun="group", new=group)
+    opened = [*desk.items(yard)["alb/front"].exposures(change)]
+    assert len(opened) == ("0.0.0.0/0" in listed)
+
+
+def test_an_adopted_load_balancer_keeps_names_and_open_ipv6_until_the_file_says_otherwise(desk):
+    yard = Yard().alb(ip_address_type="dualstack")
+    blue = {"id": "blue", "name": "blue-0123abcd", "protocol": "HTTPS", "protocol_version": "HTTP1"}
+    content = old_state(
+        ("aws_security_group.front", {"id": "sg-1", "name": "terraform-1"}),
+        ("aws_lb_target_group.front-blue", blue),
+    )
+    old = OldState.parse(json.dumps(content).encode(), "old")
+    items = AwsResources().match(desk.context(yard), desk.state, old, []).desired.items
+    desk.items, declared_items = lambda _: {item.key: item for item in items}, desk.items
+    assert desk.apply(yard)["ec2.SecurityGroup", "front"]["name"] == "terraform-1"
+    desk.items = declared_items
+
+    made = desk.resources(yard)
+    assert made["lb.TargetGroup", "front-blue"]["name"] == "blue-0123abcd"
+    assert made["ec2.SecurityGroup", "front"]["ingress"][0]["ipv6CidrBlocks"] == ["::/0"]
+    assert "anyone over IPv6" in said(desk, yard, "kept_as_adopted")
+
+    yard.listed("front")["ingress_cidr_blocks"].append("2600::/16")
+    yard.listed("front")["targets"][0]["protocol"] = "HTTP"
+    made = desk.resources(yard)
+    assert made["ec2.SecurityGroup", "front"]["ingress"][0]["ipv6CidrBlocks"] == ["2600::/16"]
+    assert made["lb.TargetGroup", "front-blue"]["name"] != "blue-0123abcd"
+    assert said(desk, yard, "kept_as_adopted") == ""
+
+
+def test_a_load_balancer_waits_for_its_log_policy_and_a_rule_for_its_targets(desk):
+    parts = desk.items(Yard().alb(access_logs=True))["alb/front"].parts
+    after = {key.name: [one.name for one in p.after] for key, p in parts.items() if p.after}
+    assert after["front"] == ["front-s3-bucket-policy"]
+    assert after["front-forward"] == ["front-blue-10_9_0_10"]
+    assert after["front-rule-04"] == ["front-green-10_20_0_10"]
+
+
+def test_a_load_balancer_needs_one_subnet_for_each_zone_and_cannot_move(desk):
+    yard = Yard().alb()
+    desk.apply(yard)
+    desk.aws.answers["describe_subnets"]["Subnets"][1]["AvailabilityZone"] = "zone-subnet-0a"
+    yard["yard"]["subnets"].pop()
+    assert "AWS takes one" in said(desk, yard, "invalid_value")
+    with_outputs(desk, "front", vpcId="vpc-0ff")
+    assert "cannot move" in said(desk, yard, "invalid_value")
+
+
+def test_a_services_addresses_are_found_on_any_page_or_the_entry_fails(desk):
+    yard = Yard().alb(targets=[target("blue", ips=None, openshift_service="web")], rules=[])
+    yard["alder"]["spec"] = {"region": "eu-west-1"}
+    assert desk.codes(yard) == {"assume_role_not_found"}
+    yard["alder"]["spec"]["account"] = ref(account_file("shop"))
+    assert desk.codes(yard) == {"no_target_address"}
+
+    def balancers(Marker="0", Names=None):
+        names = [{"LoadBalancerName": f"lb{Marker}-{n}"} for n in range(15)]
+        more = {"NextMarker": "1"} if Marker == "0" else {}
+        return None if Names else {"LoadBalancerDescriptions": names, **more}
+
+    def tags(LoadBalancerNames):
+        assert len(LoadBalancerNames) <= 20
+        tag = {"Key": "kubernetes.io/service-name", "Value": "store/web"}
+        listed = [
+            {"LoadBalancerName": n, "Tags": [tag] * (n == "lb1-14")} for n in LoadBalancerNames
+        ]
+        return {"TagDescriptions": listed}
+
+    def interfaces(Filters, NextToken=None):
+        assert (Filters[0]["Values"], desk.aws.region) == (["ELB lb1-14"], "eu-west-1")
+        one = {"PrivateIpAddress": "10.1.0.7", "Status": "in-use"}
+        idle = {"PrivateIpAddress": "10.1.0.8", "Status": "available"}
+        return (
+            {"NetworkInterfaces": [one]}
+            if NextToken
+            else {"NetworkInterfaces": [idle], "NextToken": "1"}
+        )
+
+    desk.aws.answers |= {
+        "describe_load_balancers": balancers,
+        "describe_tags": tags,
+        "describe_network_interfaces": interfaces,
+    }
+    made = desk.resources(yard)
+    [found] = (inputs for (of, _), inputs in made.items() if of == "lb.TargetGroupAttachment")
+    assert (found["targetId"], found["availabilityZone"]) == ("10.1.0.7", "all")
+
+
+def test_listeners_and_rules_are_found_by_port_and_priority(desk):
+    yard = Yard().alb()
+    item = desk.items(yard)["alb/front"]
+    desk.aws.answers |= {
+        "describe_listeners": {"Listeners": [{"Port": 443, "ListenerArn": "secure"}]},
+        "describe_rules": {"Rules": [{"Priority": "2", "RuleArn": "second"}]},
+    }
+    cloud, spec = Cloud(desk.context(yard), item.identity), item.spec
+    ids = {spec.key: "balancer", spec.https_listener: "secure"}
+    found = {
+        key.name: one.id for key in item.parts for one in spec.candidates(key, cloud, ids) or ()
+    }
+    assert found == {"front-forward": "secure", "front-rule-02": "second"}
+
+
+def test_a_name_in_use_is_not_taken_but_a_longer_one_is_no_obstacle(desk):
+    listed = [{"ClusterName": "events-old", "ClusterArn": "arn", "State": "ACTIVE"}]
+    desk.aws.answers["list_clusters_v2"] = {"ClusterInfoList": listed}
+    assert desk.codes(Yard().msk()) == set()
+    listed[0]["ClusterName"] = "events"
+    assert desk.codes(Yard().msk()) == {"unmanaged_resource"}
+
+
+def test_a_missing_image_holds_its_entry_unless_a_job_builds_it(desk):
+    yard = Yard().asg()
+    desk.apply(yard)
+    desk.aws.answers["describe_images"] = images("ami-2", "ami-3")
+    assert desk.codes(yard) == {"ambiguous_image"}
+    desk.aws.answers["describe_images"] = images("ami-2", state="pending")
+    assert desk.codes(yard) == {"image_not_found"}
+    built = {
+        "provider": "git",
+        "tag_name": "commit",
+        "url": "https://git.invalid/a",
+        "ref": "a" * 40,
+    }
+    yard.listed("workers")["image"] = [built | {"upstream": {"name": "build"}}]
+    assert desk.resources(yard)[TEMPLATE]["imageId"] == "ami-1"
+    assert "keeps ami-1" in said(desk, yard, "image_not_built")
+    yard.listed("workers")["identifier"] = "others"
+    assert "image_not_found" in desk.codes(yard)
+
+
+@pytest.mark.parametrize("forge", [repositories.GitHub, repositories.GitLab])
+def test_a_branch_is_read_on_each_run(desk, forge, monkeypatch):
+    with forges.running(forge()) as hosted:
+        for name, value in hosted.env.items():
+            monkeypatch.setenv(name, value)
+        hosted.branches["release"] = "b" * 40
+        yard = Yard().asg()
+        url = f"{hosted.url}/{repositories.PROJECT}"
+        tag = {"provider": "git", "tag_name": "commit", "url": url, "ref": "release"}
+        yard.listed("workers")["image"] = [tag]
+        assert desk.codes(yard) == set()
+        [asked] = (asked for call, _, asked in desk.aws.calls if call == "describe_images")
+        assert asked == {"Filters": [{"Name": "tag:commit", "Values": ["b" * 40]}]}
+        tag["url"] = "https://unknown.invalid/a/b"
+        assert desk.codes(yard) == {"no_forge_token"}
+
+
+def test_user_data_is_secret_and_keeps_another_writers_bytes_until_a_part_changes(desk):
+    yard = Yard().asg()
+    made = desk.apply(yard)[TEMPLATE]
+    assert made.secret == {"userData"}
+    assert [part.content.decode() for part in asg_user_data.unpacked(made["userData"])] == [
+        RENDERED
+    ]
+    with_outputs(desk, "workers", userData=USER_DATA)
+    yard.resources["/start.sh"] = yard.resources["/start.sh"].replace("\n", "\r\n")
+    assert desk.resources(yard)[TEMPLATE]["userData"] == USER_DATA
+    yard.listed("workers")["variables"]["is_verbose"] = True
+    [part] = asg_user_data.unpacked(desk.resources(yard)[TEMPLATE]["userData"])
+    assert b"set -x" in part.content
+
+
+def test_user_data_has_a_limit_and_any_content_survives_packing(desk):
+    part = asg_user_data.Rendered("text/plain", None, "größer\n--MIMEBOUNDARY--\n".encode())
+    packed = base64.b64encode(asg_user_data.packed([part, part])).decode()
+    assert asg_user_data.unpacked(packed) == [part, part]
+    yard = Yard().asg()
+    yard.resources["/start.sh"] = hashlib.shake_128(b"noise").hexdigest(20_000)
+    assert desk.codes(yard) == {"too_large"}
+
+
+def test_an_untrusted_preview_renders_no_new_template_that_reads_vault(desk):
+    context = desk.context(Yard().asg())
+    context.distrusts_templates, desk.vault = True, {}
+    desired = AwsResources().desire(context, {"shop": desk.state}).stacks["shop"]
+    [item] = desired.items
+    assert desired.problems == []
+    assert asg_user_data.unpacked(item.spec.user_data)[0].content == b"unknown until applied"
+    [source] = item.spec.user_data_parts[0].template.values()
+    assert templates.paths_read(source, {}) == {"secrets/shop/agent"}
+
+
+def test_variables_have_the_types_that_they_are_written_with():
+    node = parse("a: false\nb: 'false'\nc: [8, 08, 1.10]\nd: |\n  text\n", "file.yml")
+    assert asg_user_data.typed(node) == {
+        "a": False,
+        "b": "false",
+        "c": [8, "08", "1.10"],
+        "d": "text\n",
+    }
+
+
+def test_a_removed_setting_of_instances_returns_to_its_default_or_is_said_to_stay(desk):
+    yard = Yard().asg(
+        metadata_options={"http_tokens": "required", "http_put_response_hop_limit": 3}
+    )
+    desk.apply(yard)
+    yard.defaults("workers")["metadata_options"] = {"http_endpoint": "enabled"}
+    assert desk.resources(yard)[TEMPLATE]["metadataOptions"]["httpPutResponseHopLimit"] == 1
+    assert "http_tokens" in said(desk, yard, "setting_stays")
+    group = ResourceKey("aws:autoscaling/group:Group", "workers")
+    caution = desk.state.items["asg/workers"].caution("delete", desk.state.cloud[group], ())
+    assert "all its instances" in caution
+
+
+def test_instance_requirements_reach_the_group(desk):
+    needs = {"vcpu_count": {"min": 2}, "memory_mib": {"min": 1024, "max": 4096}}
+    group = desk.resources(Yard().asg(instance_types=[], instance_requirements=needs))
+    policy = group["autoscaling.Group", "workers"]["mixedInstancesPolicy"]
+    sent = {"vcpuCount": {"min": 2}, "memoryMib": {"min": 1024, "max": 4096}}
+    assert policy["launchTemplate"]["overrides"] == [{"instanceRequirements": sent}]
