@@ -29,9 +29,11 @@ _TO_WRITE: dict[Feature, tuple[str, ...]] = {
     ),
     "dnsResolution": ("ModifyVpcPeeringConnectionOptions",),
 }
-# None of these returns stored data: objects, items, messages, log events or secrets.
+# None of these returns stored data: objects, items, messages, log events or secrets. But
+# AWS has no narrower reads for REST APIs and pool clients, which show API keys and client secrets.
 SETTINGS_OF_SERVICES = {
     "apigateway": ("GET",),
+    "autoscaling": ("Describe*",),
     "cognito-idp": (
         *("DescribeResourceServer", "DescribeUserPool*", "GetUICustomization"),
         *("GetUserPoolMfaConfig", "ListTagsForResource", "ListUserPool*"),
@@ -41,7 +43,12 @@ SETTINGS_OF_SERVICES = {
     "ecr": ("DescribeRepositories", "ListTagsForResource"),
     "ecr-public": ("DescribeRepositories", "GetRepositoryCatalogData", "ListTagsForResource"),
     "elasticache": ("Describe*", "ListTagsForResource"),
-    "iam": ("GetPolicy", "GetPolicyVersion", "GetRole", "GetRolePolicy", "GetUser", "List*"),
+    "elasticloadbalancing": ("Describe*",),
+    "iam": (
+        *("GetInstanceProfile", "GetPolicy", "GetPolicyVersion", "GetRole", "GetRolePolicy"),
+        *("GetUser", "List*"),
+    ),
+    "kafka": ("Describe*", "GetBootstrapBrokers", "List*"),
     "kms": (
         *("DescribeKey", "GetKeyPolicy", "GetKeyRotationStatus", "ListAliases"),
         "ListResourceTags",
@@ -57,11 +64,34 @@ SETTINGS_OF_SERVICES = {
     "sqs": ("GetQueueAttributes", "GetQueueUrl", "ListQueueTags"),
     "wafv2": ("GetLoggingConfiguration", "GetWebACL*", "ListTagsForResource", "ListWebACLs"),
 }
-_SERVICES_OF_MODULES = {"cloudwatch": "logs", "ecrpublic": "ecr-public"}
-_SERVICES_OF_MODULES |= {"cognito": "cognito-idp", "lb": "elasticloadbalancing"}
+_SERVICES_OF_MODULES = {
+    "cloudwatch": "logs",
+    "cognito": "cognito-idp",
+    "ecrpublic": "ecr-public",
+    "lb": "elasticloadbalancing",
+    "msk": "kafka",
+}
 # These can be encrypted with a key that no entry declares.
-_KEY_USERS = {"dynamodb", "elasticache", "logs", "rds", "s3", "secretsmanager", "sns", "sqs"}
-_WITH_LINKED_ROLES = {"dynamodb", "elasticache", "rds"}
+_KEY_USERS = {
+    "dynamodb",
+    "elasticache",
+    "kafka",
+    "logs",
+    "rds",
+    "s3",
+    "secretsmanager",
+    "sns",
+    "sqs",
+}
+_WITH_LINKED_ROLES = {
+    "apigateway",
+    "autoscaling",
+    "dynamodb",
+    "elasticache",
+    "elasticloadbalancing",
+    "kafka",
+    "rds",
+}
 
 
 def service_of(token: str) -> str:
@@ -90,4 +120,8 @@ def service_writes(services: Collection[str]) -> list[str]:
         actions |= {"kms:CreateGrant", "kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey*"}
     if _WITH_LINKED_ROLES & {*services} and "iam" not in services:
         actions.add("iam:CreateServiceLinkedRole")
+    if "kafka" in services and "ec2" not in services:
+        # MSK connects its brokers to the subnets with the caller's rights.
+        actions |= {"ec2:Describe*", "ec2:CreateTags", "ec2:CreateVpcEndpoint"}
+        actions.add("ec2:DeleteVpcEndpoints")
     return sorted(actions)

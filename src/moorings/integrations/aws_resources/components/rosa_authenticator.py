@@ -7,7 +7,7 @@ import pulumi_aws as aws
 from pulumi.type_token import get_type_token
 
 from moorings.integrations.aws_resources.components.base import Component
-from moorings.integrations.aws_resources.kinds import TYPES, balancer_types, cognito_types
+from moorings.integrations.aws_resources.kinds import TYPES, alb_types, cognito_types
 from moorings.integrations.aws_resources.kinds.rosa_authenticator import AuthenticatorSpec
 from moorings.integrations.aws_resources.kinds.rosa_layout import ROUTES, TRIGGERS
 
@@ -96,8 +96,9 @@ class Authenticator(Component[AuthenticatorSpec]):
         }
 
     def _declare_balancer(self) -> None:
-        group = self._make(aws.lb.TargetGroup, "vpce-tg")
-        for slot in self._slots(balancer_types.TARGET):
+        # Its name is fixed.
+        group = self._make(aws.lb.TargetGroup, "vpce-tg", self.child(delete_before_replace=True))
+        for slot in self._slots(alb_types.ATTACHMENT):
             self._make(aws.lb.TargetGroupAttachment, slot, target_group_arn=group.arn)
         self.balancer = self._make(aws.lb.LoadBalancer, "nlb")
         self._make(

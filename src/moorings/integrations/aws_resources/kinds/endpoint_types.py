@@ -2,6 +2,7 @@
 
 import json
 
+from moorings.integrations.aws_resources.kinds import alb_types
 from moorings.integrations.aws_resources.removals import (
     CHOSEN_BY_AWS,
     Default,
@@ -10,7 +11,7 @@ from moorings.integrations.aws_resources.removals import (
 )
 from moorings.integrations.aws_resources.types import CloudType, Importing, TagCall
 
-GROUP = "aws:ec2/securityGroup:SecurityGroup"
+GROUP = alb_types.SECURITY_GROUP
 RULE = "aws:ec2/securityGroupRule:SecurityGroupRule"
 ENDPOINT = "aws:ec2/vpcEndpoint:VpcEndpoint"
 ASSOCIATION = "aws:ec2/vpcEndpointSubnetAssociation:VpcEndpointSubnetAssociation"
@@ -48,13 +49,7 @@ TYPES = {
         is_unique=True,
         importing=Importing("{vpc_endpoint_id}/{subnet_id}"),
     ),
-    GROUP: CloudType(
-        "aws_security_group",
-        "security group",
-        is_unique=True,
-        tags=_TAGS,
-        importing=Importing(as_declared=("revoke_rules_on_delete",)),
-    ),
+    GROUP: alb_types.TYPES[GROUP],
     RULE: CloudType(
         "aws_security_group_rule",
         "security group rule",

@@ -7,7 +7,7 @@ from typing import Any
 from moorings.contract.keys import Address, ResourceKey
 from moorings.contract.old_state import OldResource, OldState
 from moorings.integrations.aws_resources import iam
-from moorings.integrations.aws_resources.kinds import balancer_types as balancer
+from moorings.integrations.aws_resources.kinds import alb_types as balancer
 from moorings.integrations.aws_resources.kinds import cognito_types as cognito
 from moorings.integrations.aws_resources.kinds import gateway_types as gateway
 from moorings.integrations.aws_resources.kinds.rosa_layout import DEPLOYED, Layout
@@ -27,7 +27,7 @@ def old_resources(
     if key == layout.key(iam.ROLE_ATTACHMENT, "lambda"):
         # Terraform had it inside the role.
         return [replace(role, attributes={"id": role.id, "role": role.text("name"), **fixed})]
-    if key.type == balancer.TARGET:
+    if key.type == balancer.ATTACHMENT:
         # Terraform numbered them by their place in the list.
         return [
             target

@@ -12,7 +12,7 @@ from moorings.integrations.aws_resources import iam, lambdas
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
-from moorings.integrations.aws_resources.kinds import balancer_types as balancer
+from moorings.integrations.aws_resources.kinds import alb_types as balancer
 from moorings.integrations.aws_resources.kinds import cognito_types as cognito
 from moorings.integrations.aws_resources.kinds import gateway_types as gateway
 from moorings.integrations.aws_resources.kinds import rosa_adoption, rosa_checks, rosa_live
@@ -40,6 +40,10 @@ _FOUND_BY_NAME = (
     *(iam.ROLE, iam.POLICY, lambdas.FUNCTION, LOG_GROUP),
     *(balancer.BALANCER, balancer.TARGET_GROUP, gateway.DOMAIN),
 )
+_OF_A_BALANCER = {
+    token: balancer.TYPES[token]
+    for token in (balancer.BALANCER, balancer.LISTENER, balancer.TARGET_GROUP, balancer.ATTACHMENT)
+}
 
 
 class AuthenticatorSpec(Spec):
@@ -182,5 +186,5 @@ KIND = Kind(
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceRosaAuthenticator_V1",
     graphql_fields=fields(" ".join(AuthenticatorValues.OWN)),
-    types=cognito.TYPES | lambdas.TYPES | balancer.TYPES | gateway.TYPES,
+    types=cognito.TYPES | lambdas.TYPES | _OF_A_BALANCER | gateway.TYPES,
 )

@@ -147,7 +147,7 @@ class AuthenticatorEndpointSpec(Spec):
     def parts(self) -> Iterator[Part]:
         def part(token: str, name: str, old: str) -> Part:
             # Terraform's names lack the identifier. An approval of ours covers this entry alone.
-            return Part(token, name, old_names=(name, old))
+            return Part(token, name, name if token == GROUP else None, (name, old))
 
         yield part(GROUP, self.group_name, "api_gw_vpce")
         yield from (part(RULE, self.name_for(way), old) for way, old in _OLD_RULES.items())
@@ -204,12 +204,13 @@ class AuthenticatorEndpointSpec(Spec):
 
     def candidates(
         self, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]
-    ) -> list[Candidate]:
-        if key.type in (GROUP, RULE):
-            groups = in_ec2(
-                cloud, self.home, "SecurityGroups", group_name=self.group_name, vpc_id=self.vpc_id
-            )
-            return [found for group in groups for found in self._in_group(key, group)]
+    ) -> list[Candidate] | None:
+        if key.type == GROUP:
+            return None
+        if key.type == RULE:
+            group = ids.get(ResourceKey(GROUP, self.group_name))
+            groups = in_ec2(cloud, self.home, "SecurityGroups", group_id=group) if group else ()
+            return [found for one in groups for found in self._in_group(key, one)]
         if key.type == ENDPOINT:
             named = self._endpoints(cloud, **{"tag:Name": self.endpoint_name})
             return [Candidate(one["VpcEndpointId"], one["CreationTimestamp"]) for one in named]
@@ -222,11 +223,6 @@ class AuthenticatorEndpointSpec(Spec):
 
     def _in_group(self, key: ResourceKey, group: Mapping[str, Any]) -> Iterator[Candidate]:
         group_id, way, rules = group["GroupId"], key.name.rpartition("-")[2], self.rules
-        if key.type == GROUP:
-            tags = {tag["Key"]: tag["Value"] for tag in group.get("Tags", ())}
-            is_tagged = self.arguments_of(key)["tags"].items() <= tags.items()
-            yield Candidate(group_id, is_as_declared=is_tagged)
-            return
         wanted = rules.protocol, rules.from_port, rules.to_port
         for rule in group["IpPermissions" if way == "ingress" else "IpPermissionsEgress"]:
             traffic = rule["IpProtocol"], rule.get("FromPort", 0), rule.get("ToPort", 0)

@@ -7,7 +7,7 @@ from typing import Any
 from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import iam
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
-from moorings.integrations.aws_resources.kinds import balancer_types as balancer
+from moorings.integrations.aws_resources.kinds import alb_types as balancer
 from moorings.integrations.aws_resources.kinds import cognito_types as cognito
 from moorings.integrations.aws_resources.kinds import gateway_types as gateway
 from moorings.integrations.aws_resources.kinds.cloudwatch import LOG_GROUP

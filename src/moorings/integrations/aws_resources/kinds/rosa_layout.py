@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import iam
 from moorings.integrations.aws_resources.arguments import Arguments
-from moorings.integrations.aws_resources.kinds import balancer_types as balancer
+from moorings.integrations.aws_resources.kinds import alb_types as balancer
 from moorings.integrations.aws_resources.kinds import cognito_types as cognito
 from moorings.integrations.aws_resources.kinds import gateway_types as gateway
 from moorings.integrations.aws_resources.kinds.cloudwatch import LOG_GROUP
@@ -213,7 +213,7 @@ class Layout:
         given = values.lb_target_group_properties
         yield Row(balancer.TARGET_GROUP, "vpce-tg", "vpce_target_group", group, given)
         for address in self.addresses:
-            yield Row(balancer.TARGET, address, "", {"target_id": address, "port": PORT})
+            yield Row(balancer.ATTACHMENT, address, "", {"target_id": address, "port": PORT})
         own = {"name": f"{name}-nlb", "subnets": [*values.subnet_ids]}
         yield Row(balancer.BALANCER, "nlb", "api_gw", own, values.lb_properties)
         listener = {

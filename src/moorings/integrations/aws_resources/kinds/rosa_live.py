@@ -3,7 +3,7 @@
 import base64
 
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
-from moorings.integrations.aws_resources.kinds import balancer_types as balancer
+from moorings.integrations.aws_resources.kinds import alb_types as balancer
 from moorings.integrations.aws_resources.kinds import cognito_types as cognito
 from moorings.integrations.aws_resources.kinds.cognito_values import PoolArguments
 from moorings.integrations.aws_resources.kinds.rosa_layout import Layout
