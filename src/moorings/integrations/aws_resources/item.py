@@ -1,7 +1,5 @@
 """One entry of a namespace, as the engine and the stack's state know it."""
 
-import base64
-import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import or_
@@ -13,7 +11,7 @@ from pydantic.alias_generators import to_camel, to_snake
 from moorings.contract.item import Item, ProgramOutputs, ProviderFor, ResourceFinder
 from moorings.contract.keys import Address, ResourceKey, Scope
 from moorings.contract.plan import Change, Exposure
-from moorings.contract.resource import MASK, UNKNOWN, Resource, is_archive
+from moorings.contract.resource import UNKNOWN, Resource, is_archive
 from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import OLD_NAME
 from moorings.integrations.aws_resources.argument_paths import value_at
@@ -139,7 +137,10 @@ class AwsItem(Item):
         return self.spec.files()
 
     def shown(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: _in_short(name, value) for name, value in values.items()}
+        return {
+            name: f"sha256:{value.get('hash')}" if is_archive(value) else value
+            for name, value in values.items()
+        }
 
     def shown(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return dict(self.spec.shown(values))
@@ -189,13 +190,6 @@ class AwsItem(Item):
 
 def items_in(state: StackState) -> list[AwsItem]:
     return [item for item in state.items.values() if isinstance(item, AwsItem)]
-
-
-def _in_short(name: str, value: Any) -> Any:
-    """Returns a file's checksum in place of the file."""
-    if name == "imageFile" and value and value not in (MASK, UNKNOWN):
-        return f"sha256:{hashlib.sha256(base64.b64decode(value)).hexdigest()}"
-    return f"sha256:{value.get('hash')}" if is_archive(value) else value
 
 
 def _read(attribute: Attribute, resources: Mapping[ResourceKey, Resource]) -> str | None:
