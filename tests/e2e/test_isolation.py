@@ -59,8 +59,8 @@ def test_every_kind_stays_as_it_is_while_its_entry_is_faulty(rig_for):
     for entry in shop["store"]["externalResources"][0]["resources"]:
         entry["tags"] = "no mapping"
     shop.listed("images").update(provider="ecrr")
-    shop.add("msk", "stream").add("ecr", "newcomer")
-    store.put("stream-msk", {"made": "elsewhere"}, secrets["images-ecr"]["metadata"]["annotations"])
+    shop.add("glacier", "stream").add("ecr", "newcomer")
+    store.put("stream-glacier", {"made": "elsewhere"}, secrets["images-ecr"]["metadata"]["annotations"])
     secrets = store.secrets()
     rig.save().cloud.forget_calls()
     result = rig.apply("--enable-deletion", expect=1)
@@ -77,7 +77,7 @@ def test_every_kind_stays_as_it_is_while_its_entry_is_faulty(rig_for):
         assert "orders-rds is held: error [" in shown
         assert "images-ecr is held: it is no longer declared, but images-ecrr may be" in shown
 
-    store.delete("stream-msk")
+    store.delete("stream-glacier")
     rig.fleet = sound.add("ecr", "newcomer")
     started(rig).save().assert_converged()
 
@@ -154,7 +154,7 @@ def test_a_hold_and_single_items(rig_for, tmp_path):
     assert "Did you mean `audit-cloudwatch`?" in rig.save().apply(expect=1).said("unknown_hold")
     assert retention(rig, "audit") == 7
     shop["shop"]["holds"] = [hold("audit-cloudwatch")]
-    shop.add("ecr", "one").add("ecr", "two").add("msk", "odd")
+    shop.add("ecr", "one").add("ecr", "two").add("glacier", "odd")
 
     assert "`one-ecr`" in rig.save().apply("--item=on-ecr", expect=2).said("usage")
     rig.preview("--item=one-ecr", f"--out={plan}")

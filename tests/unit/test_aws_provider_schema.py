@@ -28,7 +28,10 @@ NEED_NO_RULE = {
     "aws_autoscaling_group": {"vpc_zone_identifiers"},
     "aws_lb_listener": {"protocol", "ssl_policy"},
     "aws_lb_listener_rule": {"actions.fixed_response.status_code"},
-    "aws_lb_target_group": {"health_check.path", "health_check.timeout", "protocol_version"},
+    "aws_lb_target_group": {
+        *("health_check.path", "health_check.timeout", "protocol_version"),
+        "ip_address_type",  # Files set only the load balancer's.
+    },
     "aws_kms_key": {"description"},  # Moorings has a default of its own.
     "aws_iam_role": {"inline_policies"},  # See `had_inline_policy`.
     "aws_dynamodb_table": {

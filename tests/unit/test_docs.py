@@ -28,6 +28,9 @@ KINDS = {
     "Key": "kms",
     "LogGroup": "cloudwatch",
     "Secret": "secrets_manager",
+    "KafkaCluster": "msk",
+    "LoadBalancer": "alb",
+    "ScalingGroup": "asg",
     "ParameterGroup": "parameter_group",
 }
 PUBLIC = {

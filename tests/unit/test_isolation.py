@@ -95,7 +95,7 @@ def test_a_faulty_namespace_keeps_its_entries_and_those_just_moved_into_it(desk,
 def test_an_odd_entry_holds_up_no_removal_that_is_plainly_another(desk):
     shop = Shop().namespace("odd").add("ecr", "images").add("sns", "alerts").add("kms", "key")
     desk.apply(shop)
-    shop.drop("images", "alerts").add("msk", "stream").add("ecr", "Bad!", namespace="odd")
+    shop.drop("images", "alerts").add("glacier", "stream").add("ecr", "Bad!", namespace="odd")
     assert deleted(desk, isolated(desk, shop)) == {"images-ecr", "alerts-sns"}
 
 
@@ -203,7 +203,7 @@ def test_a_hold_keeps_one_item_with_its_errors_and_its_own_parameter_group(desk)
 def test_a_single_item_brings_only_what_it_lacks(desk):
     shop = Shop().add("sns", "alerts").add("ecr", "leaving")
     desk.apply(shop)
-    shop.drop("leaving").add("kms", "key").add("ecr", "other").add("msk", "odd")
+    shop.drop("leaving").add("kms", "key").add("ecr", "other").add("glacier", "odd")
     events, encrypted = (
         [{"destination": "alerts"}],
         {"kms_key_id": "key", "storage_encrypted": True},

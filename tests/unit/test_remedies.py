@@ -528,7 +528,7 @@ def test_a_followed_remedy_gives_the_links(tmp_path, case):
 
 
 def test_a_kind_that_is_listed_as_unmanaged_stops_nothing(desk):
-    shop = Shop().add("msk", "events").add("ecr", "images")
+    shop = Shop().add("glacier", "events").add("ecr", "images")
     [problem] = desk.desire(shop).problems
     setting = re.search(r"the setting `(\w+)`", problem.remedy)[1]
-    assert desk.codes(shop, **{setting: ["msk"]}) == set()
+    assert desk.codes(shop, **{setting: ["glacier"]}) == set()

@@ -279,7 +279,7 @@ def test_only_a_namespace_for_vault_alone_may_lack_a_cluster(editor, is_valid):
 def test_a_kind_of_file_or_entry_that_we_do_not_read_is_allowed(editor):
     assert editor.faults({"$schema": "/other/thing-1.yml", "name": []}) == []
     assert editor.faults({"name": "of no kind"}) != []
-    assert editor.faults(Shop().add("msk", "events", brokers=3)["store"]) == []
+    assert editor.faults(Shop().add("glacier", "events", brokers=3)["store"]) == []
 
 
 def test_files_below_resources(editor):

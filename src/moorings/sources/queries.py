@@ -70,7 +70,7 @@ _OWN_OF_CLUSTERS = frozenset(
     {"network.vpcId", "peering.connections.requester", "peering.connections.accepter"}
 )
 
-_NOT_BUILT = ("Msk", "MskConnect", "RDSProxy", "VpcEndpoint", "VpcEndpointService")
+_NOT_BUILT = ("MskConnect", "RDSProxy", "VpcEndpoint", "VpcEndpointService")
 # Kinds that another system builds get a warning, unless they are marked as its own.
 _HANDED_OVER = {f"NamespaceTerraformResource{k}_v1": fields("managed_by_erv2") for k in _NOT_BUILT}
 _AWS_RESOURCE = fields(

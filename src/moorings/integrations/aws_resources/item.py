@@ -139,11 +139,8 @@ class AwsItem(Item):
     def shown(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {
             name: f"sha256:{value.get('hash')}" if is_archive(value) else value
-            for name, value in values.items()
+            for name, value in self.spec.shown(values).items()
         }
-
-    def shown(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        return dict(self.spec.shown(values))
 
     def worth_noting(self, type_token: str, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
         names = {part.name for part in self.spec.parts() if part.type == type_token}

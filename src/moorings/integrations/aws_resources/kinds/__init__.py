@@ -30,3 +30,7 @@ KINDS = {kind.spec.kind_name(): kind for kind in BY_MODULE.values() if isinstanc
 """The kinds that namespaces may list, by their `provider`."""
 TYPES = {token: t for kind in BY_MODULE.values() for token, t in kind.types.items()} | iam.TYPES
 """Every resource type, by Pulumi's token. The tokens are in users' state."""
+
+if _twice := [t for k in BY_MODULE.values() for t, of in k.types.items() if of is not TYPES[t]]:
+    # One description would silently take the place of the other.
+    raise TypeError(f"two kinds describe {', '.join(_twice)}: let one module own each type")

@@ -302,6 +302,9 @@ def _services(entry: Entry, values: AlbValues) -> Services | None:
     if (first := next(numbers, None)) is None:
         return None
     origin = alb_checks.origin_of(entry, "targets", first)
+    if entry.namespace.cluster is None:
+        remedy = "Set the namespace's `cluster`, or list the target's `ips`."
+        raise entry.fault(origin, "a Service is a target, and there is no cluster", remedy)
     services = Services(entry.namespace.cluster, entry.namespace.name, entry.account.name)
     access_to(entry.inventory, services, origin)
     return services
