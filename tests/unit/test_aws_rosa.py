@@ -1,6 +1,7 @@
 """The two kinds of the ROSA authenticator, with neither engine nor cloud."""
 
 import base64
+import hashlib
 import io
 import json
 from dataclasses import replace
@@ -198,6 +199,8 @@ def test_later_changes_keep_what_cannot_be_read_or_undone(desk):
     spec, key = desired.items[0].spec, ResourceKey(cognito_types.POOL, "login-pool")
     assert (base64.b64decode(spec.logo), errors_in(desired.problems)) == (rosa.LOGO, ())
     assert spec.kept[key].defaults["password_policy"]["minimum_length"] == 8
+    checksum = f"sha256:{hashlib.sha256(rosa.LOGO).hexdigest()}"
+    assert desired.items[0].shown({"imageFile": spec.logo}) == {"imageFile": checksum}
     assert "username_attributes" in spec.left_alone(key)
 
     protected = replace(desk.state.cloud[key], outputs={"deletionProtection": "ACTIVE"})

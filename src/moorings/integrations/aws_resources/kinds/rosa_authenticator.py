@@ -1,5 +1,6 @@
 """rosa-authenticator: a Cognito pool, and a private REST API that admits its users."""
 
+import base64
 import hashlib
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self
@@ -7,7 +8,7 @@ from typing import Any, Literal, Self
 from moorings.contract.desired import Proposal
 from moorings.contract.keys import ResourceKey
 from moorings.contract.old_state import OldResource, OldState
-from moorings.contract.resource import Resource
+from moorings.contract.resource import MASK, UNKNOWN, Resource
 from moorings.integrations.aws_resources import iam, lambdas
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.entry import Entry
@@ -105,8 +106,7 @@ class AuthenticatorSpec(Spec):
             if not (applied := self._applied_logo(lookups)):
                 raise
             logo, faults = applied, failure.while_("looking for a new logo").problems
-        digest = hashlib.sha256(logo.encode()).hexdigest()
-        return self.but(logo=logo, logo_sha256=digest, logo_faults=faults)
+        return self.but(logo=logo, logo_sha256=_checksum(logo), logo_faults=faults)
 
     def _applied_logo(self, lookups: Lookups) -> str | None:
         stored = lookups.state.cloud.get(self.layout.key(cognito.LOOK, "pool"))
@@ -119,6 +119,11 @@ class AuthenticatorSpec(Spec):
             message = f"`lambda_runtime` has left the files of {self.identifier}, and stays"
             remedy = "To change it, write the value that you want."
             yield Problem("setting_stays", message, remedy, severity="warning")
+
+    def shown(self, values: Values) -> Values:
+        if (logo := values.get("imageFile")) in (None, "", MASK, UNKNOWN):
+            return values
+        return {**values, "imageFile": f"sha256:{_checksum(logo)}"}
 
     def protection(self, resource: Resource) -> str:
         if resource.type == cognito.POOL and resource.output("deletionProtection") == "ACTIVE":
@@ -152,6 +157,10 @@ class AuthenticatorSpec(Spec):
         self, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]
     ) -> list[Candidate] | None:
         return Search(self.layout, key, cloud, ids).candidates()
+
+
+def _checksum(in_base64: Any) -> str:
+    return hashlib.sha256(base64.b64decode(in_base64)).hexdigest()
 
 
 def _logging_role(cloud: Cloud, region: str) -> str:
