@@ -81,11 +81,8 @@ def _group_rules(way: str, live: Iterable[Any], held: Sequence[Resource]) -> Ite
 
 def _admits_all(statement: Mapping[str, Any]) -> bool:
     """Returns True for the policy that AWS gives a new VPC endpoint."""
-    return (
-        statement.get("Effect") == "Allow"
-        and all(listed(statement.get(name)) == ["*"] for name in ("Action", "Resource"))
-        and "Condition" not in statement
-    )
+    is_for_all = all(listed(statement.get(name)) == ["*"] for name in ("Action", "Resource"))
+    return bool(is_for_all and statement.get("Effect") == "Allow" and "Condition" not in statement)
 
 
 def _is_set(name: str, value: Any) -> bool:

@@ -8,7 +8,7 @@ from moto.moto_server.werkzeug_app import create_backend_app
 _MODULES = {"apigateway": "rest_apis", "cognitoidp": "user_pools"}
 
 
-def completed_app(service: str) -> Any:
+def completed_app(service: Any) -> Any:
     """Returns moto's application for a service. moto asks once for each."""
     if name := _MODULES.get(service):
         getattr(import_module(f"{__package__}.{name}"), f"complete_{name}")()
