@@ -166,6 +166,9 @@ class Cloud:
         """Each database's master password, which AWS itself would never tell."""
         return self._control("GET", "passwords").json()
 
+    def master_users(self):
+        return self._control("GET", "master-users").json()
+
     def tokens(self):
         """The tokens that each cache accepts."""
         return self._control("GET", "tokens").json()

@@ -32,7 +32,7 @@ def check_secrets(inventory: Inventory, settings: Settings) -> list[Problem]:
         with noted_in(found), explained(at=login.origin):
             logins.require_for(login.service, login.path, login.field)
     for _, entry in managed_entries(inventory, settings):
-        for path, origin in (*copies_for_resource(entry), *copies_for_output(entry)):
+        for path, origin in (*copies_for_resource(inventory, entry), *copies_for_output(entry)):
             with noted_in(found), explained(at=origin):
                 logins.require_copyable(path)
     without_list = settings.model_copy(update={"allowed_hosts": None})
@@ -94,12 +94,18 @@ def _states(inventory: Inventory) -> Iterator[Node]:
     return (state for state in named if state and state.get("bucket"))
 
 
-def copies_for_resource(entry: Node) -> Iterator[tuple[str, Origin]]:
+def copies_for_resource(inventory: Inventory, entry: Node) -> Iterator[tuple[str, Origin]]:
     """Yields the Vault paths that must be read to plan the entry."""
     keys = {"rds": "ca_cert", "secrets-manager": "secret", "zone": "custom_ssl_certificates"}
     for reference in references_in(entry.get(keys.get(str(entry.get("provider")), ""))):
         yield str(reference["path"]), reference.origin("path")
     yield from _paths_in(entry.get("secret_format"))
+    if entry.get("provider") == "elasticsearch" and isinstance(path := entry.get("defaults"), str):
+        # The entry's own checks report a faulty file.
+        with contextlib.suppress(Failure):
+            defaults = inventory.resource(path, entry.origin("defaults"))
+            for reference in references_in([defaults, entry.get("overrides")]):
+                yield str(reference["path"]), reference.origin("path")
 
 
 def copies_for_output(entry: Node) -> Iterator[tuple[str, Origin]]:

@@ -194,7 +194,9 @@ class Matcher:
 def import_id(part: Part, home: Home, attributes: Mapping[str, Any]) -> str:
     domain = "amazonaws.com.cn" if home.partition == "aws-cn" else "amazonaws.com"
     place = {"region": home.region, "account_id": home.account_id, "domain": domain}
-    bare = TYPES[part.type].importing.id.format_map(defaultdict(str, attributes, **place))
+    # A lookup that gives nothing but an id gives the whole import id.
+    form = "{id}" if attributes.keys() == {"id"} else TYPES[part.type].importing.id
+    bare = form.format_map(defaultdict(str, attributes, **place))
     return f"{bare}@{home.region}" if TYPES[part.type].is_regional else bare
 
 

@@ -209,6 +209,7 @@ class _Stack:
         item = item.with_spec(spec)
         if not self.is_adopting:
             self._ownership.claim(item)
+            self._ownership.schedule(item, spec.chores(self._lookups))
         origin = self.declared.origin_of(item)
         warnings = (*unsent.warnings, *(w.about(item.name) for w in spec.warnings(self._lookups)))
         self.desired.problems.extend([warning.or_at(origin) for warning in warnings])

@@ -45,7 +45,9 @@ def additions(
         for arn in sorted({*shown.get("managedPolicyArns", ())} - ours):
             yield Addition("attached policy", arn, named_as=arn)
         if "inlinePolicies" in undeclared_documents(stored):
-            for name in filter(None, (one.get("name") for one in shown.get("inlinePolicies", ()))):
+            own = {one.output("name") for one in held if one.type == iam.ROLE_POLICY}
+            names = (one.get("name") for one in shown.get("inlinePolicies", ()))
+            for name in (name for name in names if name and name not in own):
                 yield Addition("inline policy", name, named_as=name)
     else:
         managed = {resource.type for resource in held}

@@ -63,7 +63,8 @@ def exposures(change: Change, account_id: str) -> Iterator[Exposure]:
     for party in _outsiders([becomes("endpoint") or ""], account_id, or_else=None):
         yield Exposure(party.audience, f"sends each message to {party.name}")
     for name, value in new.items():
-        if policy := policy_in(value):
+        # A domain's policy admits anyone, but only from within its VPC.
+        if name != "accessPolicies" and (policy := policy_in(value)):
             yield from _in_policy(policy_in(old.get(name)) or {"Statement": []}, policy, account_id)
 
 

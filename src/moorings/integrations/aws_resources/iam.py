@@ -16,6 +16,7 @@ ROLE = "aws:iam/role:Role"
 POLICY = "aws:iam/policy:Policy"
 USER_ATTACHMENT = "aws:iam/userPolicyAttachment:UserPolicyAttachment"
 ROLE_ATTACHMENT = "aws:iam/rolePolicyAttachment:RolePolicyAttachment"
+ROLE_POLICY = "aws:iam/rolePolicy:RolePolicy"
 
 MONITORING_POLICY = "service-role/AmazonRDSEnhancedMonitoringRole"
 
@@ -67,6 +68,7 @@ TYPES = {
     ),
     USER_ATTACHMENT: _attachment("user"),
     ROLE_ATTACHMENT: _attachment("role"),
+    ROLE_POLICY: _type("aws_iam_role_policy", "inline policy", is_implied=True),
 }
 
 

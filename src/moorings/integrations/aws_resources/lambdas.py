@@ -60,8 +60,11 @@ TYPES = {
         find=FindCall("lambda", "GetFunction", "FunctionName"),
         tags=TagCall("lambda", "ListTags", "Resource"),
         # `code_sha256` tells whether the code differs.
-        importing=Importing("{function_name}", as_declared=("code", "publish")),
-        reset=("description", "layers", "reserved_concurrent_executions", "kms_key_arn"),
+        importing=Importing(as_declared=("code", "publish")),
+        reset=(
+            *("code_signing_config_arn", "dead_letter_config", "description", "kms_key_arn"),
+            *("layers", "reserved_concurrent_executions"),
+        ),
         unseen_by_drift="Lambda functions' versions, aliases and further permissions",
     ),
     PERMISSION: CloudType(

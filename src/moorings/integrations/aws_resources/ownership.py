@@ -1,6 +1,6 @@
 """Tells whose a resource is that an item is about to make, and takes back the stack's own."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -18,11 +18,11 @@ from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.leftovers import Leftovers, Surplus
 from moorings.integrations.aws_resources.sightings import Sighting, sight
-from moorings.integrations.aws_resources.spec import KMS_KEY, Lookups, Part
+from moorings.integrations.aws_resources.spec import KMS_KEY, Chore, Lookups, Part
 from moorings.inventory.models import Account
 from moorings.problems import Failure, Problem
 
-_COMPONENTS = {"kms": "moorings:aws:Key", "secrets-manager": "moorings:aws:Secret"}
+_COMPONENTS = {"elasticsearch": "moorings:aws:Domain", "kms": "moorings:aws:Key", "secrets-manager": "moorings:aws:Secret"}
 
 
 class Ownership:
@@ -87,6 +87,11 @@ class Ownership:
             "`moorings adopt` if a Terraform state has it. Otherwise choose another "
             "name, or set `managed_by_erv2: true` to leave it to its present owner.",
         )
+
+    def schedule(self, item: AwsItem, chores: Iterable[Chore]) -> None:
+        for what, do in chores:
+            self._desired.groundwork.append(Groundwork(item.key, partial(_without_imports, do)))
+            self._note("done_first", f"the apply first {what}", item)
 
     def about_to_wait(self, removed: AwsItem) -> Iterator[Recoverable]:
         """Yields the item's keys and secrets that its deletion is going to schedule."""
@@ -157,7 +162,7 @@ class Ownership:
     def _clear_away(self, item: AwsItem, surplus: Surplus) -> None:
         if surplus.id not in self.surplus:
             self.surplus.add(surplus.id)
-            self._desired.groundwork.append(Groundwork(item.key, partial(_remove, surplus)))
+            self._desired.groundwork.append(Groundwork(item.key, partial(_without_imports, surplus.remove)))
             self._note(
                 "leftover_removed", f"{surplus.subject} is {surplus.fate} by the apply", item
             )
@@ -179,8 +184,8 @@ def _backups_named_by(item: AwsItem, part: Part) -> dict[str, Any]:
     return {source: name for source, name in given.items() if isinstance(name, str)}
 
 
-def _remove(surplus: Surplus) -> list[Import]:
-    surplus.remove()
+def _without_imports(do: Callable[[], object]) -> list[Import]:
+    do()
     return []
 
 

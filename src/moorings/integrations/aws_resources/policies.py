@@ -10,7 +10,7 @@ from typing import Any, Literal
 from moorings.contract.statements import listed
 from moorings.integrations.aws_resources.objections import Objection, Objections
 
-Holder = Literal["managed", "inline", "bucket", "key", "queue", "topic"]
+Holder = Literal["managed", "inline", "bucket", "key", "queue", "topic", "stream"]
 """What a policy is attached to. The first two are IAM's kinds of policy."""
 
 _CURRENT, _OLDEST = "2012-10-17", "2008-10-17"
@@ -74,8 +74,8 @@ def _statement_faults(statement: dict[str, Any], holder: Holder) -> Iterator[tup
         yield "a statement's `Effect` is neither Allow nor Deny", "Write one, with its capital."
     is_needed = {
         _ACTIONS: True,
-        _RESOURCES: holder in (*_OF_IAM, "bucket"),
-        _PRINCIPALS: holder in ("bucket", "key", "topic"),
+        _RESOURCES: holder in (*_OF_IAM, "bucket", "stream"),
+        _PRINCIPALS: holder in ("bucket", "key", "topic", "stream"),
     }
     for (name, opposite), needed in is_needed.items():
         given = sum(bool(statement.get(key)) for key in (name, opposite))

@@ -39,6 +39,13 @@ _LAYOUTS = {
     "DescribeRepositories": _Layout(("repositories", 0), "repositoryArn", "createdAt"),
     "DescribeSecret": _Layout(created="CreatedDate"),
     "DescribeKey": _Layout(("KeyMetadata",)),
+    "DescribeStreamSummary": _Layout(
+        ("StreamDescriptionSummary",), "StreamARN", "StreamCreationTimestamp", "StreamStatus"
+    ),
+    "DescribeElasticsearchDomain": _Layout(
+        ("DomainStatus",), "ARN", status="DomainProcessingStatus"
+    ),
+    "GetFunction": _Layout(("Configuration",), "FunctionArn"),
     "GetUser": _Layout(("User",), created="CreateDate"),
     "GetRole": _Layout(("Role",), created="CreateDate"),
     "GetPolicy": _Layout(("Policy",), created="CreateDate"),

@@ -183,6 +183,14 @@ class Candidate(NamedTuple):
     """It has all the part's values. For a type of which AWS tells no time."""
 
 
+class Chore(NamedTuple):
+    """A call to AWS that no provider makes. An apply makes it just before the update."""
+
+    what: str
+    """Completes "the apply first …"."""
+    do: Callable[[], object]
+
+
 class Lookups(Protocol):
     """Answers a spec's questions about its stack's state, Vault and the live cloud."""
 
@@ -285,6 +293,10 @@ class Spec(Value):
         """Returns the files that its component names, such as those of a `lambdas.Code`."""
         return {}
 
+    def further_services(self) -> set[str]:
+        """Returns IAM's prefixes of the services that its lookups call, beside its parts' own."""
+        return set()
+
     def as_made(self, resources: Mapping[ResourceKey, Resource]) -> Self:
         """Returns the spec less what a failed update has recorded, but not carried out."""
         return self
@@ -315,6 +327,10 @@ class Spec(Value):
 
     def warnings(self, lookups: Lookups) -> Iterable[Problem]:
         """Returns what the plan should say of this spec, once it has been carried on."""
+        return ()
+
+    def chores(self, lookups: Lookups) -> Iterable[Chore]:
+        """Returns what has to precede an update of this spec, once it has been carried on."""
         return ()
 
     def protection(self, resource: Resource) -> str:

@@ -35,12 +35,21 @@ SETTINGS_OF_SERVICES = {
     "ecr": ("DescribeRepositories", "ListTagsForResource"),
     "ecr-public": ("DescribeRepositories", "GetRepositoryCatalogData", "ListTagsForResource"),
     "elasticache": ("Describe*", "ListTagsForResource"),
+    "es": ("DescribeElasticsearchDomain*", "GetCompatibleElasticsearchVersions", "ListTags"),
     "iam": ("GetPolicy", "GetPolicyVersion", "GetRole", "GetRolePolicy", "GetUser", "List*"),
+    "kinesis": ("DescribeLimits", "DescribeStreamSummary", "GetResourcePolicy", "ListTags*"),
     "kms": (
         *("DescribeKey", "GetKeyPolicy", "GetKeyRotationStatus", "ListAliases"),
         "ListResourceTags",
     ),
-    "logs": ("DescribeLogGroups", "DescribeLogStreams", "ListTagsForResource"),
+    "lambda": (
+        *("GetEventSourceMapping", "GetFunction", "GetFunctionCodeSigningConfig", "GetPolicy"),
+        *("ListEventSourceMappings", "ListTags", "ListVersionsByFunction"),
+    ),
+    "logs": (
+        *("DescribeLogGroups", "DescribeLogStreams", "DescribeResourcePolicies"),
+        *("DescribeSubscriptionFilters", "ListTagsForResource"),
+    ),
     "rds": ("Describe*", "ListTagsForResource"),
     "s3": ("Get*Configuration", "GetBucket*", "ListBucket", "ListTagsForResource"),
     "secretsmanager": ("DescribeSecret", "GetResourcePolicy"),
@@ -50,9 +59,9 @@ SETTINGS_OF_SERVICES = {
     ),
     "sqs": ("GetQueueAttributes", "GetQueueUrl", "ListQueueTags"),
 }
-_SERVICES_OF_MODULES = {"cloudwatch": "logs", "ecrpublic": "ecr-public"}
+_SERVICES_OF_MODULES = {"cloudwatch": "logs", "ecrpublic": "ecr-public", "elasticsearch": "es"}
 # These can be encrypted with a key that no entry declares.
-_KEY_USERS = {"dynamodb", "elasticache", "logs", "rds", "s3", "secretsmanager", "sns", "sqs"}
+_KEY_USERS = {"dynamodb", "elasticache", "logs", "rds", "s3", "secretsmanager", "sns", "sqs"} | {"es", "kinesis"}
 _WITH_LINKED_ROLES = {"dynamodb", "elasticache", "rds"}
 
 
@@ -80,6 +89,9 @@ def service_writes(services: Collection[str]) -> list[str]:
     actions = {f"{service}:*" for service in services}
     if _KEY_USERS & {*services} and "kms" not in services:
         actions |= {"kms:CreateGrant", "kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey*"}
+    if {"es", "lambda"} & {*services}:
+        # They check the network with the caller's rights.
+        actions |= {"ec2:DescribeSecurityGroups", "ec2:DescribeSubnets", "ec2:DescribeVpcs"}
     if _WITH_LINKED_ROLES & {*services} and "iam" not in services:
         actions.add("iam:CreateServiceLinkedRole")
     return sorted(actions)

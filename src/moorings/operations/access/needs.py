@@ -192,6 +192,7 @@ class _Survey:
         for item in declare(self._inventory, selection, account, unmanaged).items:
             self._needs.has_secrets_in_state = True
             use = self._needs.use_of(item.identity)
+            use.services |= item.spec.further_services()
             for part in item.spec.parts():
                 use.services.add(service := service_of(part.type))
                 if service == "secretsmanager" and part.cloud_name:
@@ -227,7 +228,7 @@ class _Survey:
         """Adds what namespaces' entries copy, and the clusters that get their Secrets."""
         inventory, needs = self._inventory, self._needs
         for namespace, entry in secret_checks.managed_entries(inventory, self._settings):
-            for path, origin in secret_checks.copies_for_resource(entry):
+            for path, origin in secret_checks.copies_for_resource(inventory, entry):
                 needs.secrets.append(Secret(path.strip("/"), "resource", origin))
             for path, origin in secret_checks.copies_for_output(entry):
                 needs.secrets.append(Secret(path.strip("/"), "output", origin))

@@ -24,6 +24,8 @@ from moorings.sandbox.emulator.caches import complete_caches
 from moorings.sandbox.emulator.corrections import correct_moto
 from moorings.sandbox.emulator.databases import complete_databases
 from moorings.sandbox.emulator.deletions import complete_deletions
+from moorings.sandbox.emulator.domains import complete_domains
+from moorings.sandbox.emulator.streams import complete_streams
 from moorings.sandbox.emulator.gateway import Gateway
 from moorings.sandbox.emulator.iam import complete_iam
 from moorings.sandbox.emulator.ocm import ocm_app
@@ -57,8 +59,10 @@ def main(world_file: Path, report: Path) -> None:
     complete_caches()
     complete_databases()
     complete_deletions()
+    complete_domains()
     complete_iam()
     complete_queues()
+    complete_streams()
     complete_tokens()
     authority = Authority(world)
     authority.watch_sessions()

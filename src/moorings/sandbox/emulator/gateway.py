@@ -5,6 +5,7 @@ of `Fault`s, which replaces the one before. POST /_sandbox/expire-requests lets 
 the peering requests that nobody has accepted. GET /_sandbox/passwords gives each database's,
 and GET /_sandbox/tokens those that each cache accepts. PUT /_sandbox/history-delay takes the
 seconds that a call needs to reach CloudTrail's history, which are 0 at first.
+GET /_sandbox/master-users gives each domain's.
 """
 
 import io
@@ -23,6 +24,7 @@ from werkzeug import Request, Response
 from moorings.sandbox.emulator.authority import Authority, Refusal, Signed
 from moorings.sandbox.emulator.corrections import expire_peering_requests
 from moorings.sandbox.emulator.databases import master_passwords
+from moorings.sandbox.emulator.domains import master_users
 from moorings.sandbox.emulator.history import History
 from moorings.sandbox.emulator.tokens import cache_tokens
 
@@ -129,6 +131,8 @@ class Gateway:
                     return Response(TypeAdapter(list[Call]).dump_json(self.calls))
                 case "GET", "/_sandbox/passwords":
                     return Response(json.dumps(master_passwords()))
+                case "GET", "/_sandbox/master-users":
+                    return Response(json.dumps(master_users()))
                 case "GET", "/_sandbox/tokens":
                     return Response(json.dumps(cache_tokens()))
                 case "DELETE", "/_sandbox/calls":

@@ -1,6 +1,7 @@
 """The function that feeds a domain, for the components of log groups and streams."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import pulumi_aws as aws
@@ -9,6 +10,10 @@ from moorings.integrations.aws_resources.components.base import Component
 from moorings.integrations.aws_resources.kinds.elasticsearch_login import member
 from moorings.integrations.aws_resources.kinds.feeds import Feed
 from moorings.integrations.aws_resources.spec import S
+
+
+def _ids(name: str, block: Any) -> list[str]:
+    return sorted(member(block, name) or ())
 
 
 class WithFeed(Component[S]):
@@ -22,7 +27,7 @@ class WithFeed(Component[S]):
             endpoint = self._neighbours.attribute(feed.domain_key, "endpoint")
             options = self._neighbours.attribute(feed.domain_key, "vpc_options")
             network = {
-                name: options.apply(lambda block, name=name: sorted(member(block, name) or ()))  # type: ignore[misc]
+                name: options.apply(partial(_ids, name))
                 for name in ("subnet_ids", "security_group_ids")
             }
         return aws.lambda_.Function(

@@ -1,23 +1,30 @@
-"""cloudwatch: a log group, and a user who may write to it."""
+"""cloudwatch: a log group, a user who may write to it, and optionally a feed into a domain."""
 
-from collections.abc import Iterator
-from typing import Annotated, Literal
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator
 
 from moorings.contract.keys import ResourceKey
+from moorings.integrations.aws_resources import lambdas
 from moorings.integrations.aws_resources.arguments import EntryValues
+from moorings.integrations.aws_resources.cloud import GONE, Cloud
+from moorings.integrations.aws_resources.kinds.elasticsearch_values import DomainName
+from moorings.integrations.aws_resources.kinds.feeds import Feed, FeedValues, feed_of
 from moorings.integrations.aws_resources.entry import Entry
-from moorings.integrations.aws_resources.iam import SpecWithUser, allow, user_with
+from moorings.integrations.aws_resources.iam import ROLE_POLICY, SpecWithUser, allow, user_with
 from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.shortenings import Shortening, Values, cut, days_in_words
-from moorings.integrations.aws_resources.spec import Outputs, Part, Unstored
-from moorings.integrations.aws_resources.types import CloudType, FindCall, TagCall
+from moorings.integrations.aws_resources.spec import Lookups, Outputs, Part, Unstored
+from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.inventory.base import Fault
 from moorings.sources.shapes import fields
 
 LOG_GROUP = "aws:cloudwatch/logGroup:LogGroup"
+FILTER = "aws:cloudwatch/logSubscriptionFilter:LogSubscriptionFilter"
+STATEMENT = "cloudwatch_allow"
 
+_FEED = ("logs-to-elasticsearch", "nodejs18.x", "index.handler")
 _DAYS = 14
 _RETENTIONS = (
     *(1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731),
@@ -38,23 +45,17 @@ def _retention(days: int) -> int:
     return days
 
 
-class CloudwatchValues(EntryValues):
-    OWN = ("defaults", "region", "filter_pattern")
-    LEFT_OUT = ("es_identifier",)
+class CloudwatchValues(EntryValues, FeedValues):
+    OWN = ("defaults", "region", "es_identifier", "filter_pattern")
     IGNORED = ("kms_key_id", "skip_destroy")
 
     kms_key_id: str | None = None
     skip_destroy: bool | None = None
     retention_in_days: Annotated[int, AfterValidator(_retention)] | None = None
-
-    # These shape the Elasticsearch feed alone. Entries without one share files that hold them.
+    es_identifier: str | None = None
+    """A domain in this region, which gets the log events. It need not be an entry."""
     filter_pattern: str | None = None
     """Picks the log events that go to `es_identifier`."""
-    handler: str | None = None
-    memory_size: int | None = None
-    release_url: str | None = None
-    runtime: str | None = None
-    timeout: int | None = None
 
 
 class LogGroupSpec(SpecWithUser):
@@ -62,6 +63,8 @@ class LogGroupSpec(SpecWithUser):
     retention_in_days: int = _DAYS
     is_retention_given: Unstored[bool] = False
     """True if a file gives the retention, even if that equals the default."""
+    feed: Feed | None = None
+    filter_pattern: str | None = None
 
     def declared(self, key: ResourceKey) -> set[str]:
         is_given = self.is_retention_given or self.retention_in_days != _DAYS
@@ -69,11 +72,41 @@ class LogGroupSpec(SpecWithUser):
 
     def parts(self) -> Iterator[Part]:
         yield Part(LOG_GROUP, self.identifier, self.identifier, after=self.access())
+        if feed := self.feed:
+            rights, permission = Part(ROLE_POLICY, feed.policy), Part(lambdas.PERMISSION, feed.function)
+            yield from (rights, *feed.function_parts(rights.key), permission)
+            # CloudWatch Logs tries the function before it takes the filter.
+            yield Part(FILTER, feed.function, after=(permission.key,))
         yield from self.user_parts()
 
     def outputs(self) -> Outputs:
         own = {"log_group_name": self.identifier, "aws_region": self.published_region}
         return {**own, **self.user_outputs()}
+
+    def further_services(self) -> set[str]:
+        return {"es"} if self.feed else set()
+
+    def files(self) -> Mapping[str, bytes]:
+        return self.feed.code.files() if self.feed else {}
+
+    def restored(self, lookups: Lookups) -> Self:
+        return self.but(feed=self.feed and self.feed.restored(lookups))
+
+    def carried_on(self, lookups: Lookups) -> Self:
+        return self.but(feed=self.feed and self.feed.carried_on(lookups, self.home.region))
+
+    def live_id(self, part: Part, ids: Mapping[ResourceKey, str], cloud: Cloud) -> str | None:
+        if not (feed := self.feed):
+            return None
+        region = self.home.region
+        if part.type == ROLE_POLICY:
+            found = cloud.call("iam", "ListRolePolicies", region, GONE, {"RoleName": feed.role})
+            # Terraform makes a name up.
+            names = (n for n in (found or {}).get("PolicyNames", ()) if n.startswith((feed.policy, "terraform-")))
+            return next((f"{feed.role}:{name}" for name in names), None)
+        arn = self.home.arn("lambda", f"function:{feed.function}")
+        own = {lambdas.PERMISSION: f"{arn}/{STATEMENT}", FILTER: f"{self.identifier}|{feed.function}"}
+        return own.get(part.type) if ResourceKey(lambdas.FUNCTION, feed.function) in ids else None
 
 
 def spec_of(entry: Entry, values: CloudwatchValues) -> LogGroupSpec:
@@ -89,6 +122,8 @@ def spec_of(entry: Entry, values: CloudwatchValues) -> LogGroupSpec:
         user=user,
         retention_in_days=values.retention_in_days or _DAYS,
         is_retention_given=values.retention_in_days is not None,
+        feed=feed_of(entry, values, home.region, _FEED) if values.es_identifier else None,
+        filter_pattern=values.filter_pattern if values.es_identifier else None,
     )
 
 
@@ -110,7 +145,12 @@ _LOG_GROUP = CloudType(
     tags=TagCall("logs", parameter="resourceArn", listed_at="tags"),
     reset=("kms_key_id", "retention_in_days"),
     shortenings=_shortenings,
-    unseen_by_drift="log groups' filters and policies",
+    unseen_by_drift="log groups' policies, and their filters that no file declares",
+)
+_FILTER = CloudType(
+    "aws_cloudwatch_log_subscription_filter",
+    "subscription filter",
+    importing=Importing("{log_group_name}|{name}"),
 )
 
 KIND = Kind(
@@ -119,5 +159,5 @@ KIND = Kind(
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceCloudWatch_v1",
     graphql_fields=fields("region defaults es_identifier filter_pattern managed_by_erv2 delete"),
-    types={LOG_GROUP: _LOG_GROUP},
+    types={LOG_GROUP: _LOG_GROUP, **lambdas.TYPES, FILTER: _FILTER},
 )

@@ -22,6 +22,7 @@ from moorings.integrations.aws_resources.kinds.elasticsearch_login import (
     login_field,
     member,
     secret_name,
+    secret_part,
     secret_policy,
 )
 from moorings.integrations.aws_resources.kinds.elasticsearch_logs import group_name, log_policy
@@ -78,7 +79,7 @@ class DomainSpec(Spec):
     def secret_part(self) -> str | None:
         """Returns the name in state of the login's copy, and of the policy to read that."""
         has_one = self.master_user and self.master_user.is_internal
-        return secret_name(self.identifier).replace("/", "-") if has_one else None
+        return secret_part(self.identifier) if has_one else None
 
     def log_groups(self) -> dict[str, Part]:
         names = {one: group_name(self.identifier, one) for one in self.log_types}
@@ -118,6 +119,9 @@ class DomainSpec(Spec):
                     _ACCESS, expected=value, as_text=partial(login_field, field=field)
                 )
         return outputs
+
+    def further_services(self) -> set[str]:
+        return {"iam"}
 
     def inputs(self) -> dict[str, Any]:
         """Returns the domain's arguments, apart from access control."""
@@ -248,7 +252,8 @@ _DOMAIN = CloudType(
     is_store=True,
     named_by="domainName",
     find=FindCall("es", "DescribeElasticsearchDomain", "DomainName", id_at=("DomainStatus", "ARN")),
-    tags=TagCall("es", "ListTags", "ARN", listed_at="TagList"),
+    # That is also its answer for a domain that is gone.
+    tags=TagCall("es", "ListTags", "ARN", listed_at="TagList", busy=("ValidationException",)),
     # AWS never tells who the master user is.
     importing=Importing("{domain_name}", as_declared=(_ACCESS,)),
     reset=("elasticsearch_version",),

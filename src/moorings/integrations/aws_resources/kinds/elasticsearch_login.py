@@ -19,6 +19,21 @@ NAME, PASSWORD = "master_user_name", "master_user_password"
 _STRONG = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])(?=.*[^A-Za-z\d]).{8,}", re.DOTALL)
 
 
+def secret_name(domain: str) -> str:
+    """Returns the name of the login's copy in Secrets Manager."""
+    return f"qrtf/es/{domain}"
+
+
+def secret_part(domain: str) -> str:
+    """Returns the name in state of that copy, and of the policy that allows reading it."""
+    return f"qrtf-es-{domain}"
+
+
+def secret_policy(domain: str) -> str:
+    """Returns that policy's name in AWS."""
+    return f"{domain}-secretsmanager-policy"
+
+
 class MasterUser(Value):
     arn: str | None = None
     source: SecretRef | None = None

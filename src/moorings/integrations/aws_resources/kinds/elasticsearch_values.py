@@ -8,11 +8,13 @@ from moorings.integrations.aws_resources.arguments import Arguments, EntryValues
 from moorings.inventory.models import SecretField
 from moorings.inventory.values import Text, matching
 
+DOMAIN_NAME = r"[a-z][a-z0-9-]{2,27}"
+
 LogType = Literal["INDEX_SLOW_LOGS", "SEARCH_SLOW_LOGS", "ES_APPLICATION_LOGS"]
 DomainName = Annotated[
     str,
     matching(
-        r"[a-z][a-z0-9-]{2,27}",
+        DOMAIN_NAME,
         "a domain's name",
         "Use 3 to 28 of a-z, 0-9 and `-`, and start with a letter.",
     ),

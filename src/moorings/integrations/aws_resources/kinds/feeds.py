@@ -1,6 +1,7 @@
 """What the functions that feed a domain from a log group or a stream have in common."""
 
-from typing import Annotated, Self
+import re
+from typing import Self
 
 from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import iam
@@ -8,7 +9,7 @@ from moorings.integrations.aws_resources.arguments import Arguments
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kinds.elasticsearch_live import DOMAIN, status_of
 from moorings.integrations.aws_resources.kinds.elasticsearch_values import (
-    DomainName,
+    DOMAIN_NAME,
     ElasticsearchValues,
 )
 from moorings.integrations.aws_resources.lambdas import FUNCTION, Code
@@ -29,16 +30,16 @@ _LONGEST_ROLE = 64
 class FeedValues(Arguments):
     """Entries without a feed share files that hold these."""
 
-    es_identifier: DomainName | None = None
-    runtime: Annotated[str, matching(r"[a-z][a-z0-9.]+", "a runtime", "See Lambda's list.")] | None = None
+    es_identifier: str | None = None
+    runtime: str | None = None
     """The Lambda runtime of the feed. The default is one that AWS has deprecated."""
-    handler: Text | None = None
+    handler: str | None = None
     timeout: int = 30
     """The seconds that the feed's function may run."""
     memory_size: int = 128
     """Of the feed's function, in MB."""
-    release_url: Text | None = None
-    """The name of the feed's code in [`lambda_archives`](../lambda-archives.md). It is not opened."""
+    release_url: str | None = None
+    """The name of the feed's code in the setting `lambda_archives`. It is never opened."""
 
 
 class Destination(Value):
@@ -151,6 +152,8 @@ def feed_of(entry: Entry, values: FeedValues, region: str, usual: tuple[str, str
 
 def _objections(entry: Entry, values: FeedValues) -> Objections:
     yield from outside(values, timeout=(1, 900), memory_size=(128, 10_240))
+    if not re.fullmatch(DOMAIN_NAME, str(values.es_identifier)):
+        yield Objection("es_identifier", "`es_identifier` is not a domain's name", "Correct it.")
     if len(entry.identifier) > (most := _LONGEST_ROLE - len(_ROLE)):
         message = "the name of its feed's role would be too long for IAM"
         yield Objection("identifier", message, f"Use an identifier of up to {most} characters.")

@@ -16,8 +16,7 @@ from moorings.integrations.aws_resources.arguments import Arguments, Document, E
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
-from moorings.integrations.aws_resources.kinds.elasticsearch_login import MasterUser, secret_policy
-from moorings.integrations.aws_resources.kinds.elasticsearch_login import secret_name as copy_name
+from moorings.integrations.aws_resources.kinds.elasticsearch_login import MasterUser, secret_name, secret_part, secret_policy
 from moorings.integrations.aws_resources.kinds.elasticsearch_values import (
     DomainName,
     ElasticsearchValues,
@@ -94,7 +93,7 @@ class KinesisValues(EntryValues, StreamArguments, FeedValues, Reading):
 
     policy: Document | None = None
     """The stream's resource policy, for access from other accounts."""
-    es_identifier: DomainName | None = None
+    es_identifier: str | None = None
     """An elasticsearch entry of this account and region, which gets the stream's records."""
     index_prefix: Text | None = None
     """Starts the names of the feed's indices. Unset, it is the identifier and a hyphen."""
@@ -115,14 +114,14 @@ class StreamFeed(Value):
 
     @property
     def variables(self) -> dict[str, str]:
-        login = {"secret_name": copy_name(self.function.domain)} if self.has_login else {}
+        login = {"secret_name": secret_name(self.function.domain)} if self.has_login else {}
         return {"index_prefix": self.index_prefix, **login}
 
     def parts(self) -> Iterator[Part]:
         feed = self.function
         rights = [Part(iam.ROLE_ATTACHMENT, feed.policy)]
         if self.has_login:
-            policy = ResourceKey(iam.POLICY, copy_name(feed.domain).replace("/", "-"))
+            policy = ResourceKey(iam.POLICY, secret_part(feed.domain))
             after = (policy,) if feed.is_domain_ours else ()
             rights.append(Part(iam.ROLE_ATTACHMENT, self.login_attachment, after=after))
         yield Part(iam.POLICY, feed.policy, feed.policy)
@@ -155,6 +154,9 @@ class StreamSpec(iam.SpecWithUser):
     def arguments_of(self, key: ResourceKey) -> dict[str, Any]:
         return self.arguments.inputs() if key.type == STREAM else {}
 
+    def further_services(self) -> set[str]:
+        return {"es"} if self.feed else set()
+
     def files(self) -> Mapping[str, bytes]:
         return self.feed.function.code.files() if self.feed else {}
 
@@ -177,15 +179,23 @@ class StreamSpec(iam.SpecWithUser):
     def candidates(
         self, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]
     ) -> list[Candidate] | None:
-        if not (feed := self.feed):
+        if key.type != MAPPING:
             return None
-        if key.type == MAPPING:
-            asked = {"FunctionName": feed.function.function, "EventSourceArn": self.arn}
-            found = cloud.call("lambda", "ListEventSourceMappings", self.home.region, GONE, asked)
-            listed = found["EventSourceMappings"] if found else ()
-            staying = (one for one in listed if one.get("State") != "Deleting")
-            return [Candidate(one["UUID"], is_as_declared=True) for one in staying]
-        return None
+        asked = {"FunctionName": key.name, "EventSourceArn": self.arn}
+        found = cloud.call("lambda", "ListEventSourceMappings", self.home.region, GONE, asked)
+        listed = found["EventSourceMappings"] if found else ()
+        staying = (one for one in listed if one.get("State") != "Deleting")
+        return [Candidate(one["UUID"], is_as_declared=True) for one in staying]
+
+    def live_id(self, part: Part, ids: Mapping[ResourceKey, str], cloud: Cloud) -> str | None:
+        if part.type == STREAM_POLICY:
+            return self.arn if _policy_of(cloud, (self.arn, self.home.region)) else None
+        if not (self.feed and part.type == iam.ROLE_ATTACHMENT):
+            return None
+        feed = self.feed.function
+        policy = feed.policy if part.name == feed.policy else secret_policy(feed.domain)
+        arn = self.home.arn("iam", f"policy/{policy}", "")
+        return f"{feed.role}/{arn}" if ResourceKey(iam.ROLE, feed.role) in ids else None
 
     def shortenings(
         self, proposal: Proposal, live: Values | None, lookups: Lookups
