@@ -17,7 +17,7 @@ FUNCTIONS = ("audit-lambda", "clicks-lambda")
 
 
 def rig_with_feeds(rig_for):
-    rig = started(rig_for(with_feeds("${subnet:search}")))
+    rig = started(rig_for(with_feeds()))
     rig.vault.post(LOGIN_PATH.replace("/", "/data/", 1), json={"data": LOGIN}).raise_for_status()
     rig.fleet.defaults("search")["vpc_options"]["subnet_ids"] = [rig.cloud.ids["subnet:search"]]
     return rig.save()
@@ -48,7 +48,7 @@ def test_create_update_and_delete(rig_for):
 
     # The plan is made on one machine, and applied on another that has the file elsewhere.
     first, plan = use_archive(rig, "reviewing", "one"), rig.cwd / "plan.json"
-    assert "service-linked role" in rig.preview(ONLY, f"--save-plan={plan}").said("done_first")
+    assert "service-linked role" in rig.preview(ONLY, f"--out={plan}").said("done_first")
     shutil.rmtree(first.parent)
     use_archive(rig, "applying", "one")
     rig.apply(ONLY, f"--plan={plan}")
@@ -73,7 +73,10 @@ def test_create_update_and_delete(rig_for):
     assert subscription["destinationArn"].endswith(":audit-lambda")
     [mapping] = functions.list_event_source_mappings()["EventSourceMappings"]
     assert mapping["StartingPositionTimestamp"].timestamp() == 1769846400
-    assert json.loads(kinesis.get_resource_policy(ResourceARN=mapping["EventSourceArn"])["Policy"]) == SHARING
+    assert (
+        json.loads(kinesis.get_resource_policy(ResourceARN=mapping["EventSourceArn"])["Policy"])
+        == SHARING
+    )
     rig.assert_converged(ONLY)
 
     # A colleague's changes: those that no file declares stay, and the code does not.

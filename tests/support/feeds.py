@@ -13,6 +13,10 @@ SHARING = policy(
     f"arn:aws:kinesis:us-east-1:{UID}:stream/clicks",
     Principal={"AWS": "arn:aws:iam::999988887777:root"},
 )
+OPTIONS = {
+    "indices.query.bool.max_clause_count": "4000",
+    "rest.action.multi.allow_explicit_index": "true",
+}
 SINCE = "2026-01-31T08:00:00Z"
 
 
@@ -38,7 +42,7 @@ def with_feeds(subnet="subnet-1"):
     subnets = {"search": {"cidr": "10.0.0.0/24", "az": "us-east-1a"}}
     shop.network("search", "shop", "10.0.0.0/16", subnets=subnets)
     auth = {"admin_user_credentials": {"path": LOGIN_PATH}}
-    options = {"indices.query.bool.max_clause_count": "4000"}
+    options = dict(OPTIONS)
     defaults = domain(subnet, auth=auth, advanced_options=options)
     shop.add("elasticsearch", "search", defaults=defaults, publish_log_types=["INDEX_SLOW_LOGS"])
     logs = {"runtime": "nodejs22.x"}
@@ -62,13 +66,20 @@ def in_terraform(subnet, archive):
         "timeout": 30,
         "memory_size": 128,
         "vpc_config": {
-            name: found(f"vpc_options.0.{name}") for name in ("subnet_ids", "security_group_ids")
+            name: f"${{data.aws_elasticsearch_domain.search.vpc_options.0.{name}}}"
+            for name in ("subnet_ids", "security_group_ids")
         },
     }
     _log_group(config, function, found("endpoint"))
     _stream(config, function, found("endpoint"), reading)
+    lookup = {"domain_name": "search", "depends_on": ["aws_elasticsearch_domain.search"]}
     provider = {"aws": {"region": "us-east-1", **_DEFAULT_TAGS}}
-    return {"provider": provider, "resource": config.resources, "output": config.outputs}
+    return {
+        "provider": provider,
+        "resource": config.resources,
+        "output": config.outputs,
+        "data": {"aws_elasticsearch_domain": {"search": lookup}},
+    }
 
 
 def _allow(actions, resource):
@@ -84,7 +95,11 @@ _BASIC = (
 def _domain(config, subnet):
     name = "OpenSearchService/search/index_slow_logs"
     group = config.add(
-        "cloudwatch_log_group", name.replace("/", "-"), name=name, retention_in_days=90, tags=_OWN_TAGS
+        "cloudwatch_log_group",
+        name.replace("/", "-"),
+        name=name,
+        retention_in_days=90,
+        tags=_OWN_TAGS,
     )
     writing = _allow("logs:PutLogEvents logs:CreateLogStream", [f"{group('arn')}:*"])
     config.add(
@@ -102,8 +117,11 @@ def _domain(config, subnet):
         "elasticsearch_domain",
         "search",
         domain_name="search",
-        **domain(subnet) | {"ebs_options": {"ebs_enabled": True, "volume_size": 10, "volume_type": "gp2", "iops": 0}},
-        advanced_options={"indices.query.bool.max_clause_count": "4000"},
+        **domain(subnet)
+        | {
+            "ebs_options": {"ebs_enabled": True, "volume_size": 10, "volume_type": "gp2", "iops": 0}
+        },
+        advanced_options=dict(OPTIONS),
         encrypt_at_rest={"enabled": True},
         node_to_node_encryption={"enabled": True},
         domain_endpoint_options={"tls_security_policy": "Policy-Min-TLS-1-0-2019-07"},
@@ -121,7 +139,10 @@ def _domain(config, subnet):
     own = "qrtf-es-search"
     secret = config.add("secretsmanager_secret", own, name="qrtf/es/search", tags=_OWN_TAGS)
     config.add(
-        "secretsmanager_secret_version", own, secret_id=secret("id"), secret_string=json.dumps(LOGIN)
+        "secretsmanager_secret_version",
+        own,
+        secret_id=secret("id"),
+        secret_string=json.dumps(LOGIN),
     )
     verbs = ("GetResourcePolicy", "GetSecretValue", "DescribeSecret", "ListSecretVersionIds")
     rights = _document(_allow(" ".join(f"secretsmanager:{verb}" for verb in verbs), secret("id")))
@@ -184,7 +205,12 @@ def _log_group(config, shared, endpoint):
 
 def _stream(config, shared, endpoint, reading):
     stream = config.add(
-        "kinesis_stream", "clicks", name="clicks", shard_count=1, retention_period=24, tags=_OWN_TAGS
+        "kinesis_stream",
+        "clicks",
+        name="clicks",
+        shard_count=1,
+        retention_period=24,
+        tags=_OWN_TAGS,
     )
     config.add(
         "kinesis_resource_policy",
@@ -195,7 +221,9 @@ def _stream(config, shared, endpoint, reading):
     own = _allow("kinesis:Get* kinesis:Describe* kinesis:PutRecord", [stream("arn")])
     config.user("clicks", "kinesis", [own, _allow("kinesis:ListStreams", ["*"])])
     config.output("clicks-kinesis", stream_name="clicks", aws_region="us-east-1")
-    role = config.role(*["clicks-lambda-execution-role"] * 2, "lambda.amazonaws.com", tags=_OWN_TAGS)
+    role = config.role(
+        *["clicks-lambda-execution-role"] * 2, "lambda.amazonaws.com", tags=_OWN_TAGS
+    )
     more = (
         "ec2:AssignPrivateIpAddresses ec2:UnassignPrivateIpAddresses kinesis:GetShardIterator "
         "kinesis:GetRecords kinesis:DescribeStream kinesis:ListStreams es:ESHttpPost es:ESHttpPut"

@@ -99,7 +99,10 @@ class _LiveItem:
         spec, name = self._spec, self._spec.identifier
         if (login := spec.login) and login.key in arriving and login.owner == name:
             what = f"{self._item.NOUNS[login.key.type]} {name}"
-            if any(key in spec.outputs() for key in ("db.password", "db.auth_token", "master_user_password")):
+            if any(
+                key in spec.outputs()
+                for key in ("db.password", "db.auth_token", "master_user_password")
+            ):
                 yield (
                     f"{what} gets a new {login.noun}, which goes into the Secret; whoever has the "
                     "present one from elsewhere needs the new one"

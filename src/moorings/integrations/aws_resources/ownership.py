@@ -22,7 +22,11 @@ from moorings.integrations.aws_resources.spec import KMS_KEY, Chore, Lookups, Pa
 from moorings.inventory.models import Account
 from moorings.problems import Failure, Problem
 
-_COMPONENTS = {"elasticsearch": "moorings:aws:Domain", "kms": "moorings:aws:Key", "secrets-manager": "moorings:aws:Secret"}
+_COMPONENTS = {
+    "elasticsearch": "moorings:aws:Domain",
+    "kms": "moorings:aws:Key",
+    "secrets-manager": "moorings:aws:Secret",
+}
 
 
 class Ownership:
@@ -162,7 +166,9 @@ class Ownership:
     def _clear_away(self, item: AwsItem, surplus: Surplus) -> None:
         if surplus.id not in self.surplus:
             self.surplus.add(surplus.id)
-            self._desired.groundwork.append(Groundwork(item.key, partial(_without_imports, surplus.remove)))
+            self._desired.groundwork.append(
+                Groundwork(item.key, partial(_without_imports, surplus.remove))
+            )
             self._note(
                 "leftover_removed", f"{surplus.subject} is {surplus.fate} by the apply", item
             )

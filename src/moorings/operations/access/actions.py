@@ -61,7 +61,10 @@ SETTINGS_OF_SERVICES = {
 }
 _SERVICES_OF_MODULES = {"cloudwatch": "logs", "ecrpublic": "ecr-public", "elasticsearch": "es"}
 # These can be encrypted with a key that no entry declares.
-_KEY_USERS = {"dynamodb", "elasticache", "logs", "rds", "s3", "secretsmanager", "sns", "sqs"} | {"es", "kinesis"}
+_KEY_USERS = {
+    *("dynamodb", "elasticache", "logs", "rds", "s3", "secretsmanager", "sns", "sqs"),
+    *("es", "kinesis"),
+}
 _WITH_LINKED_ROLES = {"dynamodb", "elasticache", "rds"}
 
 

@@ -25,11 +25,11 @@ from moorings.sandbox.emulator.corrections import correct_moto
 from moorings.sandbox.emulator.databases import complete_databases
 from moorings.sandbox.emulator.deletions import complete_deletions
 from moorings.sandbox.emulator.domains import complete_domains
-from moorings.sandbox.emulator.streams import complete_streams
 from moorings.sandbox.emulator.gateway import Gateway
 from moorings.sandbox.emulator.iam import complete_iam
 from moorings.sandbox.emulator.ocm import ocm_app
 from moorings.sandbox.emulator.queues import complete_queues
+from moorings.sandbox.emulator.streams import complete_streams
 from moorings.sandbox.emulator.tokens import complete_tokens
 from moorings.sandbox.services import LOOPBACK
 from moorings.sandbox.world import Built, read_world

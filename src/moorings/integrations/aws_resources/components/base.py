@@ -95,7 +95,9 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
             return {}
         return {"code": pulumi.FileArchive(code.path), "code_sha256": code.base64_sha256}
 
-    def declare_role(self, name: str, cloud_name: str, service: str, tags: dict[str, str] | None = None) -> aws.iam.Role:
+    def declare_role(
+        self, name: str, cloud_name: str, service: str, tags: dict[str, str] | None = None
+    ) -> aws.iam.Role:
         trust = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": service}}
         return aws.iam.Role(
             name,

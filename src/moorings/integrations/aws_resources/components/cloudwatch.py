@@ -4,8 +4,8 @@ import pulumi_aws as aws
 
 from moorings.integrations.aws_resources.components.feeds import WithFeed
 from moorings.integrations.aws_resources.iam import allow, document
-from moorings.integrations.aws_resources.kinds.feeds import LOGGING, NETWORKING, Feed
 from moorings.integrations.aws_resources.kinds.cloudwatch import STATEMENT, LogGroupSpec
+from moorings.integrations.aws_resources.kinds.feeds import LOGGING, NETWORKING, Feed
 
 
 class LogGroup(WithFeed[LogGroupSpec]):

@@ -25,7 +25,10 @@ class WithFeed(Component[S]):
             endpoint, network = found.endpoint, found.model_dump(mode="json", exclude={"endpoint"})
         else:
             endpoint = self._neighbours.attribute(feed.domain_key, "endpoint")
-            options = self._neighbours.attribute(feed.domain_key, "vpc_options")
+            # Until the domain exists, its default security group is not known either.
+            options = endpoint.apply(
+                lambda _: self._neighbours.attribute(feed.domain_key, "vpc_options")
+            )
             network = {
                 name: options.apply(partial(_ids, name))
                 for name in ("subnet_ids", "security_group_ids")

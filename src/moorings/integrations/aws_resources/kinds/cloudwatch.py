@@ -9,11 +9,10 @@ from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import lambdas
 from moorings.integrations.aws_resources.arguments import EntryValues
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
-from moorings.integrations.aws_resources.kinds.elasticsearch_values import DomainName
-from moorings.integrations.aws_resources.kinds.feeds import Feed, FeedValues, feed_of
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.iam import ROLE_POLICY, SpecWithUser, allow, user_with
 from moorings.integrations.aws_resources.kind import Kind
+from moorings.integrations.aws_resources.kinds.feeds import Feed, FeedValues, feed_of
 from moorings.integrations.aws_resources.shortenings import Shortening, Values, cut, days_in_words
 from moorings.integrations.aws_resources.spec import Lookups, Outputs, Part, Unstored
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
@@ -73,7 +72,10 @@ class LogGroupSpec(SpecWithUser):
     def parts(self) -> Iterator[Part]:
         yield Part(LOG_GROUP, self.identifier, self.identifier, after=self.access())
         if feed := self.feed:
-            rights, permission = Part(ROLE_POLICY, feed.policy), Part(lambdas.PERMISSION, feed.function)
+            rights, permission = (
+                Part(ROLE_POLICY, feed.policy),
+                Part(lambdas.PERMISSION, feed.function),
+            )
             yield from (rights, *feed.function_parts(rights.key), permission)
             # CloudWatch Logs tries the function before it takes the filter.
             yield Part(FILTER, feed.function, after=(permission.key,))
@@ -102,10 +104,17 @@ class LogGroupSpec(SpecWithUser):
         if part.type == ROLE_POLICY:
             found = cloud.call("iam", "ListRolePolicies", region, GONE, {"RoleName": feed.role})
             # Terraform makes a name up.
-            names = (n for n in (found or {}).get("PolicyNames", ()) if n.startswith((feed.policy, "terraform-")))
+            names = (
+                n
+                for n in (found or {}).get("PolicyNames", ())
+                if n.startswith((feed.policy, "terraform-"))
+            )
             return next((f"{feed.role}:{name}" for name in names), None)
         arn = self.home.arn("lambda", f"function:{feed.function}")
-        own = {lambdas.PERMISSION: f"{arn}/{STATEMENT}", FILTER: f"{self.identifier}|{feed.function}"}
+        own = {
+            lambdas.PERMISSION: f"{arn}/{STATEMENT}",
+            FILTER: f"{self.identifier}|{feed.function}",
+        }
         return own.get(part.type) if ResourceKey(lambdas.FUNCTION, feed.function) in ids else None
 
 

@@ -14,7 +14,7 @@ from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.kinds import elasticsearch_checks as checks
 from moorings.integrations.aws_resources.kinds import elasticsearch_live as live
 from moorings.integrations.aws_resources.kinds.cloudwatch import LOG_GROUP
-from moorings.integrations.aws_resources.kinds.elasticsearch_live import DOMAIN
+from moorings.integrations.aws_resources.kinds.elasticsearch_live import DEFAULT_OPTIONS, DOMAIN
 from moorings.integrations.aws_resources.kinds.elasticsearch_login import (
     NAME,
     PASSWORD,
@@ -49,13 +49,6 @@ from moorings.sources.shapes import fields
 _ACCESS = "advanced_security_options"
 _OPEN_TO_ITS_VPC = {"Effect": "Allow", "Principal": {"AWS": "*"}, "Action": "es:*", "Resource": "*"}
 _FIRST_TLS = {"tls_security_policy": "Policy-Min-TLS-1-0-2019-07"}
-_OPTIONS = {
-    "indices.fielddata.cache.size": "20",
-    "indices.query.bool.max_clause_count": "1024",
-    "override_main_response_version": "false",
-    "rest.action.multi.allow_explicit_index": "true",
-}
-"""AWS's defaults for `advanced_options`."""
 
 
 class DomainSpec(Spec):
@@ -126,7 +119,7 @@ class DomainSpec(Spec):
     def inputs(self) -> dict[str, Any]:
         """Returns the domain's arguments, apart from access control."""
         inputs, undeclared = self.arguments.inputs(), self.undeclared
-        options = {name: _OPTIONS[name] for name in self.withdrawn_options or ()}
+        options = {name: DEFAULT_OPTIONS[name] for name in self.withdrawn_options or ()}
         for name, usual, forced in (
             ("domain_endpoint_options", _FIRST_TLS, {}),
             ("vpc_options", {}, {}),
@@ -158,7 +151,9 @@ class DomainSpec(Spec):
             return self
         held = lookups.state.cloud.get(self.key)
         block = held and held.input("advancedSecurityOptions")
-        user = self.master_user.with_login(*(login_field(block, f) or None for f in (NAME, PASSWORD)))
+        user = self.master_user.with_login(
+            *(login_field(block, f) or None for f in (NAME, PASSWORD))
+        )
         copied = lookups.secret(ResourceKey(SECRET_VERSION, self.secret_part or ""), "secretString")
         return self.but(master_user=user.but(copied=copied))
 
@@ -171,11 +166,16 @@ class DomainSpec(Spec):
             live.require_upgrade(lookups.cloud, self._place, version, wanted)
         old = lookups.spec(DomainSpec, self.identifier) or self
         earlier = {*(old.arguments.advanced_options or ()), *(old.withdrawn_options or ())}
-        left = earlier.intersection(_OPTIONS).difference(self.arguments.advanced_options or ())
+        left = earlier.intersection(DEFAULT_OPTIONS).difference(
+            self.arguments.advanced_options or ()
+        )
         options = status.get("AdvancedOptions") or {}
-        withdrawn = sorted(n for n in left if options.get(n, _OPTIONS[n]) != _OPTIONS[n])
+        withdrawn = sorted(
+            n for n in left if options.get(n, DEFAULT_OPTIONS[n]) != DEFAULT_OPTIONS[n]
+        )
         return spec.but(
-            undeclared=live.undeclarable(status), withdrawn_options=tuple(withdrawn) or None
+            undeclared=live.undeclarable(status, lookups.state.cloud[self.key]),
+            withdrawn_options=tuple(withdrawn) or None,
         )
 
     def chores(self, lookups: Lookups) -> Iterator[Chore]:
@@ -254,8 +254,8 @@ _DOMAIN = CloudType(
     find=FindCall("es", "DescribeElasticsearchDomain", "DomainName", id_at=("DomainStatus", "ARN")),
     # That is also its answer for a domain that is gone.
     tags=TagCall("es", "ListTags", "ARN", listed_at="TagList", busy=("ValidationException",)),
-    # AWS never tells who the master user is.
-    importing=Importing("{domain_name}", as_declared=(_ACCESS,)),
+    # AWS never tells who the master user is, and an import leaves some options out.
+    importing=Importing("{domain_name}", as_declared=(_ACCESS, "advanced_options")),
     reset=("elasticsearch_version",),
     on_removal={
         _ACCESS: Stays("AWS cannot turn fine-grained access control off", "Restore `auth`."),

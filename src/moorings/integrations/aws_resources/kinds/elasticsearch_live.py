@@ -3,11 +3,23 @@
 from collections.abc import Mapping
 from typing import Any
 
+from moorings.contract.resource import Resource
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.problems import Failure
 
 DOMAIN = "aws:elasticsearch/domain:Domain"
 SERVICE = "es.amazonaws.com"
+
+_UNREAD_OPTIONS = {
+    "override_main_response_version": "false",
+    "rest.action.multi.allow_explicit_index": "true",
+}
+"""With these values, the provider reads them only if its state has them already."""
+DEFAULT_OPTIONS = {
+    "indices.fielddata.cache.size": "20",
+    "indices.query.bool.max_clause_count": "1024",
+    **_UNREAD_OPTIONS,
+}
 
 Place = tuple[str, str]
 """A domain's name and region."""
@@ -53,7 +65,7 @@ def set_master_user(cloud: Cloud, place: Place, user: str, password: str) -> Non
     cloud.call("es", "UpdateElasticsearchDomainConfig", region, (), change)
 
 
-def undeclarable(status: Mapping[str, Any]) -> dict[str, Any]:
+def undeclarable(status: Mapping[str, Any], stored: Resource) -> dict[str, Any]:
     """Returns, as arguments, the live values that the provider would remove if it were not told.
 
     AWS sets some of them by itself, and files cannot give others.
@@ -75,8 +87,14 @@ def undeclarable(status: Mapping[str, Any]) -> dict[str, Any]:
         }
         for log_type, one in sorted((status.get("LogPublishingOptions") or {}).items())
     ]
+    known = stored.output("advancedOptions") or {}
+    options = {
+        name: value
+        for name, value in (status.get("AdvancedOptions") or {}).items()
+        if name in known or _UNREAD_OPTIONS.get(name) != value
+    }
     return {
-        "advanced_options": dict(status.get("AdvancedOptions") or {}),
+        "advanced_options": options,
         "domain_endpoint_options": {name: value for name, value in kept.items() if value},
         "vpc_options": {"security_group_ids": sorted(groups)} if groups else {},
         "log_publishing_options": logs,

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from moorings.integrations.aws_resources.arguments import Arguments, EntryValues, Many, One
+from moorings.integrations.aws_resources.arguments import Arguments, EntryValues, Many
 from moorings.inventory.models import SecretField
 from moorings.inventory.values import Text, matching
 
@@ -57,11 +57,11 @@ class Nodes(Arguments):
     dedicated_master_type: Text = _SMALLEST
     dedicated_master_count: int = 3
     zone_awareness_enabled: bool = True
-    zone_awareness_config: One[Zones] = Field(default_factory=Zones)
+    zone_awareness_config: Zones = Field(default_factory=Zones)
     warm_enabled: bool = False
     warm_type: Text = "ultrawarm1.medium.elasticsearch"
     warm_count: int = 2
-    cold_storage_options: One[ColdStorage] = Field(default_factory=ColdStorage)
+    cold_storage_options: ColdStorage = Field(default_factory=ColdStorage)
     """It needs dedicated masters and warm nodes."""
 
     @property
@@ -112,19 +112,19 @@ class OldMasterUser(Arguments):
 class OldAuth(Arguments):
     enabled: bool
     internal_user_database_enabled: bool = False
-    master_user_options: One[OldMasterUser] | None = None
+    master_user_options: OldMasterUser | None = None
 
 
 class DomainArguments(Arguments):
     elasticsearch_version: Text | None = None
     """Such as `'7.10'` or `OpenSearch_2.11`. A new domain needs it."""
-    vpc_options: One[Network]
-    cluster_config: One[Nodes] = Field(default_factory=Nodes)
-    ebs_options: One[Volumes] | None = None
-    encrypt_at_rest: One[Encryption] = Field(default_factory=Encryption)
-    node_to_node_encryption: One[Encryption] = Field(default_factory=Encryption)
-    domain_endpoint_options: One[Endpoint] = Field(default_factory=Endpoint)
-    snapshot_options: One[Snapshots] = Field(default_factory=Snapshots)
+    vpc_options: Network
+    cluster_config: Nodes = Field(default_factory=Nodes)
+    ebs_options: Volumes | None = None
+    encrypt_at_rest: Encryption = Field(default_factory=Encryption)
+    node_to_node_encryption: Encryption = Field(default_factory=Encryption)
+    domain_endpoint_options: Endpoint = Field(default_factory=Endpoint)
+    snapshot_options: Snapshots = Field(default_factory=Snapshots)
     advanced_options: dict[str, str] | None = None
     """Settings of the engine, such as `indices.query.bool.max_clause_count`."""
 
@@ -139,7 +139,7 @@ class ElasticsearchValues(EntryValues, DomainArguments):
     identifier: DomainName
     publish_log_types: Many[LogType] = ()
     """Each gets a log group, to which the domain sends these logs."""
-    auth: One[Auth] | None = None
+    auth: Auth | None = None
     """Turns fine-grained access control on. Give one of its two keys."""
-    advanced_security_options: One[OldAuth] | None = None
+    advanced_security_options: OldAuth | None = None
     """The older form of `auth`. It is read only without that."""

@@ -15,12 +15,13 @@ from moorings.integrations.aws_resources.kinds.elasticsearch_values import (
 from moorings.integrations.aws_resources.lambdas import FUNCTION, Code
 from moorings.integrations.aws_resources.objections import Objection, Objections, outside
 from moorings.integrations.aws_resources.spec import Lookups, Part, Value
-from moorings.inventory.values import Text, matching
 from moorings.problems import Failure
 
 LOGGING = ("logs:CreateLogGroup", "logs:CreateLogStream", "logs:PutLogEvents")
 NETWORKING = (
-    "ec2:CreateNetworkInterface", "ec2:DescribeNetworkInterfaces", "ec2:DeleteNetworkInterface",
+    "ec2:CreateNetworkInterface",
+    "ec2:DescribeNetworkInterfaces",
+    "ec2:DeleteNetworkInterface",
 )
 
 _ROLE = "-lambda-execution-role"

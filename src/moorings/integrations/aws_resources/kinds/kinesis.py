@@ -16,9 +16,13 @@ from moorings.integrations.aws_resources.arguments import Arguments, Document, E
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
-from moorings.integrations.aws_resources.kinds.elasticsearch_login import MasterUser, secret_name, secret_part, secret_policy
+from moorings.integrations.aws_resources.kinds.elasticsearch_login import (
+    MasterUser,
+    secret_name,
+    secret_part,
+    secret_policy,
+)
 from moorings.integrations.aws_resources.kinds.elasticsearch_values import (
-    DomainName,
     ElasticsearchValues,
 )
 from moorings.integrations.aws_resources.kinds.feeds import Feed, FeedValues, feed_of
