@@ -13,6 +13,7 @@ from tests.support.publishing import Inside
 from tests.support.tofu import Tofu
 
 ONLY = "--only=aws-resources"
+ENTRIES = ("search-elasticsearch", "audit-cloudwatch", "clicks-kinesis")
 FUNCTIONS = ("audit-lambda", "clicks-lambda")
 
 
@@ -132,12 +133,21 @@ def test_adoption_changes_nothing(rig_for):
     tofu = Tofu(rig, "shop").apply(in_terraform(rig.cloud.ids["subnet:search"], str(archive)))
     rig.cloud.forget_calls()
 
+    # With no state, all is found but the access keys, and the domain is given its login again.
+    items = [f"--item={name}" for name in ENTRIES]
+    foreseen = adopt(rig, "--live", "--dry-run", *items).stack("shop")["first_apply"]["changes"]
+    assert {(one["op"], one["title"]) for one in foreseen} == {
+        ("create", "access key audit"),
+        ("create", "access key clicks"),
+        ("update", "domain search"),
+    }
+
     found = adopt(rig, "--from", tofu.state_file).stack("shop")
     assert found["first_apply"]["changes"] == []
     assert found["only_in_old_state"] == found["only_in_inventory"] == []
     assert rig.apply(ONLY).changes == []
     assert rig.cloud.writes() == []
     store, published = Inside(rig.sandbox.clusters["alder"], "store"), {}
-    for name in ("search-elasticsearch", "audit-cloudwatch", "clicks-kinesis"):
+    for name in ENTRIES:
         published |= {f"{name}__{key}": value for key, value in store.data(name).items()}
     assert published == {name: one["value"] for name, one in tofu.state["outputs"].items()}
