@@ -140,6 +140,7 @@ def test_adoption_changes_nothing(rig_for):
         ("create", "access key audit"),
         ("create", "access key clicks"),
         ("update", "domain search"),
+        ("update", "secret qrtf-es-search"),  # Its recovery window, which only a state holds.
     }
 
     found = adopt(rig, "--from", tofu.state_file).stack("shop")

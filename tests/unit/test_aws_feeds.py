@@ -77,7 +77,7 @@ def line_of(problem, folder):
 def test_a_faulty_domain_is_named_with_its_line(check, tmp_path, changes, line):
     [problem] = check(searching(**changes))
     assert problem.is_error
-    assert line_of(problem, tmp_path) in (line, "ebs_options:" * line.startswith("ebs"))
+    assert line_of(problem, tmp_path) == line
 
 
 @pytest.mark.parametrize(
