@@ -97,13 +97,14 @@ def test_create_update_and_delete(rig_for):
     rig.vault.post(LOGIN_PATH.replace("/", "/data/", 1), json={"data": renewed})
     shop.defaults("search")["ebs_options"]["volume_size"] = 20
     del shop.defaults("search")["advanced_options"]
-    shop.listed("search")["publish_log_types"].append("ES_APPLICATION_LOGS")
+    shop.listed("search")["publish_log_types"] = ["ES_APPLICATION_LOGS"]
     shop.defaults("clicks")["batch_size"] = 500
     rig.save().apply(ONLY, "--enable-deletion")
     domain = es.describe_elasticsearch_domain(DomainName="search")["DomainStatus"]
     assert domain["EBSOptions"]["VolumeSize"] == 20
     assert domain["AdvancedOptions"]["indices.query.bool.max_clause_count"] == "1024"
-    assert domain["LogPublishingOptions"]["ES_APPLICATION_LOGS"]["Enabled"]
+    published = {name: one["Enabled"] for name, one in domain["LogPublishingOptions"].items()}
+    assert published == {"ES_APPLICATION_LOGS": True, "INDEX_SLOW_LOGS": False}
     assert custom.items() <= domain["DomainEndpointOptions"].items()
     assert rig.cloud.master_users()["search"]["MasterUserPassword"] == "Second-pass-2"
     assert store.data("search-elasticsearch")["master_user_password"] == "Second-pass-2"
@@ -111,6 +112,7 @@ def test_create_update_and_delete(rig_for):
     assert stream["RetentionPeriodHours"] == 48
     assert functions.get_event_source_mapping(UUID=mapping["UUID"])["BatchSize"] == 500
     assert code_of(rig) == {checksum("two")}
+    assert rig.preview(ONLY).changes == []
 
     # A deletion needs no archive.
     del rig.env["MOORINGS_LAMBDA_ARCHIVES"]
@@ -144,7 +146,7 @@ def test_adoption_changes_nothing(rig_for):
     }
 
     found = adopt(rig, "--from", tofu.state_file).stack("shop")
-    assert found["first_apply"]["changes"] == []
+    assert found["first_apply"]["changes"] == [], json.dumps(found["first_apply"]["changes"])
     assert found["only_in_old_state"] == found["only_in_inventory"] == []
     assert rig.apply(ONLY).changes == []
     assert rig.cloud.writes() == []

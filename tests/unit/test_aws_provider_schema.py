@@ -30,6 +30,12 @@ NEED_NO_RULE = {
         *("attributes", "global_table_witness.region_name"),  # Files must give these.
         "stream_view_type",  # It ends with the stream.
     },
+    "aws_lambda_event_source_mapping": {"parallelization_factor"},  # Sent.
+    "aws_elasticsearch_domain": {
+        "advanced_options",  # See `withdrawn_options`.
+        "cluster_config.cold_storage_options.enabled",  # Its block has the rule.
+        "ebs_options.volume_type",  # Sent.
+    },
 }
 REPLACED_WITH_CONSENT = {
     "aws_sqs_queue": {"fifo_queue"},
@@ -45,6 +51,7 @@ BASE = {
         "billingMode": "PAY_PER_REQUEST",
     },
     QUEUE: {"name": "queue.fifo", "fifoQueue": True},
+    "aws:kinesis/stream:Stream": {"name": "stream", "shardCount": 1},
 }
 
 
@@ -136,7 +143,7 @@ def test_no_removed_block_is_ignored_and_no_removal_replaces_unsaid(provider):
             if field.terraform not in keys or field.computed or not field.settable:
                 continue
             name, base = snake(field), {"region": "us-east-1", **BASE.get(token, {})}
-            if name in ("attributes", "billing_mode"):
+            if name in ("attributes", "billing_mode", "shard_count"):
                 continue
             base.pop(field.pulumi, None)
             value = sample(field.shape, name)

@@ -128,15 +128,15 @@ class DomainSpec(Spec):
             inputs[name] = usual | undeclared.get(name, {}) | forced | inputs.get(name, {}) or None
         logs = {one["log_type"]: one for one in undeclared.get("log_publishing_options", ())}
         for log_type in get_args(LogType):
-            # AWS leaves a type that is not named as it is, so each is named.
+            # AWS leaves a type that is not named as it is, so one that is to stop is named too.
             is_on, group = log_type in self.log_types, group_name(self.identifier, log_type)
-            if is_on or logs.get(log_type, {"enabled": True})["enabled"]:
+            if is_on or logs.get(log_type, {}).get("enabled"):
                 arn = self.home.arn("logs", f"log-group:{group}") if is_on else ""
                 logs[log_type] = {"log_type": log_type, "enabled": is_on}
                 logs[log_type]["cloudwatch_log_group_arn"] = arn
         return inputs | {
             "access_policies": iam.document(_OPEN_TO_ITS_VPC),
-            "log_publishing_options": [logs[log_type] for log_type in sorted(logs)],
+            "log_publishing_options": [logs[log_type] for log_type in sorted(logs)] or None,
         }
 
     def arguments_of(self, key: ResourceKey) -> dict[str, Any]:

@@ -79,6 +79,8 @@ def undeclarable(status: Mapping[str, Any], stored: Resource) -> dict[str, Any]:
             "custom_endpoint_certificate_arn": endpoint.get("CustomEndpointCertificateArn"),
         }
     groups = (status.get("VPCOptions") or {}).get("SecurityGroupIds")
+    # The provider reads a log that is off only if its state has that type already.
+    known_logs = {one["logType"] for one in stored.output("logPublishingOptions") or ()}
     logs = [
         {
             "log_type": log_type,
@@ -86,6 +88,7 @@ def undeclarable(status: Mapping[str, Any], stored: Resource) -> dict[str, Any]:
             "cloudwatch_log_group_arn": one.get("CloudWatchLogsLogGroupArn", ""),
         }
         for log_type, one in sorted((status.get("LogPublishingOptions") or {}).items())
+        if one.get("Enabled") or log_type in known_logs
     ]
     known = stored.output("advancedOptions") or {}
     options = {
