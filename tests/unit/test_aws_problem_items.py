@@ -18,7 +18,7 @@ def named(problems):
         ("ecr", {"managed_by_erv2": "maybe"}, "invalid_value"),
         ("ecr", {"tags": ["a"]}, "invalid_value"),
         ("ecr", {"colour": "red"}, "no_effect"),
-        ("kinesis", {}, "not_supported"),
+        ("unheard-of", {}, "not_supported"),
         ("rds", {"replica_source": "absent"}, "broken_ref"),
     ],
 )

@@ -190,8 +190,7 @@ def test_what_has_no_effect_is_said(check, line_at):
 @pytest.mark.parametrize(
     ("kind", "fields"),
     [
-        ("elasticsearch", {}),
-        ("cloudwatch", {"es_identifier": "search"}),
+        ("unheard-of", {}),
         ("rds", {"blue_green_deployment": {"enabled": True}}),
     ],
 )

@@ -27,9 +27,11 @@ from moorings.schemas.fields import YAML
 from moorings.settings import Settings, load_settings
 from moorings.sources.folder import load_inventory
 from moorings.starter.create import SCHEMAS, create_inventory
+from scripts.field_tables import page_of
 from tests.support import cloudflare
 from tests.support.namespaces import Shop, every_kind
 from tests.support.public import public_folder
+from tests.unit.test_aws_pages import example_of
 
 ROOT = Path(__file__).parents[2]
 INVENTORIES = [*sorted(ROOT.glob("tests/cases/*/inventory")), ROOT / "examples/demo/inventory"]
@@ -292,6 +294,15 @@ def test_files_below_resources(editor):
                 assert editor.faults({"$schema": "/aws/defaults-1.yml", **content}, schema) == []
                 assert editor.faults(content | {"no_such_argument": 1}, schema) != []
                 checked.add(schema)
+    # The other kinds' files are in the examples of their pages.
+    for kind in KINDS:
+        entries, files = example_of(page_of(kind))
+        for entry in (entry for entry in entries if "defaults" in entry):
+            schema = f"resources/{entry['provider']}.json"
+            content = yaml.safe_load(files[f"resources{entry['defaults']}"]) or {}
+            assert editor.faults(content, schema) == []
+            assert editor.faults(content | {"no_such_argument": 1}, schema) != []
+            checked.add(schema)
     assert checked == {name for name in editor.schemas if name.startswith("resources/")}
     assert editor.faults({"timeouts.create": "2h"}, "resources/rds.json") == []
     assert editor.faults({"family": "a", "description": "b"}, "resources/parameter-group.json")

@@ -236,12 +236,8 @@ def test_connections_and_resources_are_read_whole_but_for_what_has_no_effect():
     assert "managed_by_erv2" not in {key for _, key in resources}
 
 
-@pytest.mark.parametrize(
-    ("kind", "fields"),
-    [("kinesis", {"defaults": "/none.yml"}), ("rds", {"blue_green_deployment": {"target": {}}})],
-)
-def test_what_is_not_built_is_an_error_of_its_entry(kind, fields, serve, server):
-    shop = Shop().add("ecr", "images").add(kind, "stream", **fields)
+def test_what_is_not_built_is_an_error_of_its_entry(serve, server):
+    shop = Shop().add("ecr", "images").add("rds", "orders", blue_green_deployment={"target": {}})
     serve(shop)
     stacks, problems = desired_from(server.url, shop.world, *registry.selected(OURS[1:]))
     assert [item["name"] for stack in stacks for item in stack["items"]] == ["images-ecr"]
