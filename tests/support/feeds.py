@@ -2,7 +2,8 @@
 
 import json
 
-from tests.support.namespaces import UID, Shop, policy
+from tests.support.archives import listed
+from tests.support.namespaces import UID, Desk, Shop, policy
 from tests.support.old_fleet import _DEFAULT_TAGS, _OWN_TAGS, _Config, _document
 
 ARCHIVES = ("logs-to-elasticsearch", "kinesis-to-opensearch")
@@ -55,6 +56,14 @@ def with_feeds(subnet="subnet-1"):
         "starting_position_timestamp": "2026-01-31T09:00:00+01:00",
     }
     return shop.add("kinesis", "clicks", defaults=stream, es_identifier="search", policy=SHARING)
+
+
+def resources(folder):
+    """The inputs of all that `with_feeds` declares."""
+    folder.mkdir()
+    desk = Desk(folder / "inventory")
+    desk.vault[LOGIN_PATH] = LOGIN
+    return desk.resources(with_feeds(), lambda_archives=listed(folder, *ARCHIVES))
 
 
 def in_terraform(subnet, archive):

@@ -34,13 +34,15 @@ NEED_NO_RULE = {
     "aws_elasticsearch_domain": {
         "advanced_options",  # See `withdrawn_options`.
         "cluster_config.cold_storage_options.enabled",  # Its block has the rule.
-        "ebs_options.volume_type",  # Sent.
+        *("cluster_config", "domain_endpoint_options", "ebs_options.volume_type"),  # Sent.
+        *("encrypt_at_rest", "node_to_node_encryption"),  # Sent.
     },
 }
 REPLACED_WITH_CONSENT = {
     "aws_sqs_queue": {"fifo_queue"},
     "aws_sns_topic": {"fifo_topic"},
     "aws_dynamodb_table": {"range_key", "local_secondary_indexes"},
+    "aws_elasticsearch_domain": {"vpc_options"},
 }
 """These say what the resource is, so a file without them means another."""
 BASE = {

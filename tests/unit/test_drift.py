@@ -25,7 +25,7 @@ from moorings.problems import Failure, Problem
 from moorings.report.drift import drift_json, drift_line, drift_lines
 from moorings.settings import Settings
 from moorings.sources.folder import load_inventory
-from tests.support import topology
+from tests.support import feeds, topology
 from tests.support.cloudflare import Estate, entry, script
 from tests.support.cloudflare_desk import RESOURCES, open_desk
 from tests.support.fleet import Fleet, pair
@@ -86,11 +86,12 @@ def queues(**defaults):
 
 def test_all_that_any_kind_sets_is_compared(tmp_path):
     made = Desk(tmp_path).resources(every_kind().add("ecr", "open", public=True))
+    made |= feeds.resources(tmp_path / "feeds")
     tokens = {short_type(token): token for token in TYPES}
     assert {kind for kind, _ in made} == tokens.keys()
     for (kind, _), inputs in made.items():
         assert {name.lower() for name in inputs} <= arguments_of(tokens[kind]), kind
-        assert "arn" not in arguments_of(tokens[kind])
+        assert "arn" not in arguments_of(tokens[kind]) or kind == "kinesis.Stream"
 
 
 @pytest.mark.parametrize(
