@@ -40,12 +40,20 @@ NEED_NO_RULE = {
         *("attributes", "global_table_witness.region_name"),  # Files must give these.
         "stream_view_type",  # It ends with the stream.
     },
+    "aws_lambda_event_source_mapping": {"parallelization_factor"},  # Sent.
+    "aws_elasticsearch_domain": {
+        "advanced_options",  # See `withdrawn_options`.
+        "cluster_config.cold_storage_options.enabled",  # Its block has the rule.
+        *("cluster_config", "domain_endpoint_options", "ebs_options.volume_type"),  # Sent.
+        *("encrypt_at_rest", "node_to_node_encryption"),  # Sent.
+    },
 }
 REPLACED_WITH_CONSENT = {
     "aws_sqs_queue": {"fifo_queue"},
     "aws_sns_topic": {"fifo_topic"},
     "aws_msk_cluster": {"broker_node_group_info"},
     "aws_dynamodb_table": {"range_key", "local_secondary_indexes"},
+    "aws_elasticsearch_domain": {"vpc_options"},
 }
 """These say what the resource is, so a file without them means another."""
 BASE = {
@@ -58,6 +66,7 @@ BASE = {
     QUEUE: {"name": "queue.fifo", "fifoQueue": True},
     "aws:lb/targetGroup:TargetGroup": {"port": 443, "protocol": "TCP", "vpcId": "vpc-1"},
     "aws:ec2/vpcEndpoint:VpcEndpoint": {"vpcEndpointType": "Interface"},
+    "aws:kinesis/stream:Stream": {"name": "stream", "shardCount": 1},
 }
 NEVER_REMOVED = {
     "aws_api_gateway_integration": {"http_method", "integration_http_method", "type"},
@@ -165,7 +174,7 @@ def test_no_removed_block_is_ignored_and_no_removal_replaces_unsaid(provider):
             if field.terraform not in keys or field.computed or not field.settable:
                 continue
             name, base = snake(field), {"region": "us-east-1", **BASE.get(token, {})}
-            if name in ("attributes", "billing_mode"):
+            if name in ("attributes", "billing_mode", "shard_count"):
                 continue
             base.pop(field.pulumi, None)
             value = sample(field.shape, name)

@@ -44,16 +44,25 @@ SETTINGS_OF_SERVICES = {
     "ecr-public": ("DescribeRepositories", "GetRepositoryCatalogData", "ListTagsForResource"),
     "elasticache": ("Describe*", "ListTagsForResource"),
     "elasticloadbalancing": ("Describe*",),
+    "es": ("DescribeElasticsearchDomain*", "GetCompatibleElasticsearchVersions", "ListTags"),
     "iam": (
         *("GetInstanceProfile", "GetPolicy", "GetPolicyVersion", "GetRole", "GetRolePolicy"),
         *("GetUser", "List*"),
     ),
     "kafka": ("Describe*", "GetBootstrapBrokers", "List*"),
+    "kinesis": ("DescribeLimits", "DescribeStreamSummary", "GetResourcePolicy", "ListTags*"),
     "kms": (
         *("DescribeKey", "GetKeyPolicy", "GetKeyRotationStatus", "ListAliases"),
         "ListResourceTags",
     ),
-    "logs": ("DescribeLogGroups", "DescribeLogStreams", "ListTagsForResource"),
+    "lambda": (
+        *("GetEventSourceMapping", "GetFunction", "GetFunctionCodeSigningConfig", "GetPolicy"),
+        *("ListEventSourceMappings", "ListTags", "ListVersionsByFunction"),
+    ),
+    "logs": (
+        *("DescribeLogGroups", "DescribeLogStreams", "DescribeResourcePolicies"),
+        *("DescribeSubscriptionFilters", "ListTagsForResource"),
+    ),
     "rds": ("Describe*", "ListTagsForResource"),
     "s3": ("Get*Configuration", "GetBucket*", "ListBucket", "ListTagsForResource"),
     "secretsmanager": ("DescribeSecret", "GetResourcePolicy"),
@@ -68,6 +77,7 @@ _SERVICES_OF_MODULES = {
     "cloudwatch": "logs",
     "cognito": "cognito-idp",
     "ecrpublic": "ecr-public",
+    "elasticsearch": "es",
     "lb": "elasticloadbalancing",
     "msk": "kafka",
 }
@@ -75,7 +85,9 @@ _SERVICES_OF_MODULES = {
 _KEY_USERS = {
     "dynamodb",
     "elasticache",
+    "es",
     "kafka",
+    "kinesis",
     "logs",
     "rds",
     "s3",
@@ -118,6 +130,9 @@ def service_writes(services: Collection[str]) -> list[str]:
     actions = {f"{service}:*" for service in services}
     if _KEY_USERS & {*services} and "kms" not in services:
         actions |= {"kms:CreateGrant", "kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey*"}
+    if {"es", "lambda"} & {*services}:
+        # They check the network with the caller's rights.
+        actions |= {"ec2:DescribeSecurityGroups", "ec2:DescribeSubnets", "ec2:DescribeVpcs"}
     if _WITH_LINKED_ROLES & {*services} and "iam" not in services:
         actions.add("iam:CreateServiceLinkedRole")
     if "kafka" in services and "ec2" not in services:
