@@ -19,6 +19,9 @@ ACTION = "cloudtrail:LookupEvents"
 PAGE_SIZE = 50
 MOST_PAGES = 10
 
+GLOBAL_SERVICES = ("cloudfront", "iam", "route53")
+"""Their calls are logged in one region of each partition."""
+
 _PER_SECOND = 2
 _IAM_REGIONS = {"aws": "us-east-1", "aws-us-gov": "us-gov-west-1", "aws-cn": "cn-north-1"}
 _READING_VERBS = ("Describe", "Get", "Head", "List")
@@ -64,7 +67,7 @@ class Event:
 
 def logged_in(service: str, region: str) -> str:
     """Returns the region whose history has the calls to a resource of this region."""
-    return _IAM_REGIONS[partition_of(region)] if service == "iam" else region
+    return _IAM_REGIONS[partition_of(region)] if service in GLOBAL_SERVICES else region
 
 
 class _Pace:

@@ -79,6 +79,13 @@ class Entry:
         key = next((key for key in keys if key in self._merged), None)
         return self._merged.origin(key) if key else self.common.at(keys[0])
 
+    def block(self, key: str) -> Node:
+        """Returns a block of its values as it was written, for the places of the keys inside."""
+        value = self._merged[key]
+        block = value[0] if isinstance(value, list) else value
+        assert isinstance(block, Node)
+        return block
+
     def fault(self, key: str | Origin, message: str, remedy: str, code: str = "") -> Failure:
         origin = self.at(key) if isinstance(key, str) else key
         return Failure.of(code or "invalid_value", f"{self.identifier}: {message}", remedy, origin)

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 from moorings.contract.plan import Audience, Change, Exposure
 from moorings.contract.resource import UNKNOWN
 from moorings.contract.statements import listed, policy_in
+from moorings.integrations.aws_resources.kinds.s3_types import LOG_WRITERS
 from moorings.support.grouping import grouped
 
 PUBLIC = "publiclyAccessible"
 
 _PUBLIC_REPOSITORY = "aws:ecrpublic/repository:Repository"
+_DISTRIBUTION = "aws:cloudfront/distribution:Distribution"
 _PUBLIC_ACLS = {
     "public-read": "anyone may list it",
     "public-read-write": "anyone may list it and write to it",
@@ -60,11 +62,34 @@ def exposures(change: Change, account_id: str) -> Iterator[Exposure]:
         yield Exposure("internet", f"gets the ACL {acl}: {_PUBLIC_ACLS[acl]}")
     if change.type == _PUBLIC_REPOSITORY and change.op == "create":
         yield Exposure("internet", "lets anyone pull its images")
+    if change.type == _DISTRIBUTION:
+        for path in sorted(_unsigned_paths(new) - _unsigned_paths(old)):
+            yield Exposure("internet", f"serves {path} to anyone, without a signed URL")
+    for grantee in sorted(_grantees(new) - _grantees(old)):
+        yield Exposure("account", f"gives the canonical user {grantee} control of the bucket")
     for party in _outsiders([becomes("endpoint") or ""], account_id, or_else=None):
         yield Exposure(party.audience, f"sends each message to {party.name}")
     for name, value in new.items():
         if policy := policy_in(value):
             yield from _in_policy(policy_in(old.get(name)) or {"Statement": []}, policy, account_id)
+
+
+def _unsigned_paths(distribution: Mapping[str, Any]) -> set[str]:
+    ordered = listed(distribution.get("orderedCacheBehaviors"))
+    return {
+        behavior.get("pathPattern") or "its default path"
+        for behavior in (distribution.get("defaultCacheBehavior"), *ordered)
+        if isinstance(behavior, Mapping) and distribution.get("enabled")
+        if not (behavior.get("trustedKeyGroups") or behavior.get("trustedSigners"))
+    }
+
+
+def _grantees(acl: Mapping[str, Any]) -> set[str]:
+    """Returns the other accounts that a bucket's ACL gives full control."""
+    policy = acl.get("accessControlPolicy") or {}
+    full = (grant for grant in policy.get("grants") or () if grant["permission"] == "FULL_CONTROL")
+    known = {None, "", policy.get("owner", {}).get("id"), *LOG_WRITERS.values()}
+    return {grant["grantee"].get("id") for grant in full} - known
 
 
 def _in_policy(old: Mapping[str, Any], new: Mapping[str, Any], own: str) -> Iterator[Exposure]:

@@ -22,7 +22,11 @@ from moorings.integrations.aws_resources.spec import KMS_KEY, Lookups, Part
 from moorings.inventory.models import Account
 from moorings.problems import Failure, Problem
 
-_COMPONENTS = {"kms": "moorings:aws:Key", "secrets-manager": "moorings:aws:Secret"}
+_COMPONENTS = {
+    "kms": "moorings:aws:Key",
+    "s3-sqs": "moorings:aws:BucketWithQueue",
+    "secrets-manager": "moorings:aws:Secret",
+}
 
 
 class Ownership:

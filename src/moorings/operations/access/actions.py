@@ -31,6 +31,13 @@ _TO_WRITE: dict[Feature, tuple[str, ...]] = {
 }
 # None of these returns stored data: objects, items, messages, log events or secrets.
 SETTINGS_OF_SERVICES = {
+    "acm": ("DescribeCertificate", "GetCertificate", "ListCertificates", "ListTagsForCertificate"),
+    "cloudfront": (
+        "GetCloudFrontOriginAccessIdentity*",
+        "GetDistribution*",
+        "GetPublicKey",
+        "List*",
+    ),
     "dynamodb": ("Describe*", "ListTagsOfResource"),
     "ecr": ("DescribeRepositories", "ListTagsForResource"),
     "ecr-public": ("DescribeRepositories", "GetRepositoryCatalogData", "ListTagsForResource"),
@@ -42,6 +49,12 @@ SETTINGS_OF_SERVICES = {
     ),
     "logs": ("DescribeLogGroups", "DescribeLogStreams", "ListTagsForResource"),
     "rds": ("Describe*", "ListTagsForResource"),
+    "route53": (
+        "GetHostedZone",
+        "ListHostedZones",
+        "ListResourceRecordSets",
+        "ListTagsForResource",
+    ),
     "s3": ("Get*Configuration", "GetBucket*", "ListBucket", "ListTagsForResource"),
     "secretsmanager": ("DescribeSecret", "GetResourcePolicy"),
     "sns": (

@@ -21,6 +21,8 @@ from moorings.sandbox.emulator.bucket_owners import check_bucket_owners
 from moorings.sandbox.emulator.buckets import complete_buckets
 from moorings.sandbox.emulator.build import Builder
 from moorings.sandbox.emulator.caches import complete_caches
+from moorings.sandbox.emulator.certificates import complete_certificates
+from moorings.sandbox.emulator.cloudfront import complete_cloudfront
 from moorings.sandbox.emulator.corrections import correct_moto
 from moorings.sandbox.emulator.databases import complete_databases
 from moorings.sandbox.emulator.deletions import complete_deletions
@@ -55,6 +57,8 @@ def main(world_file: Path, report: Path) -> None:
     check_bucket_owners()
     complete_buckets()
     complete_caches()
+    complete_certificates()
+    complete_cloudfront()
     complete_databases()
     complete_deletions()
     complete_iam()

@@ -73,7 +73,8 @@ class History:
         if not name or _DATA_EVENT.search(name):
             return
         now, partition = self._clock(), get_partition(call.region)
-        region = _IAM_REGIONS[partition] if call.service == "iam" else call.region
+        is_global = call.service in ("cloudfront", "iam", "route53")
+        region = _IAM_REGIONS[partition] if is_global else call.region
         source, event_id = f"{call.service}.amazonaws.com", str(uuid.uuid4())
         only_reads = name.startswith(_READING)
         record = {

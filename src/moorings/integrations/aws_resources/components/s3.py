@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import pulumi
 import pulumi_aws as aws
 
 from moorings.integrations.aws_resources.components.base import Component
@@ -53,8 +54,8 @@ class Bucket(Component[BucketSpec]):
             aws.s3.BucketWebsiteConfiguration(name, **_website(spec.website), **self._setting())
         if spec.payer:
             aws.s3.BucketRequestPaymentConfiguration(name, payer=spec.payer, **self._setting())
-        if spec.policy:
-            aws.s3.BucketPolicy(name, policy=spec.policy, **self._setting())
+        if (policy := self.bucket_policy()) is not None:
+            aws.s3.BucketPolicy(name, policy=policy, **self._setting())
         if spec.logging:
             aws.s3.BucketLogging(
                 f"{name}-logging",
@@ -71,6 +72,9 @@ class Bucket(Component[BucketSpec]):
             )
         if spec.replication:
             self._declare_replication(spec.replication)
+
+    def bucket_policy(self) -> pulumi.Input[str] | None:
+        return self.spec.policy or None
 
     def _setting(self) -> dict[str, Any]:
         """Returns a setting's common arguments. A bucket that cannot be deleted keeps them."""

@@ -10,6 +10,7 @@ from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.kinds import s3_checks
 from moorings.integrations.aws_resources.kinds import s3_types as types
 from moorings.integrations.aws_resources.kinds import s3_values as files
+from moorings.integrations.aws_resources.kinds.cloudfront_values import S3CloudFrontValues
 from moorings.integrations.aws_resources.kinds.s3_spec import (
     TRANSITION_CLASSES,
     BucketSpec,
@@ -20,6 +21,7 @@ from moorings.integrations.aws_resources.kinds.s3_spec import (
     named_by_content,
     old_versions_rule,
 )
+from moorings.integrations.aws_resources.kinds.s3_sqs_values import S3SqsValues
 from moorings.integrations.aws_resources.kinds.s3_values import S3Values
 from moorings.integrations.aws_resources.kinds.sns import TOPIC, SnsValues
 from moorings.integrations.aws_resources.kinds.sqs import declared_queue, managed_queue
@@ -31,16 +33,21 @@ from moorings.sources.shapes import JSON, fields
 
 __all__ = ["KIND", "BucketSpec"]
 
-_BUCKET_KINDS = ("s3", "s3-cloudfront", "s3-sqs")
+_BUCKET_KINDS: dict[str, type[S3Values]] = {
+    "s3": S3Values,
+    "s3-cloudfront": S3CloudFrontValues,
+    "s3-sqs": S3SqsValues,
+}
 
 
-def spec_of(entry: Entry, values: S3Values) -> BucketSpec:
+def spec_of(entry: Entry, values: S3Values, own_queue: Target | None = None) -> BucketSpec:
     home = entry.home(values.region)
     entry.refuse(s3_checks.objections(entry, values, home))
     if logging := values.s3_bucket_logging:
         name, origin = logging.target_bucket_name, entry.at("s3_bucket_logging")
         if target := _other_bucket(entry, name, origin):
-            entry.require_region(home.region, target, S3Values, f"bucket {name}", origin)
+            model = _BUCKET_KINDS[target.kind]
+            entry.require_region(home.region, target, model, f"bucket {name}", origin)
     encryption = values.server_side_encryption_configuration
     return BucketSpec(
         identifier=entry.identifier,
@@ -57,7 +64,7 @@ def spec_of(entry: Entry, values: S3Values) -> BucketSpec:
         payer=values.request_payer,
         logging=logging,
         replication=_replication(entry, values),
-        targets=_targets(entry, values, home),
+        targets=_targets(entry, values, home, own_queue),
         policy=as_aws_keeps_it(values.bucket_policy),
     )
 
@@ -81,7 +88,8 @@ def _other_bucket(entry: Entry, name: str, named_at: Origin) -> Entry | None:
     """Returns a bucket's entry, or None if that is left to another system."""
     if any((kind, name) in entry.siblings.set_aside for kind in _BUCKET_KINDS):
         return None
-    return entry.sibling("s3", name, named_at)
+    kind = next((kind for kind in _BUCKET_KINDS if entry.siblings.find(kind, name)), "s3")
+    return entry.sibling(kind, name, named_at)
 
 
 def _singular(entry: Entry, values: S3Values) -> Singular | None:
@@ -132,14 +140,18 @@ def _replication(entry: Entry, values: S3Values) -> Replication | None:
         target = _other_bucket(entry, name, origin)
         if target is entry:
             raise entry.fault(origin, "a bucket cannot replicate to itself", "Name another.")
-        if not values.versioning or (target and not target.values(S3Values).versioning):
+        if not values.versioning or (
+            target and not target.values(_BUCKET_KINDS[target.kind]).versioning
+        ):
             message = f"replication to {name} needs versioning on both buckets"
             raise entry.fault(origin, message, "Remove `versioning: false`.")
     return Replication(named_after=rules[0].rule_name, rules=tuple(rules)) if rules else None
 
 
-def _targets(entry: Entry, values: S3Values, home: Home) -> tuple[Target, ...]:
-    targets = []
+def _targets(
+    entry: Entry, values: S3Values, home: Home, own_queue: Target | None
+) -> tuple[Target, ...]:
+    targets = [own_queue] if own_queue else []
     if queue := values.sqs_identifier:
         target = _target(entry, "sqs", queue, home, entry.at("sqs_identifier"))
         filters = {"filter_prefix": values.filter_prefix, "filter_suffix": values.filter_suffix}
@@ -153,7 +165,8 @@ def _targets(entry: Entry, values: S3Values, home: Home) -> tuple[Target, ...]:
         if repeats := sum(t.arn.rpartition(":")[2] == target.id for t in targets):
             target = target.but(id=f"{target.id}-{repeats + 1}")
         targets.append(target.but(events=listed.event_type, old_name=old_name, **filters))
-    entry.refuse(s3_checks.of_targets(targets, has_queue=bool(values.sqs_identifier)))
+    queues = bool(own_queue) + bool(values.sqs_identifier)
+    entry.refuse(s3_checks.of_targets(targets, queues))
     return tuple(targets)
 
 

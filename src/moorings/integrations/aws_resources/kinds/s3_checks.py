@@ -48,14 +48,14 @@ def objections(entry: Entry, values: S3Values, home: Home) -> Objections:
         yield from _website(values.website)
 
 
-def of_targets(targets: Sequence[Target], *, has_queue: bool) -> Objections:
+def of_targets(targets: Sequence[Target], queues: int) -> Objections:
     """Checks the events of a bucket's notifications, of which each may go to one target only.
 
-    With `has_queue`, the first target is the one that `sqs_identifier` names.
+    The first `queues` of the targets have the events of `s3_events`.
     """
 
     def field(target: Target) -> str:
-        return "s3_events" if has_queue and target is targets[0] else "event_notifications"
+        return "s3_events" if target in targets[:queues] else "event_notifications"
 
     for target in targets:
         for event in target.events:

@@ -168,7 +168,7 @@ class BucketSpec(SpecWithUser):
             return None
         live = s3_live.bucket_setting(cloud, key, self.home)
         # A first apply that was cut short between the bucket and its rules may go on.
-        old = lookups.spec(BucketSpec, key.name)
+        old = lookups.spec(type(self), key.name)
         is_resumed = key.type == types.LIFECYCLE and old and old.lifecycle == self.lifecycle
         is_new = live == {} and is_resumed and s3_live.is_empty(cloud, key.name, self.home.region)
         return None if is_new else live
@@ -196,7 +196,7 @@ class BucketSpec(SpecWithUser):
 
     def _with_singular(self, lookups: Lookups) -> Self:
         """Takes `lifecycle_rule` and `cors_rule` only if an apply has set those rules before."""
-        spec, old = self, lookups.spec(BucketSpec, self.identifier)
+        spec, old = self, lookups.spec(type(self), self.identifier)
         if self.singular is None or old is None:
             return spec
         if (rules := self.singular.lifecycle) is not None:
@@ -215,7 +215,7 @@ class BucketSpec(SpecWithUser):
     def _carried_lifecycle(self, lookups: Lookups) -> tuple[files.LifecycleRule, ...]:
         """Returns the rules. Adopted ones keep their made-up ids until a rule comes or goes."""
         held = [rule.get("id") for rule in self._held(lookups, types.LIFECYCLE, "rules") or []]
-        old = lookups.spec(BucketSpec, self.identifier)
+        old = lookups.spec(type(self), self.identifier)
         recorded = {rule.id for rule in old.lifecycle} if old else set()
         # Only `adopt` records ids that the bucket lacks. Otherwise an unknown rule is hand-made.
         if recorded <= {*held}:
@@ -227,7 +227,7 @@ class BucketSpec(SpecWithUser):
         return tuple(rule.but(id=ids.get(rule.id, rule.id)) for rule in self.lifecycle)
 
     def _carried_replication(self, lookups: Lookups, replication: Replication) -> Replication:
-        old = lookups.spec(BucketSpec, self.identifier)
+        old = lookups.spec(type(self), self.identifier)
         # The role keeps its name when rules come and go.
         named_after = ((old and old.replication) or replication).named_after
         rules = self._held(lookups, types.REPLICATION, "rules") or []

@@ -22,6 +22,19 @@ LOGGING = "aws:s3/bucketLogging:BucketLogging"
 NOTIFICATION = "aws:s3/bucketNotification:BucketNotification"
 BUCKET_POLICY = "aws:s3/bucketPolicy:BucketPolicy"
 
+LOG_WRITERS = {
+    "aws": "c4c1ede66af53448b93c283ce9448c4ba468c9432aa01d700d3878632f77d2d0",
+    "aws-cn": "a52cb28745c0c06e84ec548334e44bfa7fc2a85c54af20cd59e4969344b7af56",
+}
+"""By partition, the canonical user as which CloudFront delivers its logs."""
+
+
+def _granted_for_logs(applied: Values, live: Values) -> Iterator[str]:
+    """A bucket gets that user's grant when a distribution begins to log to it."""
+    old, new = ({grant.get("id") for grant in side.get("grants") or ()} for side in (applied, live))
+    if (new - old) & {*LOG_WRITERS.values()}:
+        yield "grants"
+
 
 def _versioning(live: Values, wanted: Values) -> Iterator[Shortening]:
     old, new = (
@@ -96,6 +109,7 @@ TYPES = {
         ),
         importing=Importing("{bucket}", ("acl",), ("force_destroy",)),
         on_removal=s3_removals.OF_BUCKET,
+        changed_by_aws=_granted_for_logs,
         mirrors={
             "versioning": VERSIONING,
             "serverSideEncryptionConfiguration": ENCRYPTION,
