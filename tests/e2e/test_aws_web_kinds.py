@@ -65,7 +65,7 @@ def created(rig, site, tls):
     rig.apply()
     assert "secret:shop/*" in site.rights("new-reader")
     zone = site.zones()["new.example.com."]
-    assert zone["Id"] in site.rights("new-dns")
+    assert zone["Id"].removeprefix("/") in site.rights("new-dns")
     assert {("www", "CNAME", None), ("api", "A", 90), ("api", "A", 10)} < site.records()
     queue = site.queue()
     [told] = site.s3.get_bucket_notification_configuration(Bucket="new-inbox")[
@@ -104,8 +104,14 @@ def updated(rig, site, shop):
     records[0] = {"name": "www", "type": "A", "records": ["192.0.2.7"]}
     name, value = proof["resource_record_name"], proof["resource_record_value"]
     records.insert(0, {"name": name, "type": "CNAME", "records": [value]})
-    approval = {"type": "aws_cloudfront_public_key", "name": "new-signing"}
-    shop["shop"]["deletionApprovals"] = [approval | {"expiration": "2999-01-01"}]
+    shop["shop"]["deletionApprovals"] = [
+        {"type": "aws_cloudfront_public_key", "name": "new-signing", "expiration": "2999-01-01"},
+        {
+            "type": "aws_route53_record",
+            "name": "www_new_example_com_CNAME",
+            "expiration": "2999-01-01",
+        },
+    ]
     arn = site.store.data("new-own-acm")["arn"]
 
     result = rig.save().apply()
@@ -113,6 +119,7 @@ def updated(rig, site, shop):
         ("create", "AccessKey"),
         ("create", "Record"),
         ("replace", "PublicKey"),
+        ("replace", "Record"),
     ]
     assert "without a signed URL" in result.out
     after = site.store.data("new-inbox-s3-sqs")

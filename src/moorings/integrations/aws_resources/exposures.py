@@ -62,11 +62,13 @@ def exposures(change: Change, account_id: str) -> Iterator[Exposure]:
         yield Exposure("internet", f"gets the ACL {acl}: {_PUBLIC_ACLS[acl]}")
     if change.type == _PUBLIC_REPOSITORY and change.op == "create":
         yield Exposure("internet", "lets anyone pull its images")
-    if change.type == _DISTRIBUTION:
+    if change.type == _DISTRIBUTION and new.get("enabled") is not False:
+        if old.get("enabled") is False and new.get("enabled"):
+            yield Exposure("internet", "is turned on, and serves its bucket")
         for path in sorted(_unsigned_paths(new) - _unsigned_paths(old)):
             yield Exposure("internet", f"serves {path} to anyone, without a signed URL")
     for grantee in sorted(_grantees(new) - _grantees(old)):
-        yield Exposure("account", f"gives the canonical user {grantee} control of the bucket")
+        yield Exposure("account", f"lets the canonical user {grantee} control the bucket")
     for party in _outsiders([becomes("endpoint") or ""], account_id, or_else=None):
         yield Exposure(party.audience, f"sends each message to {party.name}")
     for name, value in new.items():
@@ -79,7 +81,7 @@ def _unsigned_paths(distribution: Mapping[str, Any]) -> set[str]:
     return {
         behavior.get("pathPattern") or "its default path"
         for behavior in (distribution.get("defaultCacheBehavior"), *ordered)
-        if isinstance(behavior, Mapping) and distribution.get("enabled")
+        if isinstance(behavior, Mapping)
         if not (behavior.get("trustedKeyGroups") or behavior.get("trustedSigners"))
     }
 

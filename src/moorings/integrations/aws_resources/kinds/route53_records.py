@@ -85,7 +85,7 @@ def succeeding(
     """Returns the records, each under the name in state of the one that it is or displaces.
 
     The engine would create a record before it deletes the one in its way, which Route 53 refuses.
-    An update swaps the two in one call, so that the name never stops resolving.
+    Under one name, the change is an update or a replacement that deletes first.
     """
     names = {identity_of(one): one.name for one in held}
     declared, taken = {record.identity for record in records}, {*names.values()}
