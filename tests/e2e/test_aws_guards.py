@@ -75,11 +75,11 @@ def test_what_is_not_ours_to_touch(rig_for):
     # The key is edited too, and has the same name as the bucket, which does change.
     key, bucket = shop["store"]["externalResources"][0]["resources"][:2]
     key["tags"] = bucket["tags"] = {"team": "web"}
-    shop.drop("orders").add("acm", "certificate")
+    shop.drop("orders").add("lighthouse", "certificate")
     assert rig.save().preview("--enable-deletion", expect=1).codes == {"not_supported"}
-    result = rig.apply("--enable-deletion", env={"MOORINGS_UNMANAGED_KINDS": "acm,rds,kms"})
+    result = rig.apply("--enable-deletion", env={"MOORINGS_UNMANAGED_KINDS": "lighthouse,rds,kms"})
     assert result.changes == [("update", "Bucket"), ("update", "User")]
-    assert "1 acm resource of account shop left alone" in result.said("unmanaged_kind")
+    assert "1 lighthouse resource of account shop left alone" in result.said("unmanaged_kind")
     assert (list(databases(rig)), store.secrets()) == (["orders"], secrets)
 
     s3.put_object(Bucket="shared", Key="precious", Body=b"data")

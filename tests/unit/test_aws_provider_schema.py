@@ -24,6 +24,7 @@ NEED_NO_RULE = {
         "rules.expiration.expired_object_delete_marker",  # The provider resets these three.
     },
     "aws_s3_bucket_website_configuration": {"routing_rules"},  # Sent as routing_rule_details.
+    "aws_acm_certificate": {"domain_name"},  # Without it, the entry has another resource.
     "aws_kms_key": {"description"},  # Moorings has a default of its own.
     "aws_iam_role": {"inline_policies"},  # See `had_inline_policy`.
     "aws_dynamodb_table": {
@@ -110,6 +111,10 @@ def sample(shape, name=""):
     return {"number": 77, "map": {"a": "b"}}.get(shape.kind, "{}" if "policy" in name else "7.1")
 
 
+def base_of(token):
+    return ({"region": "us-east-1"} if TYPES[token].is_regional else {}) | BASE.get(token, {})
+
+
 def unanswered(token, names):
     of = TYPES[token]
     return {*names} - of.on_removal.keys() - NEED_NO_RULE.get(of.terraform, set())
@@ -135,7 +140,7 @@ def test_no_removed_block_is_ignored_and_no_removal_replaces_unsaid(provider):
         for field in provider.shape(token).fields:
             if field.terraform not in keys or field.computed or not field.settable:
                 continue
-            name, base = snake(field), {"region": "us-east-1", **BASE.get(token, {})}
+            name, base = snake(field), base_of(token)
             if name in ("attributes", "billing_mode"):
                 continue
             base.pop(field.pulumi, None)
@@ -165,7 +170,7 @@ def test_the_provider_plans_each_plain_default_as_an_update_in_place(provider):
         for name, rule in of.on_removal.items():
             if not isinstance(rule, Default) or name != root(name):
                 continue
-            key, base = to_camel(name), {"region": "us-east-1", **BASE.get(token, {})}
+            key, base = to_camel(name), base_of(token)
             other = False if rule.value is True else sample(fields[key].shape)
             default = as_stored(rule.value)
             changes, forcing = provider.plan(token, base | {key: other}, base | {key: default})

@@ -8,7 +8,12 @@ from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.problems import Origin, Problem
 
-_NAMING_ONLY_A_USER = ("aws-iam-service-account", "sqs", "dynamodb")
+_NAMING_ONLY_A_USER = (
+    "aws-iam-service-account",
+    "secrets-manager-service-account",
+    "sqs",
+    "dynamodb",
+)
 """The kinds whose `identifier` is the name of no data store."""
 _LONGEST_STEM = 52
 """Leaves room in IAM's 64 characters for an ending, and for a policy's number."""

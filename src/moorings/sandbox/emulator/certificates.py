@@ -1,15 +1,25 @@
-"""Makes moto's ACM issue a certificate when DNS proves its names, and not after a minute."""
+"""Makes moto's ACM wait for DNS before it issues, and keep the tags of what is imported again."""
 
 from typing import Any
 
-from moto.acm.models import CertBundle
+from moto.acm.models import AWSCertificateManagerBackend, CertBundle
 from moto.route53.models import route53_backends
 
 _moto_check = CertBundle.check
+_moto_import = AWSCertificateManagerBackend.import_certificate
 
 
 def complete_certificates() -> None:
     CertBundle.check = _check  # type: ignore[method-assign,assignment]
+    AWSCertificateManagerBackend.import_certificate = _import  # type: ignore[method-assign,assignment]
+
+
+def _import(backend: Any, *pem: Any, arn: str | None, **rest: Any) -> str:
+    earlier = backend._certificates.get(arn)
+    imported = _moto_import(backend, *pem, arn=arn, **rest)  # type: ignore[misc]
+    if earlier:
+        backend._certificates[imported].tags = earlier.tags
+    return imported
 
 
 def _check(certificate: Any) -> None:

@@ -69,7 +69,7 @@ class AcmValues(EntryValues):
     TAKES_TAGS = False
 
     secret: SecretField | None = None
-    """Imports the fields `key`, `certificate` and, if there is one, `caCertificate`."""
+    """Imports the fields `key`, `certificate` and, if any, `caCertificate`. It is read whole."""
     domain: Domain | None = None
     """Requests a certificate from AWS. An entry has either this or `secret`."""
 

@@ -35,7 +35,7 @@ class PublicKeyValues(EntryValues):
     TAKES_TAGS = False
 
     secret: SecretField
-    """Has the key in its field `cloudfront_public_key`, in PEM form."""
+    """Has the key in its field `cloudfront_public_key`, in PEM form. It is read whole."""
 
 
 class PublicKeySpec(Spec):
