@@ -192,10 +192,11 @@ def test_create_update_delete_and_adopt(rig_for):
     site = Site(rig)
     site.s3.create_bucket(Bucket="new-logs", ACL="log-delivery-write")
     site.s3.create_bucket(Bucket="old-logs")
+    owner = site.s3.get_bucket_acl(Bucket="old-logs")["Owner"]["ID"]
 
     # Both wait for Route 53 most of the time.
     with ThreadPoolExecutor() as pool:
-        making = pool.submit(Tofu(rig, "shop").apply, web_kinds_in_terraform("old", tls))
+        making = pool.submit(Tofu(rig, "shop").apply, web_kinds_in_terraform("old", tls, owner))
         created(rig, site, tls)
     renewed = updated(rig, site, shop)
     drifted(rig, site)

@@ -99,8 +99,11 @@ def add_web_kinds(shop, stem):
     return [f"{stem}-{n}" for n in ("reader", "inbox", "issued", "own", "dns", "signing", "site")]
 
 
-def web_kinds_in_terraform(stem, tls):
-    """What `add_web_kinds` declares, under qontract-reconcile's addresses."""
+def web_kinds_in_terraform(stem, tls, owner):
+    """What `add_web_kinds` declares, under qontract-reconcile's addresses.
+
+    `owner` is the log bucket's, since moto gives an account another id than its buckets.
+    """
     config = _Config()
     kind, arn = "secrets-manager-service-account", "arn:aws:secretsmanager:*:*:secret:shop/*"
     rights = [_allow(["secretsmanager:ListSecrets"], "*"), _allow("secretsmanager:*", [arn])]
@@ -109,11 +112,10 @@ def web_kinds_in_terraform(stem, tls):
     _inbox(config, f"{stem}-inbox")
     _keys(config, stem, tls)
     _zone(config, f"{stem}-dns", f"{stem}.example.com")
-    _site(config, stem)
+    _site(config, stem, owner)
     return {
         "provider": {"aws": {"region": "us-east-1", **_DEFAULT_TAGS}},
         "data": {
-            "aws_canonical_user_id": {"current": {}},
             "aws_cloudfront_log_delivery_canonical_user_id": {"logs": {}},
         },
         "resource": config.resources,
@@ -218,7 +220,7 @@ def _zone(config, name, domain):
     config.user(name, "route53-zone", rights)
 
 
-def _site(config, stem):
+def _site(config, stem, owner):
     name = f"{stem}-site"
     bucket = _bucket(config, name, "s3-cloudfront")
     identity = config.add("cloudfront_origin_access_identity", name, comment=f"{name}-cf-identity")
@@ -230,7 +232,6 @@ def _site(config, stem):
     )
     policy = _document(*bucket_policy(name)["Statement"], reading)
     config.add("s3_bucket_policy", name, bucket=bucket("id"), policy=policy)
-    owner = "${data.aws_canonical_user_id.current.id}"
     grants = [
         {"grantee": {"id": one, "type": "CanonicalUser"}, "permission": "FULL_CONTROL"}
         for one in (owner, "${data.aws_cloudfront_log_delivery_canonical_user_id.logs.id}", PARTNER)

@@ -62,6 +62,17 @@ def exposures(change: Change, account_id: str) -> Iterator[Exposure]:
         yield Exposure("internet", f"gets the ACL {acl}: {_PUBLIC_ACLS[acl]}")
     if change.type == _PUBLIC_REPOSITORY and change.op == "create":
         yield Exposure("internet", "lets anyone pull its images")
+    yield from _of_cloudfront(change)
+    for party in _outsiders([becomes("endpoint") or ""], account_id, or_else=None):
+        yield Exposure(party.audience, f"sends each message to {party.name}")
+    for name, value in new.items():
+        if policy := policy_in(value):
+            yield from _in_policy(policy_in(old.get(name)) or {"Statement": []}, policy, account_id)
+
+
+def _of_cloudfront(change: Change) -> Iterator[Exposure]:
+    """Yields what a distribution serves, and whom the ACL of its log bucket admits."""
+    old, new = change.old, change.new
     if change.type == _DISTRIBUTION and new.get("enabled") is not False:
         if old.get("enabled") is False and new.get("enabled"):
             yield Exposure("internet", "is turned on, and serves its bucket")
@@ -69,11 +80,6 @@ def exposures(change: Change, account_id: str) -> Iterator[Exposure]:
             yield Exposure("internet", f"serves {path} to anyone, without a signed URL")
     for grantee in sorted(_grantees(new) - _grantees(old)):
         yield Exposure("account", f"lets the canonical user {grantee} control the bucket")
-    for party in _outsiders([becomes("endpoint") or ""], account_id, or_else=None):
-        yield Exposure(party.audience, f"sends each message to {party.name}")
-    for name, value in new.items():
-        if policy := policy_in(value):
-            yield from _in_policy(policy_in(old.get(name)) or {"Statement": []}, policy, account_id)
 
 
 def _unsigned_paths(distribution: Mapping[str, Any]) -> set[str]:

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from moorings.contract.keys import ResourceKey
 from moorings.contract.old_state import OldResource, OldState
-from moorings.integrations.aws_resources.cloud import GONE
+from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.kind import Buildable
 from moorings.integrations.aws_resources.kinds.s3_types import BUCKET, LOG_WRITERS
 from moorings.integrations.aws_resources.spec import Lookups, Outputs, Part, Spec, Value
@@ -81,6 +81,10 @@ class LogAccessSpec(Spec):
             revoked=tuple(sorted(str(grant.id) for grant in revoked)),
         )
 
+    def live_id(self, part: Part, ids: Mapping[ResourceKey, str], cloud: Cloud) -> str:
+        """Returns the bucket's name, since every bucket has an ACL."""
+        return self.identifier
+
     def old_resources(
         self, part: Part, addressed: list[OldResource], old: OldState
     ) -> list[OldResource]:
@@ -103,7 +107,7 @@ def _grant(live: Mapping[str, Any]) -> Grant:
 _ACL = CloudType(
     "aws_s3_bucket_acl",
     "log bucket ACL",
-    importing=Importing("{bucket}", checks_region=False),
+    importing=Importing(checks_region=False),
     collision_remedy="Give all entries that log to this bucket the same `external_account_id`.",
 )
 
