@@ -99,6 +99,16 @@ def add_web_kinds(shop, stem):
     return [f"{stem}-{n}" for n in ("reader", "inbox", "issued", "own", "dns", "signing", "site")]
 
 
+def prepare_for_web_kinds(desk):
+    """Gives a desk the secret and the log bucket that those entries need."""
+    desk.vault["secrets/shop/tls"] = key_pair()
+    desk.aws.answers |= {
+        "list_public_keys": {"PublicKeyList": {}},
+        "get_bucket_location": {"LocationConstraint": None},
+        "get_bucket_acl": {"Owner": {"ID": "owner"}, "Grants": []},
+    }
+
+
 def web_kinds_in_terraform(stem, tls, owner):
     """What `add_web_kinds` declares, under qontract-reconcile's addresses.
 

@@ -26,10 +26,11 @@ from moorings.report.drift import drift_json, drift_line, drift_lines
 from moorings.settings import Settings
 from moorings.sources.folder import load_inventory
 from tests.support import topology
+from tests.support.all_kinds import all_kinds
 from tests.support.cloudflare import Estate, entry, script
 from tests.support.cloudflare_desk import RESOURCES, open_desk
 from tests.support.fleet import Fleet, pair
-from tests.support.namespaces import UID, Desk, Shop, every_kind, policy, short_type
+from tests.support.namespaces import UID, Desk, Shop, policy, short_type
 
 QUEUE, TOPIC, KEY = "aws:sqs/queue:Queue", "aws:sns/topic:Topic", "aws:kms/key:Key"
 PUBLIC = policy("sqs:SendMessage", Principal="*")
@@ -84,8 +85,8 @@ def queues(**defaults):
     return shop.add("sqs", "work", specs=[shop.group("queues", defaults, JOBS="jobs")])
 
 
-def test_all_that_any_kind_sets_is_compared(tmp_path):
-    made = Desk(tmp_path).resources(every_kind().add("ecr", "open", public=True))
+def test_all_that_any_kind_sets_is_compared(desk):
+    made = desk.resources(all_kinds(desk))
     tokens = {short_type(token): token for token in TYPES}
     assert {kind for kind, _ in made} == tokens.keys()
     for (kind, _), inputs in made.items():

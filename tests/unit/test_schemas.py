@@ -28,6 +28,7 @@ from moorings.settings import Settings, load_settings
 from moorings.sources.folder import load_inventory
 from moorings.starter.create import SCHEMAS, create_inventory
 from tests.support import cloudflare
+from tests.support.all_kinds import all_kinds
 from tests.support.namespaces import Shop, every_kind
 from tests.support.public import public_folder
 
@@ -282,8 +283,8 @@ def test_a_kind_of_file_or_entry_that_we_do_not_read_is_allowed(editor):
     assert editor.faults(Shop().add("msk", "events", brokers=3)["store"]) == []
 
 
-def test_files_below_resources(editor):
-    shop, checked = every_kind(), set()
+def test_files_below_resources(editor, desk):
+    shop, checked = all_kinds(desk), set()
     for entry in shop["store"]["externalResources"][0]["resources"]:
         named = [(entry["provider"], part.get("defaults")) for part in entry.get("specs", [entry])]
         for name, path in (*named, ("parameter-group", entry.get("parameter_group"))):

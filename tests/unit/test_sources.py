@@ -231,7 +231,8 @@ def test_connections_and_resources_are_read_whole_but_for_what_has_no_effect():
     resources = list(_left_out("NamespaceTerraformResourceAWS_v1", block.common["resources"]))
     target = qontract.published_types()["RDSBlueGreenDeploymentTarget_v1"]["fields"]
     assert {key for kind, key in resources if kind in KINDS} - {s["name"] for s in target} == {
-        *("database_access", "grafana_datasource", "mirror", "module_overrides")
+        *("database_access", "grafana_datasource", "mirror", "module_overrides"),
+        *("_healthcheck", "_records_from_vault", "_target_cluster", "_target_namespace_zone"),
     }
     assert "managed_by_erv2" not in {key for _, key in resources}
 

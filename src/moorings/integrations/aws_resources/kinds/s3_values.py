@@ -122,7 +122,7 @@ class EventNotification(Fields):
 
 
 class S3Values(EntryValues):
-    OWN = (
+    OWN: ClassVar[tuple[str, ...]] = (
         *("defaults", "region", "storage_class", "bucket_policy", "sqs_identifier", "s3_events"),
         "event_notifications",
     )
