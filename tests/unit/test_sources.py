@@ -233,6 +233,7 @@ def test_connections_and_resources_are_read_whole_but_for_what_has_no_effect():
     assert {key for kind, key in resources if kind in KINDS} - {s["name"] for s in target} == {
         *("database_access", "grafana_datasource", "mirror", "module_overrides"),
         "instance",  # The Jenkins that builds an image, which Moorings does not ask.
+        *("_healthcheck", "_records_from_vault", "_target_cluster", "_target_namespace_zone"),
     }
     assert "managed_by_erv2" not in {key for _, key in resources}
 

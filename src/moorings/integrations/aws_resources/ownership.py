@@ -26,6 +26,7 @@ _COMPONENTS = {
     "msk": "moorings:aws:KafkaCluster",
     "elasticsearch": "moorings:aws:Domain",
     "kms": "moorings:aws:Key",
+    "s3-sqs": "moorings:aws:BucketWithQueue",
     "secrets-manager": "moorings:aws:Secret",
 }
 

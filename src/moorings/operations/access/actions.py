@@ -32,8 +32,15 @@ _TO_WRITE: dict[Feature, tuple[str, ...]] = {
 # None of these returns stored data: objects, items, messages, log events or secrets. But
 # AWS has no narrower reads for REST APIs and pool clients, which show API keys and client secrets.
 SETTINGS_OF_SERVICES = {
+    "acm": ("DescribeCertificate", "GetCertificate", "ListCertificates", "ListTagsForCertificate"),
     "apigateway": ("GET",),
     "autoscaling": ("Describe*",),
+    "cloudfront": (
+        "GetCloudFrontOriginAccessIdentity*",
+        "GetDistribution*",
+        "GetPublicKey",
+        "List*",
+    ),
     "cognito-idp": (
         *("DescribeResourceServer", "DescribeUserPool*", "GetUICustomization"),
         *("GetUserPoolMfaConfig", "ListTagsForResource", "ListUserPool*"),
@@ -64,6 +71,12 @@ SETTINGS_OF_SERVICES = {
         *("DescribeSubscriptionFilters", "ListTagsForResource"),
     ),
     "rds": ("Describe*", "ListTagsForResource"),
+    "route53": (
+        "GetHostedZone",
+        "ListHostedZones",
+        "ListResourceRecordSets",
+        "ListTagsForResource",
+    ),
     "s3": ("Get*Configuration", "GetBucket*", "ListBucket", "ListTagsForResource"),
     "secretsmanager": ("DescribeSecret", "GetResourcePolicy"),
     "sns": (
