@@ -60,7 +60,9 @@ def test_every_kind_stays_as_it_is_while_its_entry_is_faulty(rig_for):
         entry["tags"] = "no mapping"
     shop.listed("images").update(provider="ecrr")
     shop.add("glacier", "stream").add("ecr", "newcomer")
-    store.put("stream-glacier", {"made": "elsewhere"}, secrets["images-ecr"]["metadata"]["annotations"])
+    store.put(
+        "stream-glacier", {"made": "elsewhere"}, secrets["images-ecr"]["metadata"]["annotations"]
+    )
     secrets = store.secrets()
     rig.save().cloud.forget_calls()
     result = rig.apply("--enable-deletion", expect=1)

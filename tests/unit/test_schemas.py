@@ -30,6 +30,7 @@ from moorings.starter.create import SCHEMAS, create_inventory
 from tests.support import cloudflare
 from tests.support.namespaces import Shop, every_kind
 from tests.support.public import public_folder
+from tests.support.servers_in_a_vpc import Yard
 
 ROOT = Path(__file__).parents[2]
 INVENTORIES = [*sorted(ROOT.glob("tests/cases/*/inventory")), ROOT / "examples/demo/inventory"]
@@ -284,6 +285,9 @@ def test_a_kind_of_file_or_entry_that_we_do_not_read_is_allowed(editor):
 
 def test_files_below_resources(editor):
     shop, checked = every_kind(), set()
+    yard = Yard().msk().asg()
+    for name, kind in (("events", "msk"), ("workers", "asg")):
+        shop.add(kind, name, defaults=yard.defaults(name))
     for entry in shop["store"]["externalResources"][0]["resources"]:
         named = [(entry["provider"], part.get("defaults")) for part in entry.get("specs", [entry])]
         for name, path in (*named, ("parameter-group", entry.get("parameter_group"))):
@@ -325,3 +329,10 @@ def test_the_loader_agrees_on_settings(editor, tmp_path, is_valid, text):
 
 def test_every_setting_is_offered(editor):
     assert editor.schemas["moorings.json"]["properties"].keys() == Settings.model_fields.keys()
+
+
+def test_entries_in_a_vpc_fit_the_schema_of_a_namespace(editor):
+    yard = Yard().msk().alb().asg()
+    assert editor.faults(yard["store"]) == []
+    yard.listed("front")["targets"][0]["protocol"] = "TCP"
+    assert editor.faults(yard["store"]) != []

@@ -63,7 +63,8 @@ def _is_set(name: str, value: Any) -> bool:
     if value in _NOT_SET:
         return False
     if name == "serverSideEncryptionConfiguration":
-        return value_at(value, "rule.applyServerSideEncryptionByDefault.sseAlgorithm") != "AES256"
+        algorithm: str = value_at(value, "rule.applyServerSideEncryptionByDefault.sseAlgorithm")
+        return algorithm != "AES256"
     return name != "versioning" or bool(value_at(value, "enabled"))
 
 

@@ -93,7 +93,7 @@ def _create_cluster(call: _Call) -> Json:
     if any(one["clusterName"] == name for one in call.here.clusters.values()):
         raise _Refused(409, "ConflictException", "A cluster with this name already exists.")
     nodes = ",".join(f"z-{n}.{name}.kafka.invalid:{{0}}" for n in (1, 2, 3))
-    cluster = {
+    cluster: Json = {
         "clusterArn": call.new_arn("cluster", name),
         "creationTime": _now(),
         "currentVersion": uuid.uuid4().hex,

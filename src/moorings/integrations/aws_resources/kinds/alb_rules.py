@@ -126,7 +126,8 @@ class Rule(Arguments):
 
     def faults(self, targets: Collection[str]) -> Iterator[tuple[str, str]]:
         """Yields the message and the remedy for each thing that AWS would refuse."""
-        for block in (*self.condition, self.action):
+        blocks: list[Condition | Action] = [*self.condition, self.action]
+        for block in blocks:
             if {key for key, value in block.inputs().items() if value} != {"type", block.field}:
                 yield f"`type: {block.type}` takes just `{block.field}`", "Give it that, no other."
         if not 0 < (number := sum(len(one.words) for one in self.condition)) <= _MOST_VALUES:
