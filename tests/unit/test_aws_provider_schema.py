@@ -32,11 +32,19 @@ NEED_NO_RULE = {
         *("health_check.path", "health_check.timeout", "protocol_version"),
         "ip_address_type",  # Files set only the load balancer's.
     },
+    "aws_acm_certificate": {"domain_name"},  # Without it, the entry has another resource.
     "aws_kms_key": {"description"},  # Moorings has a default of its own.
     "aws_iam_role": {"inline_policies"},  # See `had_inline_policy`.
     "aws_dynamodb_table": {
         *("attributes", "global_table_witness.region_name"),  # Files must give these.
         "stream_view_type",  # It ends with the stream.
+    },
+    "aws_lambda_event_source_mapping": {"parallelization_factor"},  # Sent.
+    "aws_elasticsearch_domain": {
+        "advanced_options",  # See `withdrawn_options`.
+        "cluster_config.cold_storage_options.enabled",  # Its block has the rule.
+        *("cluster_config", "domain_endpoint_options", "ebs_options.volume_type"),  # Sent.
+        *("encrypt_at_rest", "node_to_node_encryption"),  # Sent.
     },
 }
 REPLACED_WITH_CONSENT = {
@@ -44,6 +52,7 @@ REPLACED_WITH_CONSENT = {
     "aws_sns_topic": {"fifo_topic"},
     "aws_msk_cluster": {"broker_node_group_info"},
     "aws_dynamodb_table": {"range_key", "local_secondary_indexes"},
+    "aws_elasticsearch_domain": {"vpc_options"},
 }
 """These say what the resource is, so a file without them means another."""
 BASE = {
@@ -54,6 +63,7 @@ BASE = {
         "billingMode": "PAY_PER_REQUEST",
     },
     QUEUE: {"name": "queue.fifo", "fifoQueue": True},
+    "aws:kinesis/stream:Stream": {"name": "stream", "shardCount": 1},
 }
 
 
@@ -119,6 +129,10 @@ def sample(shape, name=""):
     return {"number": 77, "map": {"a": "b"}}.get(shape.kind, "{}" if "policy" in name else "7.1")
 
 
+def base_of(token):
+    return ({"region": "us-east-1"} if TYPES[token].is_regional else {}) | BASE.get(token, {})
+
+
 def unanswered(token, names):
     of = TYPES[token]
     return {*names} - of.on_removal.keys() - NEED_NO_RULE.get(of.terraform, set())
@@ -144,8 +158,8 @@ def test_no_removed_block_is_ignored_and_no_removal_replaces_unsaid(provider):
         for field in provider.shape(token).fields:
             if field.terraform not in keys or field.computed or not field.settable:
                 continue
-            name, base = snake(field), {"region": "us-east-1", **BASE.get(token, {})}
-            if name in ("attributes", "billing_mode"):
+            name, base = snake(field), base_of(token)
+            if name in ("attributes", "billing_mode", "shard_count"):
                 continue
             base.pop(field.pulumi, None)
             value = sample(field.shape, name)
@@ -174,7 +188,7 @@ def test_the_provider_plans_each_plain_default_as_an_update_in_place(provider):
         for name, rule in of.on_removal.items():
             if not isinstance(rule, Default) or name != root(name):
                 continue
-            key, base = to_camel(name), {"region": "us-east-1", **BASE.get(token, {})}
+            key, base = to_camel(name), base_of(token)
             other = False if rule.value is True else sample(fields[key].shape)
             default = as_stored(rule.value)
             changes, forcing = provider.plan(token, base | {key: other}, base | {key: default})

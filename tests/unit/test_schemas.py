@@ -27,10 +27,13 @@ from moorings.schemas.fields import YAML
 from moorings.settings import Settings, load_settings
 from moorings.sources.folder import load_inventory
 from moorings.starter.create import SCHEMAS, create_inventory
+from scripts.field_tables import page_of
 from tests.support import cloudflare
+from tests.support.all_kinds import all_kinds
 from tests.support.namespaces import Shop, every_kind
 from tests.support.public import public_folder
 from tests.support.servers_in_a_vpc import Yard
+from tests.unit.test_aws_pages import example_of
 
 ROOT = Path(__file__).parents[2]
 INVENTORIES = [*sorted(ROOT.glob("tests/cases/*/inventory")), ROOT / "examples/demo/inventory"]
@@ -283,11 +286,8 @@ def test_a_kind_of_file_or_entry_that_we_do_not_read_is_allowed(editor):
     assert editor.faults(Shop().add("glacier", "events", brokers=3)["store"]) == []
 
 
-def test_files_below_resources(editor):
-    shop, checked = every_kind(), set()
-    yard = Yard().msk().asg()
-    for name, kind in (("events", "msk"), ("workers", "asg")):
-        shop.add(kind, name, defaults=yard.defaults(name))
+def test_files_below_resources(editor, desk):
+    shop, checked = all_kinds(desk), set()
     for entry in shop["store"]["externalResources"][0]["resources"]:
         named = [(entry["provider"], part.get("defaults")) for part in entry.get("specs", [entry])]
         for name, path in (*named, ("parameter-group", entry.get("parameter_group"))):
@@ -296,6 +296,15 @@ def test_files_below_resources(editor):
                 assert editor.faults({"$schema": "/aws/defaults-1.yml", **content}, schema) == []
                 assert editor.faults(content | {"no_such_argument": 1}, schema) != []
                 checked.add(schema)
+    # The other kinds' files are in the examples of their pages.
+    for kind in KINDS:
+        entries, files = example_of(page_of(kind))
+        for entry in (entry for entry in entries if "defaults" in entry):
+            schema = f"resources/{entry['provider']}.json"
+            content = yaml.safe_load(files[f"resources{entry['defaults']}"]) or {}
+            assert editor.faults(content, schema) == []
+            assert editor.faults(content | {"no_such_argument": 1}, schema) != []
+            checked.add(schema)
     assert checked == {name for name in editor.schemas if name.startswith("resources/")}
     assert editor.faults({"timeouts.create": "2h"}, "resources/rds.json") == []
     assert editor.faults({"family": "a", "description": "b"}, "resources/parameter-group.json")

@@ -233,16 +233,13 @@ def test_connections_and_resources_are_read_whole_but_for_what_has_no_effect():
     assert {key for kind, key in resources if kind in KINDS} - {s["name"] for s in target} == {
         *("database_access", "grafana_datasource", "mirror", "module_overrides"),
         "instance",  # The Jenkins that builds an image, which Moorings does not ask.
+        *("_healthcheck", "_records_from_vault", "_target_cluster", "_target_namespace_zone"),
     }
     assert "managed_by_erv2" not in {key for _, key in resources}
 
 
-@pytest.mark.parametrize(
-    ("kind", "fields"),
-    [("kinesis", {"defaults": "/none.yml"}), ("rds", {"blue_green_deployment": {"target": {}}})],
-)
-def test_what_is_not_built_is_an_error_of_its_entry(kind, fields, serve, server):
-    shop = Shop().add("ecr", "images").add(kind, "stream", **fields)
+def test_what_is_not_built_is_an_error_of_its_entry(serve, server):
+    shop = Shop().add("ecr", "images").add("rds", "orders", blue_green_deployment={"target": {}})
     serve(shop)
     stacks, problems = desired_from(server.url, shop.world, *registry.selected(OURS[1:]))
     assert [item["name"] for stack in stacks for item in stack["items"]] == ["images-ecr"]

@@ -78,6 +78,13 @@ class Entry:
         key = next((key for key in keys if key in self._merged), None)
         return self._merged.origin(key) if key else self.common.at(keys[0])
 
+    def block(self, key: str) -> Node:
+        """Returns a block of its values as it was written, for the places of the keys inside."""
+        value = self._merged[key]
+        block = value[0] if isinstance(value, list) else value
+        assert isinstance(block, Node)
+        return block
+
     def fault(self, key: str | Origin, message: str, remedy: str, code: str = "") -> Failure:
         origin = self.at(key) if isinstance(key, str) else key
         return Failure.of(code or "invalid_value", f"{self.identifier}: {message}", remedy, origin)
@@ -103,6 +110,13 @@ class Entry:
             problems += () if if_new else (problem,)
         if problems:
             raise Failure(*problems)
+
+    def inside(self, key: str, objections: Iterable[Objection]) -> Iterator[Objection]:
+        """Yields the objections to fields of the mapping under `key`, each at its own line."""
+        node = self._merged[key]
+        assert isinstance(node, Node)
+        for one in objections:
+            yield one._replace(at=node.origin(one.at)) if isinstance(one.at, str) else one
 
     def warn(self, origin: Origin, message: str, remedy: str, code: str = "no_effect") -> None:
         self.warnings.append(Problem(code, message, remedy, origin, "warning"))

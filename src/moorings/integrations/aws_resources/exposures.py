@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 from moorings.contract.plan import Audience, Change, Exposure
 from moorings.contract.resource import UNKNOWN
 from moorings.contract.statements import listed, policy_in
+from moorings.integrations.aws_resources.kinds.s3_types import LOG_WRITERS
 from moorings.support.grouping import grouped
 
 PUBLIC = "publiclyAccessible"
 
 _PUBLIC_REPOSITORY = "aws:ecrpublic/repository:Repository"
+_DISTRIBUTION = "aws:cloudfront/distribution:Distribution"
 _PUBLIC_ACLS = {
     "public-read": "anyone may list it",
     "public-read-write": "anyone may list it and write to it",
@@ -63,10 +65,12 @@ def exposures(change: Change, account_id: str) -> Iterator[Exposure]:
         yield Exposure("internet", "lets anyone pull its images")
     if opened := sorted(_open_ports(new) - _open_ports(old)):
         yield Exposure("internet", f"admits {', '.join(opened)}")
+    yield from _of_cloudfront(change)
     for party in _outsiders([becomes("endpoint") or ""], account_id, or_else=None):
         yield Exposure(party.audience, f"sends each message to {party.name}")
     for name, value in new.items():
-        if policy := policy_in(value):
+        # A domain's policy admits anyone, but only from within its VPC.
+        if name != "accessPolicies" and (policy := policy_in(value)):
             yield from _in_policy(policy_in(old.get(name)) or {"Statement": []}, policy, account_id)
 
 
@@ -87,6 +91,36 @@ def _is_public(cidr: str) -> bool:
     except ValueError:
         return False
     return network.prefixlen == 0 or network.is_global
+
+
+def _of_cloudfront(change: Change) -> Iterator[Exposure]:
+    """Yields what a distribution serves, and whom the ACL of its log bucket admits."""
+    old, new = change.old, change.new
+    if change.type == _DISTRIBUTION and new.get("enabled") is not False:
+        if old.get("enabled") is False and new.get("enabled"):
+            yield Exposure("internet", "is turned on, and serves its bucket")
+        for path in sorted(_unsigned_paths(new) - _unsigned_paths(old)):
+            yield Exposure("internet", f"serves {path} to anyone, without a signed URL")
+    for grantee in sorted(_grantees(new) - _grantees(old)):
+        yield Exposure("account", f"lets the canonical user {grantee} control the bucket")
+
+
+def _unsigned_paths(distribution: Mapping[str, Any]) -> set[str]:
+    ordered = listed(distribution.get("orderedCacheBehaviors"))
+    return {
+        behavior.get("pathPattern") or "its default path"
+        for behavior in (distribution.get("defaultCacheBehavior"), *ordered)
+        if isinstance(behavior, Mapping)
+        if not (behavior.get("trustedKeyGroups") or behavior.get("trustedSigners"))
+    }
+
+
+def _grantees(acl: Mapping[str, Any]) -> set[str]:
+    """Returns the other accounts that a bucket's ACL gives full control."""
+    policy = acl.get("accessControlPolicy") or {}
+    full = (grant for grant in policy.get("grants") or () if grant["permission"] == "FULL_CONTROL")
+    known = {None, "", policy.get("owner", {}).get("id"), *LOG_WRITERS.values()}
+    return {grant["grantee"].get("id") for grant in full} - known
 
 
 def _in_policy(old: Mapping[str, Any], new: Mapping[str, Any], own: str) -> Iterator[Exposure]:

@@ -45,6 +45,13 @@ _LAYOUTS = {
     "GetInstanceProfile": _Layout(("InstanceProfile",), created="CreateDate"),
     "DescribeSecret": _Layout(created="CreatedDate"),
     "DescribeKey": _Layout(("KeyMetadata",)),
+    "DescribeStreamSummary": _Layout(
+        ("StreamDescriptionSummary",), "StreamARN", "StreamCreationTimestamp", "StreamStatus"
+    ),
+    "DescribeElasticsearchDomain": _Layout(
+        ("DomainStatus",), "ARN", status="DomainProcessingStatus"
+    ),
+    "GetFunction": _Layout(("Configuration",), "FunctionArn"),
     "GetUser": _Layout(("User",), created="CreateDate"),
     "GetRole": _Layout(("Role",), created="CreateDate"),
     "GetPolicy": _Layout(("Policy",), created="CreateDate"),

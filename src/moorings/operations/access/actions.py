@@ -32,23 +32,45 @@ _TO_WRITE: dict[Feature, tuple[str, ...]] = {
 # None of these returns stored data: objects, items, messages, log events or secrets.
 SETTINGS_OF_SERVICES = {
     "autoscaling": ("Describe*",),
+    "acm": ("DescribeCertificate", "GetCertificate", "ListCertificates", "ListTagsForCertificate"),
+    "cloudfront": (
+        "GetCloudFrontOriginAccessIdentity*",
+        "GetDistribution*",
+        "GetPublicKey",
+        "List*",
+    ),
     "dynamodb": ("Describe*", "ListTagsOfResource"),
     "ec2": ("Describe*",),
     "ecr": ("DescribeRepositories", "ListTagsForResource"),
     "ecr-public": ("DescribeRepositories", "GetRepositoryCatalogData", "ListTagsForResource"),
     "elasticache": ("Describe*", "ListTagsForResource"),
     "elasticloadbalancing": ("Describe*",),
+    "es": ("DescribeElasticsearchDomain*", "GetCompatibleElasticsearchVersions", "ListTags"),
     "iam": (
         *("GetInstanceProfile", "GetPolicy", "GetPolicyVersion", "GetRole", "GetRolePolicy"),
         *("GetUser", "List*"),
     ),
     "kafka": ("Describe*", "GetBootstrapBrokers", "List*"),
+    "kinesis": ("DescribeLimits", "DescribeStreamSummary", "GetResourcePolicy", "ListTags*"),
     "kms": (
         *("DescribeKey", "GetKeyPolicy", "GetKeyRotationStatus", "ListAliases"),
         "ListResourceTags",
     ),
-    "logs": ("DescribeLogGroups", "DescribeLogStreams", "ListTagsForResource"),
+    "lambda": (
+        *("GetEventSourceMapping", "GetFunction", "GetFunctionCodeSigningConfig", "GetPolicy"),
+        *("ListEventSourceMappings", "ListTags", "ListVersionsByFunction"),
+    ),
+    "logs": (
+        *("DescribeLogGroups", "DescribeLogStreams", "DescribeResourcePolicies"),
+        *("DescribeSubscriptionFilters", "ListTagsForResource"),
+    ),
     "rds": ("Describe*", "ListTagsForResource"),
+    "route53": (
+        "GetHostedZone",
+        "ListHostedZones",
+        "ListResourceRecordSets",
+        "ListTagsForResource",
+    ),
     "s3": ("Get*Configuration", "GetBucket*", "ListBucket", "ListTagsForResource"),
     "secretsmanager": ("DescribeSecret", "GetResourcePolicy"),
     "sns": (
@@ -60,28 +82,17 @@ SETTINGS_OF_SERVICES = {
 _SERVICES_OF_MODULES = {
     "cloudwatch": "logs",
     "ecrpublic": "ecr-public",
+    "elasticsearch": "es",
     "lb": "elasticloadbalancing",
     "msk": "kafka",
 }
 # These can be encrypted with a key that no entry declares.
 _KEY_USERS = {
-    "dynamodb",
-    "elasticache",
-    "kafka",
-    "logs",
-    "rds",
-    "s3",
-    "secretsmanager",
-    "sns",
-    "sqs",
+    *("dynamodb", "elasticache", "logs", "rds", "s3", "secretsmanager", "sns", "sqs"),
+    *("es", "kafka", "kinesis"),
 }
 _WITH_LINKED_ROLES = {
-    "autoscaling",
-    "dynamodb",
-    "elasticache",
-    "elasticloadbalancing",
-    "kafka",
-    "rds",
+    *("autoscaling", "dynamodb", "elasticache", "elasticloadbalancing", "kafka", "rds"),
 }
 
 
@@ -109,6 +120,9 @@ def service_writes(services: Collection[str]) -> list[str]:
     actions = {f"{service}:*" for service in services}
     if _KEY_USERS & {*services} and "kms" not in services:
         actions |= {"kms:CreateGrant", "kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey*"}
+    if {"es", "lambda"} & {*services}:
+        # They check the network with the caller's rights.
+        actions |= {"ec2:DescribeSecurityGroups", "ec2:DescribeSubnets", "ec2:DescribeVpcs"}
     if _WITH_LINKED_ROLES & {*services} and "iam" not in services:
         actions.add("iam:CreateServiceLinkedRole")
     if "kafka" in services and "ec2" not in services:
