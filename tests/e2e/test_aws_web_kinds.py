@@ -66,7 +66,7 @@ def created(rig, site, tls):
     assert "secret:shop/*" in site.rights("new-reader")
     zone = site.zones()["new.example.com."]
     assert zone["Id"].removeprefix("/") in site.rights("new-dns")
-    assert {("www", "CNAME", None), ("api", "A", 90), ("api", "A", 10)} < site.records()
+    assert {("www", "CNAME", None), ("api", "A", 90), ("shop", "A", None)} < site.records()
     queue = site.queue()
     [told] = site.s3.get_bucket_notification_configuration(Bucket="new-inbox")[
         "QueueConfigurations"
@@ -79,6 +79,7 @@ def created(rig, site, tls):
     signing = site.store.data("new-signing-s3-cloudfront-public-key")
     key = site.cloudfront.get_public_key(Id=signing["id"])["PublicKey"]["PublicKeyConfig"]
     assert key["EncodedKey"] == signing["key"] + "\n"
+    assert config["DefaultCacheBehavior"]["FunctionAssociations"]["Quantity"] == 1
     [origin] = config["Origins"]["Items"]
     assert origin["DomainName"] == "new-site.s3.us-east-1.amazonaws.com"
     identity = origin["S3OriginConfig"]["OriginAccessIdentity"].rpartition("/")[2]

@@ -65,14 +65,26 @@ def _records():
         {"name": "*.apps", "type": "A", "ttl": 60, "records": ["192.0.2.2", "192.0.2.1"]},
         weighted("blue", 90),
         weighted("green", 10),
+        {
+            "name": "shop",
+            "type": "A",
+            "alias": {"name": "lb.example.net", "zone_id": "Z1", "evaluate_target_health": False},
+            "set_identifier": "europe",
+            "geolocation_routing_policy": {"continent": "EU"},
+        },
     ]
 
 
 def _served(stem):
     signed = {"default_ttl": 60, "max_ttl": 600, "trusted_key_groups": ["signers"]}
+    function = f"arn:aws:cloudfront::{UID}:function/rewrite"
+    signed["function_association"] = [{"event_type": "viewer-request", "function_arn": function}]
     return {
         "wait_for_deployment": False,
         "comment": "pictures",
+        "custom_error_response": [
+            {"error_code": 404, "response_code": 200, "response_page_path": "/public/index.html"}
+        ],
         "default_cache_behavior": BEHAVIOR | signed,
         "ordered_cache_behavior": [
             BEHAVIOR | {"path_pattern": "/public/free/*", "target_origin_id": "default"}
@@ -218,9 +230,11 @@ def _keys(config, stem, tls):
 def _zone(config, name, domain):
     zone = config.add("route53_zone", name, name=domain, tags=_OWN_TAGS)
     rest = domain.replace(".", "_")
-    addresses = (f"www_{rest}_CNAME", f"_star_apps_{rest}_A", f"api_{rest}_A_2", f"api_{rest}_A")
+    # The weighted records were once listed the other way round.
+    addresses = ("www_{}_CNAME", "_star_apps_{}_A", "api_{}_A_2", "api_{}_A", "shop_{}_A")
     for address, record in zip(addresses, _records(), strict=True):
-        config.add("route53_record", address, zone_id=zone("id"), **{"ttl": 300} | record)
+        ttl = {} if "alias" in record else {"ttl": 300}
+        config.add("route53_record", address.format(rest), zone_id=zone("id"), **ttl | record)
     writing = ["route53:Change*", "route53:Create*", "route53:Get*", "route53:List*"]
     rights = [
         _allow(writing, f"arn:aws:route53:::hostedzone/{zone('zone_id')}"),
