@@ -10,14 +10,9 @@ from tests.support.fleet import account_file, ref
 from tests.support.namespaces import started
 from tests.support.old_servers import USER_DATA, in_terraform
 from tests.support.publishing import Inside
-from tests.support.servers_in_a_vpc import LOGIN, RENDERED, TOKEN, VAULT, ZONES, Yard
+from tests.support.servers_in_a_vpc import LOGIN, RENDERED, TOKEN, VAULT, VERIFY, ZONES, Yard
 from tests.support.tofu import Tofu
 
-VERIFY = {
-    "mode": "verify",
-    "ca_cert_bundle_s3_bucket_name": "shop-trust",
-    "ca_cert_bundle_s3_bucket_key": "ca",
-}
 OLD, NEW = ("old-events", "old-front", "old-workers"), ("events", "front", "workers")
 
 

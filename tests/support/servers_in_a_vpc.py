@@ -3,7 +3,7 @@
 import copy
 
 from tests.support.fleet import ref
-from tests.support.namespaces import UID, Shop
+from tests.support.namespaces import UID, Desk, Shop
 
 ZONES = "abc"
 SUBNETS = [f"subnet-0{zone}" for zone in ZONES]
@@ -16,6 +16,11 @@ SCRIPT = (
     "echo {{{ aws_region }}} ${HOME} {{ plain }} {{{ vault('secrets/shop/agent', 'token') }}}\n"
 )
 RENDERED = f"#!/bin/sh\necho us-east-1 ${{HOME}} {{{{ plain }}}} {TOKEN}\n"
+VERIFY = {
+    "mode": "verify",
+    "ca_cert_bundle_s3_bucket_name": "shop-trust",
+    "ca_cert_bundle_s3_bucket_key": "ca",
+}
 VAULT = {"secrets/shop/kafka": LOGIN, "secrets/shop/agent": {"token": TOKEN}}
 
 
@@ -134,3 +139,21 @@ class Yard(Shop):
             variables={"is_verbose": False},
             extra_tags={"team": "sre"},
         )
+
+
+def images(*ids, state="available"):
+    return {"Images": [{"ImageId": one, "State": state} for one in ids]}
+
+
+def desk_for_a_yard(folder):
+    desk = Desk(folder)
+    desk.vault |= VAULT
+    zones = [{"SubnetId": subnet, "AvailabilityZone": f"zone-{subnet}"} for subnet in SUBNETS]
+    desk.aws.answers |= {"describe_subnets": {"Subnets": zones}, "describe_images": images("ami-1")}
+    return desk
+
+
+def resources(folder):
+    """The inputs of a resource of each type that these kinds can make."""
+    yard = Yard().msk().asg().alb(access_logs=True, mutual_authentication=VERIFY)
+    return desk_for_a_yard(folder).resources(yard)

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -10,6 +11,7 @@ from moorings.contract.keys import ResourceKey
 from moorings.contract.old_state import OldState
 from moorings.contract.plan import Change
 from moorings.integrations.aws_resources.cloud import Cloud
+from moorings.integrations.aws_resources.drift_fields import changed_fields
 from moorings.integrations.aws_resources.integration import AwsResources
 from moorings.integrations.aws_resources.kinds import alb_types, asg_user_data
 from moorings.integrations.aws_resources.kinds.msk_types import CLUSTER
@@ -20,32 +22,23 @@ from moorings.sources.folder import load_inventory
 from tests.support import forges, repositories
 from tests.support.adoption import old_state
 from tests.support.fleet import account_file, ref
-from tests.support.namespaces import Desk
 from tests.support.old_servers import USER_DATA
 from tests.support.servers_in_a_vpc import (
     LOGIN,
     RENDERED,
-    SUBNETS,
-    VAULT,
     Yard,
+    desk_for_a_yard,
     forward,
+    images,
     on_path,
 )
 
 TEMPLATE = "ec2.LaunchTemplate", "workers"
 
 
-def images(*ids, state="available"):
-    return {"Images": [{"ImageId": one, "State": state} for one in ids]}
-
-
 @pytest.fixture
 def desk(tmp_path):
-    desk = Desk(tmp_path)
-    desk.vault |= VAULT
-    zones = [{"SubnetId": subnet, "AvailabilityZone": f"zone-{subnet}"} for subnet in SUBNETS]
-    desk.aws.answers |= {"describe_subnets": {"Subnets": zones}, "describe_images": images("ami-1")}
-    return desk
+    return desk_for_a_yard(tmp_path)
 
 
 def with_outputs(desk, name, **outputs):
@@ -381,3 +374,15 @@ def test_instance_requirements_reach_the_group(desk):
     policy = group["autoscaling.Group", "workers"]["mixedInstancesPolicy"]
     sent = {"vcpuCount": {"min": 2}, "memoryMib": {"min": 1024, "max": 4096}}
     assert policy["launchTemplate"]["overrides"] == [{"instanceRequirements": sent}]
+
+
+def test_a_groups_changed_tag_is_drift_and_its_scaling_is_not(desk):
+    desk.apply(Yard().asg())
+    spec = desk.state.items["asg/workers"].spec
+    stored = desk.state.cloud[spec.key]
+    tags = [
+        tag | {"value": "web"} if tag["key"] == "team" else tag for tag in stored.output("tags")
+    ]
+    now = {"tags": [*tags, {"key": "owner", "value": "ana"}], "desiredCapacity": 2, "maxSize": 9}
+    found = changed_fields(spec, stored, replace(stored, outputs=stored.outputs | now))
+    assert [(one.path, one.new) for one in found] == [("maxSize", 9), ("tags.team", "web")]
