@@ -23,9 +23,9 @@ from moorings.inventory.models import Account
 from moorings.problems import Failure, Problem
 
 _COMPONENTS = {
-    "msk": "moorings:aws:KafkaCluster",
     "elasticsearch": "moorings:aws:Domain",
     "kms": "moorings:aws:Key",
+    "msk": "moorings:aws:KafkaCluster",
     "s3-sqs": "moorings:aws:BucketWithQueue",
     "secrets-manager": "moorings:aws:Secret",
 }

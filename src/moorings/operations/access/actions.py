@@ -32,9 +32,9 @@ _TO_WRITE: dict[Feature, tuple[str, ...]] = {
 # None of these returns stored data: objects, items, messages, log events or secrets. But
 # AWS has no narrower reads for REST APIs and pool clients, which show API keys and client secrets.
 SETTINGS_OF_SERVICES = {
-    "acm": ("DescribeCertificate", "GetCertificate", "ListCertificates", "ListTagsForCertificate"),
     "apigateway": ("GET",),
     "autoscaling": ("Describe*",),
+    "acm": ("DescribeCertificate", "GetCertificate", "ListCertificates", "ListTagsForCertificate"),
     "cloudfront": (
         "GetCloudFrontOriginAccessIdentity*",
         "GetDistribution*",
@@ -96,26 +96,12 @@ _SERVICES_OF_MODULES = {
 }
 # These can be encrypted with a key that no entry declares.
 _KEY_USERS = {
-    "dynamodb",
-    "elasticache",
-    "es",
-    "kafka",
-    "kinesis",
-    "logs",
-    "rds",
-    "s3",
-    "secretsmanager",
-    "sns",
-    "sqs",
+    *("dynamodb", "elasticache", "logs", "rds", "s3", "secretsmanager", "sns", "sqs"),
+    *("es", "kafka", "kinesis"),
 }
 _WITH_LINKED_ROLES = {
     "apigateway",
-    "autoscaling",
-    "dynamodb",
-    "elasticache",
-    "elasticloadbalancing",
-    "kafka",
-    "rds",
+    *("autoscaling", "dynamodb", "elasticache", "elasticloadbalancing", "kafka", "rds"),
 }
 
 
