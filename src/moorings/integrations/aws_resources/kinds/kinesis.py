@@ -189,7 +189,7 @@ class StreamSpec(iam.SpecWithUser):
         found = cloud.call("lambda", "ListEventSourceMappings", self.home.region, GONE, asked)
         listed = found["EventSourceMappings"] if found else ()
         staying = (one for one in listed if one.get("State") != "Deleting")
-        return [Candidate(one["UUID"], is_as_declared=True) for one in staying]
+        return [Candidate(one["UUID"], one.get("LastModified"), True) for one in staying]
 
     def live_id(self, part: Part, ids: Mapping[ResourceKey, str], cloud: Cloud) -> str | None:
         if part.type == STREAM_POLICY:
