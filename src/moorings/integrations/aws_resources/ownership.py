@@ -25,6 +25,7 @@ from moorings.problems import Failure, Problem
 _COMPONENTS = {
     "elasticsearch": "moorings:aws:Domain",
     "kms": "moorings:aws:Key",
+    "s3-sqs": "moorings:aws:BucketWithQueue",
     "secrets-manager": "moorings:aws:Secret",
 }
 
