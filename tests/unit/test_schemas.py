@@ -32,6 +32,7 @@ from tests.support import cloudflare
 from tests.support.all_kinds import all_kinds
 from tests.support.namespaces import Shop, every_kind
 from tests.support.public import public_folder
+from tests.support.servers_in_a_vpc import Yard
 from tests.unit.test_aws_pages import example_of
 
 ROOT = Path(__file__).parents[2]
@@ -282,7 +283,7 @@ def test_only_a_namespace_for_vault_alone_may_lack_a_cluster(editor, is_valid):
 def test_a_kind_of_file_or_entry_that_we_do_not_read_is_allowed(editor):
     assert editor.faults({"$schema": "/other/thing-1.yml", "name": []}) == []
     assert editor.faults({"name": "of no kind"}) != []
-    assert editor.faults(Shop().add("msk", "events", brokers=3)["store"]) == []
+    assert editor.faults(Shop().add("glacier", "events", brokers=3)["store"]) == []
 
 
 def test_files_below_resources(editor, desk):
@@ -337,3 +338,10 @@ def test_the_loader_agrees_on_settings(editor, tmp_path, is_valid, text):
 
 def test_every_setting_is_offered(editor):
     assert editor.schemas["moorings.json"]["properties"].keys() == Settings.model_fields.keys()
+
+
+def test_entries_in_a_vpc_fit_the_schema_of_a_namespace(editor):
+    yard = Yard().msk().alb().asg()
+    assert editor.faults(yard["store"]) == []
+    yard.listed("front")["targets"][0]["protocol"] = "TCP"
+    assert editor.faults(yard["store"]) != []

@@ -70,7 +70,7 @@ _OWN_OF_CLUSTERS = frozenset(
     {"network.vpcId", "peering.connections.requester", "peering.connections.accepter"}
 )
 
-_NOT_BUILT = ("Msk", "MskConnect", "RDSProxy", "VpcEndpoint", "VpcEndpointService")
+_NOT_BUILT = ("MskConnect", "RDSProxy", "VpcEndpoint", "VpcEndpointService")
 # Kinds that another system builds get a warning, unless they are marked as its own.
 _HANDED_OVER = {f"NamespaceTerraformResource{k}_v1": fields("managed_by_erv2") for k in _NOT_BUILT}
 _AWS_RESOURCE = fields(
@@ -119,7 +119,9 @@ _TERRAFORM_REPO = fields(
 
 ROOTS = {
     models.ACCOUNT: Root("awsaccounts_v1", _ACCOUNT, frozenset({"holds"})),
-    models.VPC: Root("awsvpcs_v1", fields("name vpc_id cidr_block region", account=REF)),
+    models.VPC: Root(
+        "awsvpcs_v1", fields("name vpc_id cidr_block region", account=REF, subnets=fields("id"))
+    ),
     models.CLUSTER: Root("clusters_v1", _CLUSTER, _OWN_OF_CLUSTERS),
     models.OCM: Root(
         "ocm_instances_v1",

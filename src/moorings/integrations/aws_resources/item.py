@@ -139,7 +139,7 @@ class AwsItem(Item):
     def shown(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {
             name: f"sha256:{value.get('hash')}" if is_archive(value) else value
-            for name, value in values.items()
+            for name, value in self.spec.shown(values).items()
         }
 
     def worth_noting(self, type_token: str, inputs: Mapping[str, Any]) -> Mapping[str, Any]:

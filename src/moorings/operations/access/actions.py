@@ -31,6 +31,7 @@ _TO_WRITE: dict[Feature, tuple[str, ...]] = {
 }
 # None of these returns stored data: objects, items, messages, log events or secrets.
 SETTINGS_OF_SERVICES = {
+    "autoscaling": ("Describe*",),
     "acm": ("DescribeCertificate", "GetCertificate", "ListCertificates", "ListTagsForCertificate"),
     "cloudfront": (
         "GetCloudFrontOriginAccessIdentity*",
@@ -39,11 +40,17 @@ SETTINGS_OF_SERVICES = {
         "List*",
     ),
     "dynamodb": ("Describe*", "ListTagsOfResource"),
+    "ec2": ("Describe*",),
     "ecr": ("DescribeRepositories", "ListTagsForResource"),
     "ecr-public": ("DescribeRepositories", "GetRepositoryCatalogData", "ListTagsForResource"),
     "elasticache": ("Describe*", "ListTagsForResource"),
+    "elasticloadbalancing": ("Describe*",),
     "es": ("DescribeElasticsearchDomain*", "GetCompatibleElasticsearchVersions", "ListTags"),
-    "iam": ("GetPolicy", "GetPolicyVersion", "GetRole", "GetRolePolicy", "GetUser", "List*"),
+    "iam": (
+        *("GetInstanceProfile", "GetPolicy", "GetPolicyVersion", "GetRole", "GetRolePolicy"),
+        *("GetUser", "List*"),
+    ),
+    "kafka": ("Describe*", "GetBootstrapBrokers", "List*"),
     "kinesis": ("DescribeLimits", "DescribeStreamSummary", "GetResourcePolicy", "ListTags*"),
     "kms": (
         *("DescribeKey", "GetKeyPolicy", "GetKeyRotationStatus", "ListAliases"),
@@ -72,13 +79,21 @@ SETTINGS_OF_SERVICES = {
     ),
     "sqs": ("GetQueueAttributes", "GetQueueUrl", "ListQueueTags"),
 }
-_SERVICES_OF_MODULES = {"cloudwatch": "logs", "ecrpublic": "ecr-public", "elasticsearch": "es"}
+_SERVICES_OF_MODULES = {
+    "cloudwatch": "logs",
+    "ecrpublic": "ecr-public",
+    "elasticsearch": "es",
+    "lb": "elasticloadbalancing",
+    "msk": "kafka",
+}
 # These can be encrypted with a key that no entry declares.
 _KEY_USERS = {
     *("dynamodb", "elasticache", "logs", "rds", "s3", "secretsmanager", "sns", "sqs"),
-    *("es", "kinesis"),
+    *("es", "kafka", "kinesis"),
 }
-_WITH_LINKED_ROLES = {"dynamodb", "elasticache", "rds"}
+_WITH_LINKED_ROLES = {
+    *("autoscaling", "dynamodb", "elasticache", "elasticloadbalancing", "kafka", "rds"),
+}
 
 
 def service_of(token: str) -> str:
@@ -110,4 +125,8 @@ def service_writes(services: Collection[str]) -> list[str]:
         actions |= {"ec2:DescribeSecurityGroups", "ec2:DescribeSubnets", "ec2:DescribeVpcs"}
     if _WITH_LINKED_ROLES & {*services} and "iam" not in services:
         actions.add("iam:CreateServiceLinkedRole")
+    if "kafka" in services and "ec2" not in services:
+        # MSK connects its brokers to the subnets with the caller's rights.
+        actions |= {"ec2:Describe*", "ec2:CreateTags", "ec2:CreateVpcEndpoint"}
+        actions.add("ec2:DeleteVpcEndpoints")
     return sorted(actions)

@@ -20,6 +20,9 @@ _MODULES = (
     "elasticsearch",
     "elasticsearch_logs",
     "secrets_manager",
+    "msk",
+    "alb",
+    "asg",
     "s3_sqs",
     "s3_cloudfront",
     "cloudfront_logs",
@@ -37,3 +40,7 @@ KINDS = {kind.spec.kind_name(): kind for kind in BY_MODULE.values() if isinstanc
 """The kinds that namespaces may list, by their `provider`."""
 TYPES = {token: t for kind in BY_MODULE.values() for token, t in kind.types.items()} | iam.TYPES
 """Every resource type, by Pulumi's token. The tokens are in users' state."""
+
+if _twice := [t for k in BY_MODULE.values() for t, of in k.types.items() if of is not TYPES[t]]:
+    # One description would silently take the place of the other.
+    raise TypeError(f"two kinds describe {', '.join(_twice)}: let one module own each type")
