@@ -5,10 +5,12 @@ The configuration has qontract-reconcile's addresses, and shares no code with ou
 
 import base64
 import copy
+import io
 import json
 from collections import defaultdict
 
-from tests.support.namespaces import UID, Shop
+from tests.support import archives
+from tests.support.namespaces import UID, Desk, Shop
 
 BUCKET, LOGO_KEY = "login-pages", "Logo-RedHat-B-Color-RGB.png"
 LOGO = b"\x89PNG\r\n\x1a\n" + bytes(300)
@@ -16,6 +18,8 @@ ARCHIVES = ("cognito-pre-signup", "cognito-pre-token")
 PAGE = f"https://{BUCKET}.s3.us-east-1.amazonaws.com/token.html"
 LOCATION = "method.response.header.Location"
 INGRESS = f"arn:aws:elasticloadbalancing:us-east-1:{UID}:loadbalancer/net/ingress/0123456789abcdef"
+ZONES = {"subnet-0a": "a", "subnet-0b": "b", "subnet-0c": "a"}
+INTERFACES = {"eni-0a": "10.9.0.10", "eni-0b": "10.9.1.10"}
 
 ENDPOINT_DEFAULTS = {
     "vpce_security_group_rule_common_properties": {
@@ -139,6 +143,38 @@ def with_authenticator(shop=None, name="login", **fields):
     return (shop or Shop()).add(
         "rosa-authenticator", name, defaults=copy.deepcopy(DEFAULTS), **given
     )
+
+
+def among(known, filters):
+    return [one for one in filters[0]["Values"] if one in known]
+
+
+def furnished(desk, folder):
+    """Gives a desk the subnets, the interfaces, the logo and the archives."""
+    desk.aws.answers |= {
+        "describe_subnets": lambda Filters: {
+            "Subnets": [
+                {"SubnetId": s, "AvailabilityZone": ZONES[s]} for s in among(ZONES, Filters)
+            ]
+        },
+        "describe_network_interfaces": lambda Filters: {
+            "NetworkInterfaces": [
+                {"NetworkInterfaceId": one, "PrivateIpAddress": INTERFACES[one]}
+                for one in among(INTERFACES, Filters)
+            ]
+        },
+        "get_object": lambda **_: {"Body": io.BytesIO(LOGO)},
+    }
+    listed, context = archives.listed(folder, *ARCHIVES), desk.context
+    desk.context = lambda shop, **more: context(shop, **{"lambda_archives": listed} | more)
+    return desk
+
+
+def resources(folder):
+    """What both kinds declare on Pulumi's mocks."""
+    folder.mkdir()
+    desk = furnished(Desk(folder / "inventory"), folder)
+    return desk.resources(with_authenticator(with_endpoint()))
 
 
 class Configuration:

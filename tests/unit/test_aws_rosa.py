@@ -14,39 +14,16 @@ from moorings.contract.keys import ResourceKey
 from moorings.contract.old_state import OldState
 from moorings.integrations.aws_resources.kinds import cognito_types, gateway_types
 from moorings.problems import errors_in
-from tests.support import archives, rosa
+from tests.support import rosa
 from tests.support.adoption import old_state
 from tests.support.namespaces import Shop
 
-ZONES = {"subnet-0a": "a", "subnet-0b": "b", "subnet-0c": "a"}
-INTERFACES = {"eni-0a": "10.9.0.10", "eni-0b": "10.9.1.10"}
-LOGIN, DOOR = "rosa-authenticator/login", "rosa-authenticator-vpce/door"
-
-
-def among(known, filters):
-    return [one for one in filters[0]["Values"] if one in known]
+LOGIN = "rosa-authenticator/login"
 
 
 @pytest.fixture
 def desk(desk, tmp_path_factory):
-    """It has the subnets, the interfaces, the logo and the archives."""
-    desk.aws.answers |= {
-        "describe_subnets": lambda Filters: {
-            "Subnets": [
-                {"SubnetId": s, "AvailabilityZone": ZONES[s]} for s in among(ZONES, Filters)
-            ]
-        },
-        "describe_network_interfaces": lambda Filters: {
-            "NetworkInterfaces": [
-                {"NetworkInterfaceId": one, "PrivateIpAddress": INTERFACES[one]}
-                for one in among(INTERFACES, Filters)
-            ]
-        },
-        "get_object": lambda **_: {"Body": io.BytesIO(rosa.LOGO)},
-    }
-    listed, context = archives.listed(tmp_path_factory.mktemp("zips"), *rosa.ARCHIVES), desk.context
-    desk.context = lambda shop, **more: context(shop, **{"lambda_archives": listed} | more)
-    return desk
+    return rosa.furnished(desk, tmp_path_factory.mktemp("zips"))
 
 
 def both():

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal
 
 from moorings.integrations.aws_resources.arguments import SET_BY_MOORINGS, Arguments, Many, One
+from moorings.inventory.forms import AlsoAs
 from moorings.inventory.values import Exact, Tags, matching
 
 _PLACE = ("rest_api_id", "resource_id")
@@ -71,7 +72,9 @@ class MethodArguments(Arguments):
 class ResponseArguments(Arguments):
     REFUSED: ClassVar[Mapping[str, str]] = _ours(*_PLACE, "http_method")
 
-    status_code: Annotated[str, matching(r"[1-5]\d\d", "a status code", "Write one such as 200.")]
+    status_code: Annotated[
+        str, matching(r"[1-5]\d\d", "a status code", "Write one such as 200."), AlsoAs(int)
+    ]
     """The answer's HTTP status."""
     response_models: dict[str, str] | None = None
     """The names of models, by content type."""
