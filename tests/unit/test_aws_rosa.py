@@ -198,6 +198,13 @@ def test_later_changes_keep_what_cannot_be_read_or_undone(desk):
     assert "neither change nor remove the attribute `org_id`" in said(desk, shop)[0][1]
 
 
+def test_a_pool_counts_as_vanished_only_if_an_apply_has_made_it(desk):
+    spec = desk.items(rosa.with_authenticator())[LOGIN].spec
+    pool = ResourceKey(cognito_types.POOL, "login-pool")
+    assert not spec.is_named_by(pool, {"waf_log_group": "aws-waf-logs-login"})
+    assert spec.is_named_by(pool, {"user_pool_id": "us-east-1_a"})
+
+
 def test_a_target_group_in_use_is_not_replaced(desk):
     shop = rosa.with_authenticator()
     desk.apply(shop)

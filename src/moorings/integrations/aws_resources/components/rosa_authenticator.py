@@ -10,6 +10,7 @@ from moorings.integrations.aws_resources.components.base import Component
 from moorings.integrations.aws_resources.kinds import TYPES, alb_types, cognito_types
 from moorings.integrations.aws_resources.kinds.rosa_authenticator import AuthenticatorSpec
 from moorings.integrations.aws_resources.kinds.rosa_layout import ROUTES, TRIGGERS
+from moorings.integrations.aws_resources.spec import Attribute, Outputs
 
 R = TypeVar("R", bound=pulumi.CustomResource)
 
@@ -29,6 +30,10 @@ class Authenticator(Component[AuthenticatorSpec]):
         self._declare_api()
         self._declare_firewall()
         self._declare_logging()
+
+    def shown_outputs(self) -> Outputs:
+        """Returns ids for the stack alone. They tell a vanished store from one never made."""
+        return {name: Attribute(*key, ("id",)) for name, key in self.spec.stores().items()}
 
     def _make(self, resource_class: type[R], slot: str, opts: Any = None, **references: Any) -> R:
         key, home = self._layout.key(get_type_token(resource_class) or "", slot), self.spec.home

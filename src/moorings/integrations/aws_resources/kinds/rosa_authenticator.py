@@ -75,6 +75,19 @@ class AuthenticatorSpec(Spec):
     def outputs(self) -> Outputs:
         return {}
 
+    def stores(self) -> dict[str, ResourceKey]:
+        """Returns the parts that hold data, by the stack's output that has each one's id."""
+        key = self.layout.key
+        return {
+            "user_pool_id": key(cognito.POOL, "pool"),
+            "api_log_group": key(LOG_GROUP, "api"),
+            "waf_log_group": key(LOG_GROUP, "waf"),
+        }
+
+    def is_named_by(self, key: ResourceKey, outputs: Mapping[str, Any]) -> bool:
+        named = (outputs.get(name) for name, store in self.stores().items() if store == key)
+        return any(value not in (None, "", UNKNOWN) for value in named)
+
     def files(self) -> Mapping[str, bytes]:
         return {path: data for code in self.code.values() for path, data in code.files().items()}
 
