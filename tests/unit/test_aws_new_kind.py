@@ -13,7 +13,7 @@ import moorings
 from tests.support.namespaces import Shop
 
 ROOT = Path(__file__).parents[2]
-STREAM = "aws:kinesis/stream:Stream"
+STREAM = "aws:kinesis/videoStream:VideoStream"
 
 KIND = f"""
 from typing import Literal
@@ -27,12 +27,12 @@ from moorings.sources.shapes import fields
 STREAM = "{STREAM}"
 
 class ToyValues(EntryValues):
-    OWN = ("region", "shards")
-    shards: int
+    OWN = ("region", "hours")
+    hours: int
 
 class ToySpec(Spec):
     kind: Literal["toy"] = "toy"
-    shards: int
+    hours: int
 
     def parts(self):
         yield Part(STREAM, self.identifier, self.identifier)
@@ -42,16 +42,16 @@ class ToySpec(Spec):
 
 def spec_of(entry, values):
     home = entry.home(values.region)
-    return ToySpec(identifier=entry.identifier, home=home, shards=values.shards)
+    return ToySpec(identifier=entry.identifier, home=home, hours=values.hours)
 
-FIND = FindCall("kinesis", "DescribeStream", "StreamName")
+FIND = FindCall("kinesisvideo", "DescribeStream", "StreamName")
 KIND = Kind(
     spec=ToySpec,
     values=ToyValues,
     spec_of=spec_of,
     graphql_type="NamespaceTerraformResourceToy_v1",
-    graphql_fields=fields("region shards"),
-    types={{STREAM: CloudType("aws_kinesis_stream", "stream", "its records", find=FIND)}},
+    graphql_fields=fields("region hours"),
+    types={{STREAM: CloudType("aws_kinesis_video_stream", "stream", "its records", find=FIND)}},
 )
 """
 
@@ -65,7 +65,8 @@ class Toy(Component):
 
     def declare(self):
         name = self.spec.identifier
-        aws.kinesis.Stream(name, name=name, shard_count=self.spec.shards, opts=self.child())
+        kept = self.spec.hours
+        aws.kinesis.VideoStream(name, name=name, data_retention_in_hours=kept, opts=self.child())
 """
 
 PROGRAM = """
@@ -78,12 +79,12 @@ from moorings.sources import queries
 from tests.support.namespaces import Desk, Shop
 
 desk = Desk(pathlib.Path(sys.argv[1]))
-made = desk.apply(Shop().add("toy", "clicks", shards=2))
+made = desk.apply(Shop().add("toy", "clicks", hours=2))
 [item], [resource] = desk.state.items.values(), desk.state.cloud.values()
 print(json.dumps({
-    "item": [item.key, item.name, item.spec.shards, components.Toy.TYPE],
+    "item": [item.key, item.name, item.spec.hours, components.Toy.TYPE],
     "resources": list(item.resources()),
-    "inputs": made["kinesis.Stream", "clicks"],
+    "inputs": made["kinesis.VideoStream", "clicks"],
     "outputs": item.outputs(desk.state.cloud),
     "lookups": [call[0] for call in desk.aws.calls],
     "addresses": item.addresses(resource),
@@ -114,15 +115,15 @@ def test_a_toy_kind_needs_two_modules_and_one_line(tmp_path):
     assert found == {
         "item": ["toy/clicks", "clicks-toy", 2, "moorings:aws:Toy"],
         "resources": [[STREAM, "clicks"]],
-        "inputs": {"name": "clicks", "shardCount": 2},
+        "inputs": {"name": "clicks", "dataRetentionInHours": 2},
         "outputs": {"arn": "arn-of-clicks"},
         "lookups": ["describe_stream"],
-        "addresses": [["aws_kinesis_stream", "clicks"]],
+        "addresses": [["aws_kinesis_video_stream", "clicks"]],
         "caution": "deleting stream clicks loses its records",
     }
-    assert "... on NamespaceTerraformResourceToy_v1 { region shards }" in query
-    assert editor.is_valid(Shop().add("toy", "clicks", shards=2)["store"])
-    assert not editor.is_valid(Shop().add("toy", "clicks", shards="many")["store"])
+    assert "... on NamespaceTerraformResourceToy_v1 { region hours }" in query
+    assert editor.is_valid(Shop().add("toy", "clicks", hours=2)["store"])
+    assert not editor.is_valid(Shop().add("toy", "clicks", hours="many")["store"])
 
 
 def test_importing_a_component_does_not_load_the_engine():
