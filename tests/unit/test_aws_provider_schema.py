@@ -24,17 +24,37 @@ NEED_NO_RULE = {
         "rules.expiration.expired_object_delete_marker",  # The provider resets these three.
     },
     "aws_s3_bucket_website_configuration": {"routing_rules"},  # Sent as routing_rule_details.
+    "aws_security_group": {"vpc_id"},  # Always sent.
+    "aws_vpc_endpoint": {"subnet_ids"},  # Set through resources of their own.
+    # Moorings always sends these, or files must give them.
+    "aws_autoscaling_group": {"vpc_zone_identifiers"},
+    "aws_lb_listener": {"default_actions.fixed_response.status_code", "protocol", "ssl_policy"},
+    "aws_lb_listener_rule": {"actions.fixed_response.status_code"},
+    "aws_lb_target_group": {
+        *("health_check.path", "health_check.timeout", "protocol_version"),
+        "ip_address_type",  # Files set only the load balancer's.
+    },
+    "aws_acm_certificate": {"domain_name"},  # Without it, the entry has another resource.
     "aws_kms_key": {"description"},  # Moorings has a default of its own.
     "aws_iam_role": {"inline_policies"},  # See `had_inline_policy`.
     "aws_dynamodb_table": {
         *("attributes", "global_table_witness.region_name"),  # Files must give these.
         "stream_view_type",  # It ends with the stream.
     },
+    "aws_lambda_event_source_mapping": {"parallelization_factor"},  # Sent.
+    "aws_elasticsearch_domain": {
+        "advanced_options",  # See `withdrawn_options`.
+        "cluster_config.cold_storage_options.enabled",  # Its block has the rule.
+        *("cluster_config", "domain_endpoint_options", "ebs_options.volume_type"),  # Sent.
+        *("encrypt_at_rest", "node_to_node_encryption"),  # Sent.
+    },
 }
 REPLACED_WITH_CONSENT = {
     "aws_sqs_queue": {"fifo_queue"},
     "aws_sns_topic": {"fifo_topic"},
+    "aws_msk_cluster": {"broker_node_group_info"},
     "aws_dynamodb_table": {"range_key", "local_secondary_indexes"},
+    "aws_elasticsearch_domain": {"vpc_options"},
 }
 """These say what the resource is, so a file without them means another."""
 BASE = {
@@ -45,7 +65,23 @@ BASE = {
         "billingMode": "PAY_PER_REQUEST",
     },
     QUEUE: {"name": "queue.fifo", "fifoQueue": True},
+    "aws:lb/targetGroup:TargetGroup": {"port": 443, "protocol": "TCP", "vpcId": "vpc-1"},
+    "aws:ec2/vpcEndpoint:VpcEndpoint": {"vpcEndpointType": "Interface"},
+    "aws:kinesis/stream:Stream": {"name": "stream", "shardCount": 1},
 }
+NEVER_REMOVED = {
+    "aws_api_gateway_integration": {"http_method", "integration_http_method", "type"},
+    "aws_lb": {"load_balancer_type"},
+    "aws_lb_target_group": {"port", "protocol", "target_type", "vpc_id"},
+    "aws_vpc_endpoint": {"service_name", "vpc_endpoint_type", "vpc_id"},
+}
+"""Files must give these, or Moorings sends them."""
+CHOICES = {
+    "prevent_user_existence_errors": "ENABLED",
+    "allowed_oauth_flows": ["code"],
+    "explicit_auth_flows": ["ALLOW_CUSTOM_AUTH"],
+}
+"""Samples for arguments whose values the provider checks as it plans."""
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +137,8 @@ def computed(fields, keys, above=""):
 
 
 def sample(shape, name=""):
+    if name in CHOICES:
+        return CHOICES[name]
     if shape.kind == "object":
         return {f.pulumi: sample(f.shape) for f in shape.fields if f.settable}
     if shape.kind in ("list", "set"):
@@ -108,6 +146,10 @@ def sample(shape, name=""):
     if shape.sdk_scalar is bool or shape.kind == "bool":
         return True
     return {"number": 77, "map": {"a": "b"}}.get(shape.kind, "{}" if "policy" in name else "7.1")
+
+
+def base_of(token):
+    return ({"region": "us-east-1"} if TYPES[token].is_regional else {}) | BASE.get(token, {})
 
 
 def unanswered(token, names):
@@ -132,11 +174,12 @@ def test_no_removed_block_is_ignored_and_no_removal_replaces_unsaid(provider):
         if not (of.is_store or of.on_removal) or token.startswith("aws:s3/"):
             continue
         keys = file_keys(token) - ALWAYS_SENT - {"tags", "timeouts", "replication_group_id"}
+        keys -= NEVER_REMOVED.get(of.terraform, set())
         for field in provider.shape(token).fields:
             if field.terraform not in keys or field.computed or not field.settable:
                 continue
-            name, base = snake(field), {"region": "us-east-1", **BASE.get(token, {})}
-            if name in ("attributes", "billing_mode"):
+            name, base = snake(field), base_of(token)
+            if name in ("attributes", "billing_mode", "shard_count"):
                 continue
             base.pop(field.pulumi, None)
             value = sample(field.shape, name)
@@ -165,8 +208,8 @@ def test_the_provider_plans_each_plain_default_as_an_update_in_place(provider):
         for name, rule in of.on_removal.items():
             if not isinstance(rule, Default) or name != root(name):
                 continue
-            key, base = to_camel(name), {"region": "us-east-1", **BASE.get(token, {})}
-            other = False if rule.value is True else sample(fields[key].shape)
+            key, base = to_camel(name), base_of(token)
+            other = False if rule.value is True else sample(fields[key].shape, name)
             default = as_stored(rule.value)
             changes, forcing = provider.plan(token, base | {key: other}, base | {key: default})
             inner = f".{next(iter(default))}" if isinstance(default, dict) else ""

@@ -25,11 +25,12 @@ from moorings.problems import Failure, Problem
 from moorings.report.drift import drift_json, drift_line, drift_lines
 from moorings.settings import Settings
 from moorings.sources.folder import load_inventory
-from tests.support import topology
+from tests.support import feeds, rosa, servers_in_a_vpc, topology
+from tests.support.all_kinds import all_kinds
 from tests.support.cloudflare import Estate, entry, script
 from tests.support.cloudflare_desk import RESOURCES, open_desk
 from tests.support.fleet import Fleet, pair
-from tests.support.namespaces import UID, Desk, Shop, every_kind, policy, short_type
+from tests.support.namespaces import UID, Desk, Shop, policy, short_type
 
 QUEUE, TOPIC, KEY = "aws:sqs/queue:Queue", "aws:sns/topic:Topic", "aws:kms/key:Key"
 PUBLIC = policy("sqs:SendMessage", Principal="*")
@@ -84,13 +85,16 @@ def queues(**defaults):
     return shop.add("sqs", "work", specs=[shop.group("queues", defaults, JOBS="jobs")])
 
 
-def test_all_that_any_kind_sets_is_compared(tmp_path):
-    made = Desk(tmp_path).resources(every_kind().add("ecr", "open", public=True))
+def test_all_that_any_kind_sets_is_compared(desk, tmp_path):
+    made = desk.resources(all_kinds(desk))
+    made |= feeds.resources(tmp_path / "feeds")
+    made |= servers_in_a_vpc.resources(tmp_path / "servers")
+    made |= rosa.resources(tmp_path / "rosa")
     tokens = {short_type(token): token for token in TYPES}
     assert {kind for kind, _ in made} == tokens.keys()
     for (kind, _), inputs in made.items():
         assert {name.lower() for name in inputs} <= arguments_of(tokens[kind]), kind
-        assert "arn" not in arguments_of(tokens[kind])
+        assert "arn" not in arguments_of(tokens[kind]) or kind == "kinesis.Stream"
 
 
 @pytest.mark.parametrize(

@@ -315,8 +315,27 @@ AWS_RESOURCES = [
     Case(
         "no_cluster_access",
         edited(database, lambda s: s["alder"].pop("serverUrl")),
-        r"such as (\S+)\.$",
+        r"such as (\S+)\. ",
         lambda s, url: s["alder"].update(serverUrl=url),
+    ),
+    *(
+        Case(
+            code,
+            edited(database, lambda s, file=file, key=key: s[file].pop(key)),
+            r"set `(vaultOnly.+?)` in the namespace's file",
+            lambda s, line: s["store"].update(yaml.safe_load(line)),
+        )
+        for code, file, key in (
+            ("no_cluster_access", "alder", "serverUrl"),
+            ("no_cluster_access", "alder", "automationToken"),
+            ("missing_field", "store", "cluster"),
+        )
+    ),
+    Case(
+        "built_elsewhere",
+        lambda: database().add("rds-proxy", "orders-proxy"),
+        r"Set `(.+?)` on the entry",
+        lambda s, line: s.listed("orders-proxy").update(yaml.safe_load(line)),
     ),
     Case(
         "invalid_template",
@@ -509,7 +528,7 @@ def test_a_followed_remedy_gives_the_links(tmp_path, case):
 
 
 def test_a_kind_that_is_listed_as_unmanaged_stops_nothing(desk):
-    shop = Shop().add("msk", "events").add("ecr", "images")
+    shop = Shop().add("glacier", "events").add("ecr", "images")
     [problem] = desk.desire(shop).problems
     setting = re.search(r"the setting `(\w+)`", problem.remedy)[1]
-    assert desk.codes(shop, **{setting: ["msk"]}) == set()
+    assert desk.codes(shop, **{setting: ["glacier"]}) == set()

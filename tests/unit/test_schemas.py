@@ -27,9 +27,13 @@ from moorings.schemas.fields import YAML
 from moorings.settings import Settings, load_settings
 from moorings.sources.folder import load_inventory
 from moorings.starter.create import SCHEMAS, create_inventory
+from scripts.field_tables import page_of
 from tests.support import cloudflare
+from tests.support.all_kinds import all_kinds
 from tests.support.namespaces import Shop, every_kind
 from tests.support.public import public_folder
+from tests.support.servers_in_a_vpc import Yard
+from tests.unit.test_aws_pages import example_of
 
 ROOT = Path(__file__).parents[2]
 INVENTORIES = [*sorted(ROOT.glob("tests/cases/*/inventory")), ROOT / "examples/demo/inventory"]
@@ -269,14 +273,21 @@ def test_the_loader_agrees_on_other_spellings(editor, tmp_path, is_valid, accoun
     assert (not editor.faults_in(inventory)) == is_valid
 
 
+@pytest.mark.parametrize("is_valid", [True, False])
+def test_only_a_namespace_for_vault_alone_may_lack_a_cluster(editor, is_valid):
+    namespace = Shop().add("ecr", "images")["store"] | {"vaultOnly": is_valid}
+    del namespace["cluster"]
+    assert (editor.faults(namespace, "openshift/namespace-1.json") == []) == is_valid
+
+
 def test_a_kind_of_file_or_entry_that_we_do_not_read_is_allowed(editor):
     assert editor.faults({"$schema": "/other/thing-1.yml", "name": []}) == []
     assert editor.faults({"name": "of no kind"}) != []
-    assert editor.faults(Shop().add("msk", "events", brokers=3)["store"]) == []
+    assert editor.faults(Shop().add("glacier", "events", brokers=3)["store"]) == []
 
 
-def test_files_below_resources(editor):
-    shop, checked = every_kind(), set()
+def test_files_below_resources(editor, desk):
+    shop, checked = all_kinds(desk), set()
     for entry in shop["store"]["externalResources"][0]["resources"]:
         named = [(entry["provider"], part.get("defaults")) for part in entry.get("specs", [entry])]
         for name, path in (*named, ("parameter-group", entry.get("parameter_group"))):
@@ -285,6 +296,15 @@ def test_files_below_resources(editor):
                 assert editor.faults({"$schema": "/aws/defaults-1.yml", **content}, schema) == []
                 assert editor.faults(content | {"no_such_argument": 1}, schema) != []
                 checked.add(schema)
+    # The other kinds' files are in the examples of their pages.
+    for kind in KINDS:
+        entries, files = example_of(page_of(kind))
+        for entry in (entry for entry in entries if "defaults" in entry):
+            schema = f"resources/{entry['provider']}.json"
+            content = yaml.safe_load(files[f"resources{entry['defaults']}"]) or {}
+            assert editor.faults(content, schema) == []
+            assert editor.faults(content | {"no_such_argument": 1}, schema) != []
+            checked.add(schema)
     assert checked == {name for name in editor.schemas if name.startswith("resources/")}
     assert editor.faults({"timeouts.create": "2h"}, "resources/rds.json") == []
     assert editor.faults({"family": "a", "description": "b"}, "resources/parameter-group.json")
@@ -318,3 +338,10 @@ def test_the_loader_agrees_on_settings(editor, tmp_path, is_valid, text):
 
 def test_every_setting_is_offered(editor):
     assert editor.schemas["moorings.json"]["properties"].keys() == Settings.model_fields.keys()
+
+
+def test_entries_in_a_vpc_fit_the_schema_of_a_namespace(editor):
+    yard = Yard().msk().alb().asg()
+    assert editor.faults(yard["store"]) == []
+    yard.listed("front")["targets"][0]["protocol"] = "TCP"
+    assert editor.faults(yard["store"]) != []

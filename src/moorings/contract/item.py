@@ -95,6 +95,10 @@ class Item(BaseModel):
         The names of its components must start with `key`, by which a run targets them.
         """
 
+    def files(self) -> Mapping[str, bytes]:
+        """Returns the files that its resources read, by their path relative to the program."""
+        return {}
+
     @property
     def needs(self) -> Sequence[str]:
         """Returns the keys of the items that the engine must see whenever it sees this one."""
@@ -120,7 +124,7 @@ class Item(BaseModel):
         yield from (self.name, self.file, self.summary, self.output_path, *self.aliases)
         yield from (key.name for key in self.resources())
         yield from (text for scope in self.scopes() for text in (scope.id, scope.region))
-        yield str(self.secret.place) if self.secret else ""
+        yield str(self.destination.place) if self.destination else ""
 
     @property
     def aliases(self) -> tuple[str, ...]:
@@ -198,9 +202,19 @@ class Item(BaseModel):
         return bool(self.output_path)
 
     @property
+    def destination(self) -> SecretTarget | None:
+        """Returns where applications get its outputs: a Secret, or else Vault alone."""
+        return None
+
+    @property
     def secret(self) -> SecretTarget | None:
         """Returns the Kubernetes Secret that gets its outputs."""
-        return None
+        target = self.destination
+        return None if target and target.vault_only else target
+
+    @property
+    def is_for_vault_alone(self) -> bool:
+        return bool(self.destination and self.destination.vault_only)
 
     def outputs(self, resources: Mapping[ResourceKey, Resource]) -> Mapping[str, str | None]:
         """Returns the values to publish, with None for each that needs a missing resource."""

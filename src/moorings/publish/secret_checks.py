@@ -17,6 +17,7 @@ from moorings.inventory import Inventory
 from moorings.inventory.access import Organization
 from moorings.inventory.logins import GITLAB_INSTANCE, logins_in, references_in
 from moorings.inventory.models import ACCOUNT, NAMESPACE, TERRAFORM_REPO, OcmOrganization
+from moorings.inventory.other_systems import BUILT_ELSEWHERE
 from moorings.inventory.parser import Node, Value, is_true, nodes_in
 from moorings.problems import Failure, Origin, Problem, explained, noted_in
 from moorings.publish import templates
@@ -32,7 +33,7 @@ def check_secrets(inventory: Inventory, settings: Settings) -> list[Problem]:
         with noted_in(found), explained(at=login.origin):
             logins.require_for(login.service, login.path, login.field)
     for _, entry in managed_entries(inventory, settings):
-        for path, origin in (*copies_for_resource(entry), *copies_for_output(entry)):
+        for path, origin in (*copies_for_resource(inventory, entry), *copies_for_output(entry)):
             with noted_in(found), explained(at=origin):
                 logins.require_copyable(path)
     without_list = settings.model_copy(update={"allowed_hosts": None})
@@ -78,7 +79,7 @@ def _destinations(inventory: Inventory, settings: Settings) -> Iterator[Destinat
             yield Destination("gitlab", url, "url", instance.origin("url"))
     for namespace, _ in managed_entries(inventory, settings):
         cluster = inventory.followed(namespace.get("cluster"))
-        if cluster and (url := _url(cluster, "serverUrl")):
+        if cluster and not is_true(namespace, "vaultOnly") and (url := _url(cluster, "serverUrl")):
             yield Destination("cluster", url, "server", cluster.origin("serverUrl"))
 
 
@@ -94,12 +95,18 @@ def _states(inventory: Inventory) -> Iterator[Node]:
     return (state for state in named if state and state.get("bucket"))
 
 
-def copies_for_resource(entry: Node) -> Iterator[tuple[str, Origin]]:
+def copies_for_resource(inventory: Inventory, entry: Node) -> Iterator[tuple[str, Origin]]:
     """Yields the Vault paths that must be read to plan the entry."""
     keys = {"rds": "ca_cert", "secrets-manager": "secret", "zone": "custom_ssl_certificates"}
     for reference in references_in(entry.get(keys.get(str(entry.get("provider")), ""))):
         yield str(reference["path"]), reference.origin("path")
     yield from _paths_in(entry.get("secret_format"))
+    if entry.get("provider") == "elasticsearch" and isinstance(path := entry.get("defaults"), str):
+        # The entry's own checks report a faulty file.
+        with contextlib.suppress(Failure):
+            defaults = inventory.resource(path, entry.origin("defaults"))
+            for reference in references_in([defaults, entry.get("overrides")]):
+                yield str(reference["path"]), reference.origin("path")
 
 
 def copies_for_output(entry: Node) -> Iterator[tuple[str, Origin]]:
@@ -129,10 +136,11 @@ def _sources_in(template: Value) -> Iterator[tuple[str, Origin]]:
 
 def managed_entries(inventory: Inventory, settings: Settings) -> Iterator[tuple[Node, Node]]:
     """Yields each namespace and resource entry that Moorings manages."""
+    left_alone = (*settings.unmanaged_kinds, *BUILT_ELSEWHERE)
     for namespace in inventory.nodes(NAMESPACE):
         if is_true(namespace, "managedExternalResources") and not is_true(namespace, "delete"):
             for entry in _entries_of(namespace):
-                is_unmanaged = entry.get("provider") in settings.unmanaged_kinds
+                is_unmanaged = entry.get("provider") in left_alone
                 if not (is_unmanaged or is_true(entry, "managed_by_erv2")):
                     yield namespace, entry
 

@@ -4,6 +4,7 @@ It runs in a worker, since the Pulumi SDK keeps global state.
 """
 
 import asyncio
+import hashlib
 import json
 import uuid
 from collections.abc import Mapping
@@ -15,7 +16,7 @@ from pulumi.runtime import mocks, rpc
 from pulumi.runtime.proto import resource_pb2
 
 from moorings.contract.names import PROJECT, PROVIDER_PREFIX, STACK_TYPE, urn
-from moorings.contract.resource import Resource, has_secret, sealed
+from moorings.contract.resource import Resource, has_secret, is_archive, sealed
 from moorings.contract.traces import stand_in_for
 from moorings.engine.automation.jobs import Entry
 from moorings.engine.program import Program
@@ -29,7 +30,7 @@ def trace(
     Only providers have ids. With `stored`, an input that is another resource's id or one of its
     inputs is known too: from the state, or else with a stand-in for the id.
     """
-    monitor = _Monitor(stack, stored)
+    monitor = _Monitor(stack, program.files(), stored)
     with asyncio.Runner() as runner:
         runner.get_loop()
         mocks.set_mocks(monitor.mocks, PROJECT, stack, preview=True, monitor=monitor)
@@ -46,18 +47,21 @@ class _NoCloud(mocks.Mocks):
 
 
 class _Monitor(mocks.MockMonitor):
-    def __init__(self, stack: str, stored: Mapping[str, Resource] | None) -> None:
+    def __init__(
+        self, stack: str, files: dict[str, bytes], stored: Mapping[str, Resource] | None
+    ) -> None:
         super().__init__(_NoCloud())
         self._stored = stored
         self.entries: list[Entry] = []
         self._stack = stack
+        self._files = files
 
     def RegisterResource(self, request: Any) -> Any:
         chain = request.parent.split("::")[2] if request.parent else STACK_TYPE
         chain = request.type if chain == STACK_TYPE else f"{chain}${request.type}"
         is_provider = request.type.startswith(PROVIDER_PREFIX)
         inputs = {
-            name: _as_stored(value)
+            name: self._with_hash(_as_stored(value))
             for name, value in json_format.MessageToDict(request.object).items()
             if rpc.UNKNOWN not in json.dumps(value)
         }
@@ -89,6 +93,12 @@ class _Monitor(mocks.MockMonitor):
             known = held.outputs if held else inputs
             answer.object.update({k: v for k, v in known.items() if not has_secret(v)})
         return answer
+
+    def _with_hash(self, value: Any) -> Any:
+        """Adds to an archive the hash by which the engine compares it: that of a zip file."""
+        if is_archive(value) and (content := self._files.get(value.get("path"))):
+            return value | {"hash": hashlib.sha256(content).hexdigest()}
+        return value
 
 
 def _as_stored(value: Any) -> Any:

@@ -188,13 +188,16 @@ class Matcher:
         return key.id in keys_to_retire(inventory, inventory.account(self._account))
 
     def _as_terraform_left_it(self, item: AwsItem) -> AwsItem:
-        return item.with_spec(item.spec.as_adopted(self._state, partial(self._output, item)))
+        spec = item.spec.inherited(self._old, self._state)
+        return item.with_spec(spec.as_adopted(self._state, partial(self._output, item)))
 
 
 def import_id(part: Part, home: Home, attributes: Mapping[str, Any]) -> str:
     domain = "amazonaws.com.cn" if home.partition == "aws-cn" else "amazonaws.com"
     place = {"region": home.region, "account_id": home.account_id, "domain": domain}
-    bare = TYPES[part.type].importing.id.format_map(defaultdict(str, attributes, **place))
+    # A lookup that gives nothing but an id gives the whole import id.
+    form = "{id}" if attributes.keys() == {"id"} else TYPES[part.type].importing.id
+    bare = form.format_map(defaultdict(str, attributes, **place))
     return f"{bare}@{home.region}" if TYPES[part.type].is_regional else bare
 
 

@@ -51,7 +51,8 @@ class Arguments(Value):
             if key not in fields:
                 message = f"`{key}` cannot be translated to an argument of this resource"
                 remedy = cls.REFUSED.get(key) or (
-                    did_you_mean(key, fields) + "Correct or remove it; see docs/aws-resources.md."
+                    did_you_mean(key, fields)
+                    + "Correct or remove it; see docs/aws-resources.md#kinds."
                 )
                 reading.near_misses[origin] = Problem(UNTRANSLATABLE, message, remedy, origin)
             elif earlier and data.origin(earlier).file == origin.file:
@@ -146,6 +147,9 @@ class EntryValues(Arguments):
     RENAMED: ClassVar[Mapping[str, str]] = {}
     """New names of arguments by their old ones, which qontract-reconcile lets win."""
     TAKES_TAGS: ClassVar[bool] = True
+    TAKES_OVERRIDES: ClassVar[bool] = True
+    """If not, an entry's `overrides` get a warning, since qontract-reconcile never reads them."""
 
     identifier: Identifier
     region: Region | None = None
+    """Unset, it is the account's `resourcesDefaultRegion`."""

@@ -2,10 +2,10 @@
 
 import inspect
 import re
-import threading
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 from pydantic.alias_generators import to_camel
@@ -13,14 +13,13 @@ from pydantic.alias_generators import to_camel
 from moorings.contract.differences import Difference, differences
 from moorings.contract.resource import MASK, Resource, masked
 from moorings.contract.statements import listed
+from moorings.integrations.aws_resources.cloud import tags_in
 from moorings.integrations.aws_resources.exposures import PUBLIC
 from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.kinds.role import RoleSpec
 from moorings.integrations.aws_resources.pending import means
+from moorings.integrations.aws_resources.sdk_blocks import IMPORTING
 from moorings.integrations.aws_resources.spec import TAG, Spec
-
-# The SDK's modules load lazily, which is not safe in two threads at once.
-_IMPORTING = threading.Lock()
 
 
 def changed_fields(spec: Spec, stored: Resource, live: Resource) -> Iterator[Difference]:
@@ -78,8 +77,9 @@ def left_to_others(spec: Spec, resource: Resource) -> set[str]:
 
 
 def undeclared_documents(resource: Resource) -> set[str]:
-    """Returns the policies that it was not given. They are reported for as long as they exist."""
-    return {name for name in ("policy", "inlinePolicies") if not resource.input(name)}
+    """Returns the policies and rules that it was not given. They are reported while they exist."""
+    names = ("policy", "inlinePolicies", "ingress", "egress")
+    return {name for name in names if not resource.input(name)}
 
 
 def opens_bucket(bucket: Resource, grant: Mapping[str, Any]) -> bool:
@@ -92,10 +92,10 @@ def _outputs(resource: Resource) -> dict[str, Any]:
     return {name: resource.output(name) for name in resource.outputs if not name.startswith("__")}
 
 
-def _declared_tags(spec: Spec, stored: Resource, tags: Mapping[str, str] | None) -> dict[str, str]:
+def _declared_tags(spec: Spec, stored: Resource, tags: Any) -> dict[str, str]:
     keys = {name.removeprefix(TAG) for name in spec.declared(stored.key) if name.startswith(TAG)}
-    declared = (keys | spec.home.tags.keys()) & (stored.input("tags") or {}).keys()
-    return {key: value for key, value in (tags or {}).items() if key in declared}
+    declared = (keys | spec.home.tags.keys()) & tags_in(stored.input("tags")).keys()
+    return {key: value for key, value in tags_in(tags).items() if key in declared}
 
 
 def _only_spelt_out(found: Difference) -> bool:
@@ -115,8 +115,8 @@ def _is_due(stored: Resource, name: str, live: Any) -> bool:
 def arguments_of(token: str) -> frozenset[str]:
     """Returns the names of all that a program can set in such a resource, from Pulumi's SDK."""
     package, module, *_, name = re.split("[:/]", token)
-    with _IMPORTING:
-        sdk = import_module(f"pulumi_{package}.{module}")
+    with IMPORTING:
+        sdk = import_module(f"pulumi_{package}.{module}{'_' * iskeyword(module)}")
         # The plain name may be taken by a block of another resource.
         arguments = getattr(sdk, f"{name}InitArgs", None) or getattr(sdk, f"{name}Args")
     return frozenset(map(_folded, inspect.signature(arguments.__init__).parameters))

@@ -23,7 +23,6 @@ from moorings.integrations.aws_resources.spec import Home, Overruled, Spec
 from moorings.inventory import Inventory
 from moorings.inventory.base import near_miss
 from moorings.inventory.identity import partition_of
-from moorings.inventory.models import Cluster
 from moorings.inventory.parser import Node, Value, is_true
 from moorings.problems import Failure, Origin, Problem
 from moorings.support.words import did_you_mean
@@ -79,6 +78,13 @@ class Entry:
         key = next((key for key in keys if key in self._merged), None)
         return self._merged.origin(key) if key else self.common.at(keys[0])
 
+    def block(self, key: str) -> Node:
+        """Returns a block of its values as it was written, for the places of the keys inside."""
+        value = self._merged[key]
+        block = value[0] if isinstance(value, list) else value
+        assert isinstance(block, Node)
+        return block
+
     def fault(self, key: str | Origin, message: str, remedy: str, code: str = "") -> Failure:
         origin = self.at(key) if isinstance(key, str) else key
         return Failure.of(code or "invalid_value", f"{self.identifier}: {message}", remedy, origin)
@@ -104,6 +110,13 @@ class Entry:
             problems += () if if_new else (problem,)
         if problems:
             raise Failure(*problems)
+
+    def inside(self, key: str, objections: Iterable[Objection]) -> Iterator[Objection]:
+        """Yields the objections to fields of the mapping under `key`, each at its own line."""
+        node = self._merged[key]
+        assert isinstance(node, Node)
+        for one in objections:
+            yield one._replace(at=node.origin(one.at)) if isinstance(one.at, str) else one
 
     def warn(self, origin: Origin, message: str, remedy: str, code: str = "no_effect") -> None:
         self.warnings.append(Problem(code, message, remedy, origin, "warning"))
@@ -206,7 +219,7 @@ class Entry:
         app, environment = get(namespace.app, App), get(namespace.environment, Environment)
         tags = {
             "managed_by_integration": OWNER,
-            "cluster": get(namespace.cluster, Cluster).name,
+            "cluster": namespace.cluster_name(self.inventory) if namespace.cluster else None,
             "namespace": namespace.name,
             "environment": environment.name,
             "app": app.name,
@@ -222,11 +235,11 @@ class Entry:
         node = self.common.place
         merged = Layered(node.origin())
         own = set(model.OWN)
-        if "defaults" in own:
+        if "defaults" in own and model.TAKES_OVERRIDES:
             own.add("overrides")
         self._check_fields(own, model.LEFT_OUT)
         if "defaults" in own:
-            self._lay_defaults_and_overrides(merged)
+            self._lay_defaults_and_overrides(merged, model)
         given = [key for key in node if key in own and node[key] is not None]
         merged.lay(node, ["identifier", *(k for k in given if k not in ("defaults", "overrides"))])
         self._drop_idle(merged, model)
@@ -250,9 +263,12 @@ class Entry:
             message = f"`tags` have no effect on this {self.kind} entry, as in qontract-reconcile"
             self.warn(node.origin("tags"), message, "Remove them.")
 
-    def _lay_defaults_and_overrides(self, merged: Layered) -> None:
+    def _lay_defaults_and_overrides(self, merged: Layered, model: type[EntryValues]) -> None:
         node = self.common.place
-        path, overrides = node.get("defaults"), node.get("overrides")
+        path, overrides = (
+            node.get("defaults"),
+            node.get("overrides") if model.TAKES_OVERRIDES else None,
+        )
         if not isinstance(path, str):
             remedy = "Name a file below resources/, such as /terraform/rds.yml."
             raise self.fault("defaults", "`defaults` is missing or not a path", remedy)
@@ -273,7 +289,8 @@ class Entry:
                 # An error: a misspelt `replica_source` would make a new, empty database.
                 message, remedy = f"unknown field `{key}`", f"Did you mean `{meant}`?"
                 raise Failure.of("misspelt_field", message, remedy, node.origin(key))
-            remedy = "Remove it" + (", or move it to `overrides`." if "defaults" in own else ".")
+            other = "`overrides`" if "overrides" in own else "the `defaults` file"
+            remedy = "Remove it" + (f", or move it to {other}." if "defaults" in own else ".")
             if key == "delete":
                 remedy = "It is for `managed_by_erv2` entries. To delete this one, remove it."
             self.warn(node.origin(key), f"`{key}` has no effect on this {self.kind} entry", remedy)

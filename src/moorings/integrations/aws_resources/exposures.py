@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from ipaddress import ip_network
 from itertools import product
 from typing import Any, NamedTuple
 
 from moorings.contract.plan import Audience, Change, Exposure
 from moorings.contract.resource import UNKNOWN
 from moorings.contract.statements import listed, policy_in
+from moorings.integrations.aws_resources.kinds.s3_types import LOG_WRITERS
 from moorings.support.grouping import grouped
 
 PUBLIC = "publiclyAccessible"
 
 _PUBLIC_REPOSITORY = "aws:ecrpublic/repository:Repository"
+_USER_POOL = "aws:cognito/userPool:UserPool"
+_DISTRIBUTION = "aws:cloudfront/distribution:Distribution"
 _PUBLIC_ACLS = {
     "public-read": "anyone may list it",
     "public-read-write": "anyone may list it and write to it",
@@ -58,13 +62,68 @@ def exposures(change: Change, account_id: str) -> Iterator[Exposure]:
         yield Exposure("internet", "gets a public address; only its security groups guard it")
     if (acl := becomes("acl")) in _PUBLIC_ACLS:
         yield Exposure("internet", f"gets the ACL {acl}: {_PUBLIC_ACLS[acl]}")
+    if _admits_anyone(change.type, new) and not (old and _admits_anyone(change.type, old)):
+        yield Exposure("internet", "lets anyone sign up whom its pre-signup function admits")
     if change.type == _PUBLIC_REPOSITORY and change.op == "create":
         yield Exposure("internet", "lets anyone pull its images")
+    if opened := sorted(_open_ports(new) - _open_ports(old)):
+        yield Exposure("internet", f"admits {', '.join(opened)}")
+    yield from _of_cloudfront(change)
     for party in _outsiders([becomes("endpoint") or ""], account_id, or_else=None):
         yield Exposure(party.audience, f"sends each message to {party.name}")
     for name, value in new.items():
-        if policy := policy_in(value):
+        # A domain's policy admits anyone, but only from within its VPC.
+        if name != "accessPolicies" and (policy := policy_in(value)):
             yield from _in_policy(policy_in(old.get(name)) or {"Statement": []}, policy, account_id)
+
+
+def _open_ports(group: Mapping[str, Any]) -> set[str]:
+    """Returns, in words, what a security group's own rules admit from public addresses."""
+    return {
+        f"{cidr} to port {rule.get('fromPort', 0):.0f}"
+        for rule in listed(group.get("ingress"))
+        if isinstance(rule, dict)
+        for cidr in (*listed(rule.get("cidrBlocks")), *listed(rule.get("ipv6CidrBlocks")))
+        if _is_public(cidr)
+    }
+
+
+def _is_public(cidr: str) -> bool:
+    try:
+        network = ip_network(cidr, strict=False)
+    except ValueError:
+        return False
+    return network.prefixlen == 0 or network.is_global
+
+
+def _of_cloudfront(change: Change) -> Iterator[Exposure]:
+    """Yields what a distribution serves, and whom the ACL of its log bucket admits."""
+    old, new = change.old, change.new
+    if change.type == _DISTRIBUTION and new.get("enabled") is not False:
+        if old.get("enabled") is False and new.get("enabled"):
+            yield Exposure("internet", "is turned on, and serves its bucket")
+        for path in sorted(_unsigned_paths(new) - _unsigned_paths(old)):
+            yield Exposure("internet", f"serves {path} to anyone, without a signed URL")
+    for grantee in sorted(_grantees(new) - _grantees(old)):
+        yield Exposure("account", f"lets the canonical user {grantee} control the bucket")
+
+
+def _unsigned_paths(distribution: Mapping[str, Any]) -> set[str]:
+    ordered = listed(distribution.get("orderedCacheBehaviors"))
+    return {
+        behavior.get("pathPattern") or "its default path"
+        for behavior in (distribution.get("defaultCacheBehavior"), *ordered)
+        if isinstance(behavior, Mapping)
+        if not (behavior.get("trustedKeyGroups") or behavior.get("trustedSigners"))
+    }
+
+
+def _grantees(acl: Mapping[str, Any]) -> set[str]:
+    """Returns the other accounts that a bucket's ACL gives full control."""
+    policy = acl.get("accessControlPolicy") or {}
+    full = (grant for grant in policy.get("grants") or () if grant["permission"] == "FULL_CONTROL")
+    known = {None, "", policy.get("owner", {}).get("id"), *LOG_WRITERS.values()}
+    return {grant["grantee"].get("id") for grant in full} - known
 
 
 def _in_policy(old: Mapping[str, Any], new: Mapping[str, Any], own: str) -> Iterator[Exposure]:
@@ -134,6 +193,11 @@ def _required(condition: Any) -> dict[str, list[str]]:
         for key, values in keys.items()
         if "*" not in listed(values)
     }
+
+
+def _admits_anyone(token: str, pool: Mapping[str, Any]) -> bool:
+    creation = pool.get("adminCreateUserConfig") or {}
+    return token == _USER_POOL and bool(pool) and not creation.get("allowAdminCreateUserOnly")
 
 
 def _outsiders(names: list[str], own: str, *, or_else: _Party | None) -> Iterator[_Party]:

@@ -11,11 +11,12 @@ from pydantic.alias_generators import to_camel, to_snake
 from moorings.contract.item import Item, ProgramOutputs, ProviderFor, ResourceFinder
 from moorings.contract.keys import Address, ResourceKey, Scope
 from moorings.contract.plan import Change, Exposure
-from moorings.contract.resource import UNKNOWN, Resource
+from moorings.contract.resource import UNKNOWN, Resource, is_archive
 from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import OLD_NAME
+from moorings.integrations.aws_resources.argument_paths import value_at
 from moorings.integrations.aws_resources.exposures import exposures
-from moorings.integrations.aws_resources.iam import ACCESS_KEY, SpecWithUser
+from moorings.integrations.aws_resources.iam import ACCESS_KEY, retired_keys
 from moorings.integrations.aws_resources.kinds import BY_MODULE, TYPES
 from moorings.integrations.aws_resources.spec import Attribute, Part, Spec
 from moorings.inventory.identity import Identity
@@ -56,6 +57,8 @@ class AwsItem(Item):
         where = f"in {self.spec.home.region}"
         if self.target is None:
             return where
+        if self.target.vault_only:
+            return f"{where} for {self.target.namespace}, with outputs in Vault alone"
         return f"{where} for {self.target.cluster}/{self.target.namespace}"
 
     @property
@@ -63,7 +66,7 @@ class AwsItem(Item):
         return self.target is None
 
     @property
-    def secret(self) -> SecretTarget | None:
+    def destination(self) -> SecretTarget | None:
         return self.target
 
     @property
@@ -128,7 +131,16 @@ class AwsItem(Item):
                 f"access key {resource.id} is in deleteKeys: a new one is made, "
                 "and this one is deactivated once every Secret has that"
             )
-        return TYPES[resource.type].caution(op, resource, fields)
+        return self.spec.caution(op, resource) or TYPES[resource.type].caution(op, resource, fields)
+
+    def files(self) -> Mapping[str, bytes]:
+        return self.spec.files()
+
+    def shown(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            name: f"sha256:{value.get('hash')}" if is_archive(value) else value
+            for name, value in self.spec.shown(values).items()
+        }
 
     def worth_noting(self, type_token: str, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
         names = {part.name for part in self.spec.parts() if part.type == type_token}
@@ -142,9 +154,9 @@ class AwsItem(Item):
 
     def objection(self, change: Change) -> str:
         for name in TYPES[change.type].only_grows if change.op == "update" else ():
-            old, new = change.old.get(name), change.new.get(name)
+            old, new = value_at(change.old, name), value_at(change.new, name)
             if isinstance(old, int | float) and isinstance(new, int | float) and new < old:
-                field = to_snake(name)
+                field = to_snake(name.rpartition(".")[2])
                 return (
                     f"AWS does not lower the {field} of {change.title}; declare {old:.0f} or more"
                 )
@@ -154,8 +166,7 @@ class AwsItem(Item):
         return exposures(change, self.spec.home.account_id)
 
     def supersedes(self, resource: Resource) -> bool:
-        retired = self.spec.user.retired_key if isinstance(self.spec, SpecWithUser) else None
-        return resource.type == ACCESS_KEY and resource.id == retired
+        return resource.type == ACCESS_KEY and resource.id in retired_keys(self.spec)
 
     def outputs(self, resources: Mapping[ResourceKey, Resource]) -> Mapping[str, str | None]:
         return {
@@ -187,5 +198,6 @@ def _read(attribute: Attribute, resources: Mapping[ResourceKey, Resource]) -> st
     )
     value = next(filter(None, values), attribute.default)
     # The engine keeps every number as a float.
-    text = None if value is None else str(int(value) if isinstance(value, float) else value)
+    value = int(value) if isinstance(value, float) else value
+    text = None if value is None else attribute.as_text(value)
     return text if attribute.expected in (None, text) else None

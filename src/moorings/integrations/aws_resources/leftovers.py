@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from moorings.contract.keys import ResourceKey
 from moorings.contract.state import StackState
 from moorings.contract.traces import Attempt
-from moorings.integrations.aws_resources.cloud import GONE, Cloud
+from moorings.integrations.aws_resources.cloud import GONE, Cloud, tags_in
 from moorings.integrations.aws_resources.iam import ACCESS_KEY
 from moorings.integrations.aws_resources.item import items_in
 from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.kinds.kms import ALIAS
 from moorings.integrations.aws_resources.sightings import Sighting, sight
-from moorings.integrations.aws_resources.spec import KMS_KEY
+from moorings.integrations.aws_resources.spec import KMS_KEY, Candidate
 from moorings.support.concurrency import concurrently
 
 # The engine and IAM both give times in whole seconds.
@@ -46,7 +46,18 @@ class Leftovers:
     def can_look_up(self, attempt: Attempt) -> bool:
         of = TYPES[attempt.key.type]
         is_named = bool(of.find and attempt.inputs.get(of.named_by))
-        return is_named or attempt.key.type in (KMS_KEY, ACCESS_KEY)
+        return (
+            is_named
+            or attempt.key.type in (KMS_KEY, ACCESS_KEY)
+            or self._candidates(attempt) is not None
+        )
+
+    def _candidates(self, attempt: Attempt) -> list[Candidate] | None:
+        """Asks the spec that was recorded with the attempt."""
+        specs = (item.spec for item in items_in(self._state) if attempt.key in item.parts)
+        spec = next(specs, None)
+        found = spec.candidates(attempt.key, self._cloud, self._state.ids) if spec else None
+        return found and [one for one in found if one.id not in self._held]
 
     def namesake(self, attempt: Attempt) -> Sighting | None:
         """Returns the resource that has the name which the attempt asked for, whoever made it."""
@@ -59,6 +70,10 @@ class Leftovers:
         """Returns the id of the resource that the state can take in for this attempt."""
         if attempt.key.type == KMS_KEY:
             return self._kept_keys.get(attempt.key)
+        if candidates := self._candidates(attempt):
+            dated = {one.id: one.created for one in candidates if one.created}
+            equal = [one.id for one in candidates if one.is_as_declared and not attempt.is_refused]
+            return next(iter(_dating_from(attempt, dated) or equal), None)
         found = self.namesake(attempt)
         is_dead = found and found.phase not in ("", "being created")
         return found.id if found and not is_dead and _is_from(found, attempt) else None
@@ -159,7 +174,7 @@ def _is_from(found: Sighting, attempt: Attempt) -> bool:
     found.require_usable()
     service, tags, created = found.of.find and found.of.find.service, found.tags(), found.created()
     if not _has_tags_of(attempt, tags):
-        is_bare = service in _TAGGED_AFTERWARDS and not tags
+        is_bare = (service in _TAGGED_AFTERWARDS or found.of.tags is None) and not tags
         return bool(is_bare and created and _dating_from(attempt, {found.id: created}))
     grace = _RETRIES_BEFORE_A_KILL if attempt.is_cut_short else _SLACK
     if not attempt.is_refused:
@@ -168,7 +183,7 @@ def _is_from(found: Sighting, attempt: Attempt) -> bool:
 
 
 def _has_tags_of(attempt: Attempt, live: Mapping[str, str]) -> bool:
-    sent = attempt.inputs.get("tags") or {}
+    sent = tags_in(attempt.inputs.get("tags"))
     return bool(sent) and sent.items() <= live.items()
 
 

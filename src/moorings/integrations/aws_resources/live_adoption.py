@@ -18,11 +18,11 @@ from moorings.integrations.aws_resources.declare import Declared
 from moorings.integrations.aws_resources.desire import cloud_of, desire
 from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.kinds import TYPES, s3_types
-from moorings.integrations.aws_resources.kinds.kms import KeySpec
-from moorings.integrations.aws_resources.kinds.secrets_manager import SECRET_VERSION
+from moorings.integrations.aws_resources.kinds.kms import ALIAS
+from moorings.integrations.aws_resources.kinds.secrets_manager import SECRET, SECRET_VERSION
 from moorings.integrations.aws_resources.kinds.sns import SUBSCRIPTION, TopicSpec
 from moorings.integrations.aws_resources.ownership import find
-from moorings.integrations.aws_resources.spec import KMS_KEY, Part
+from moorings.integrations.aws_resources.spec import KMS_KEY, Candidate, Part
 from moorings.problems import Failure, errors_in, explained, noted_in
 
 _Attributes = Mapping[str, str]
@@ -63,6 +63,22 @@ class LiveItem:
         for found in sightings.values():
             found.require_usable()
         self._ids = {key: found.id for key, found in sightings.items()}
+        self._candidates: dict[ResourceKey, Candidate] = {}
+        for key in (key for key in item.parts if key not in {*self._ids, *state.cloud}):
+            if candidate := self._only_candidate(key):
+                self._candidates[key], self._ids[key] = candidate, candidate.id
+
+    def _only_candidate(self, key: ResourceKey) -> Candidate | None:
+        ids = {**self._state.ids, **self._ids}
+        listed = self._spec.candidates(key, self._cloud, ids) or ()
+        free = sorted({one.id for one in listed} - {*ids.values()})
+        if len(free) > 1:
+            raise Failure.of(
+                "ambiguous_resource",
+                f"{self._item.NOUNS[key.type]} {key.name} could be any of {', '.join(free)}",
+                "Delete those that are not in use, or adopt from a Terraform state.",
+            )
+        return next((one for one in listed if one.id in free), None)
 
     def matches(self) -> Iterator[Match]:
         """Yields what the stack lacks. The import leaves out a setting that was never made."""
@@ -84,13 +100,17 @@ class LiveItem:
         spec, name = self._spec, self._spec.identifier
         if (login := spec.login) and login.key in arriving and login.owner == name:
             what = f"{self._item.NOUNS[login.key.type]} {name}"
-            if any(key in spec.outputs() for key in ("db.password", "db.auth_token")):
+            if any(
+                key in spec.outputs()
+                for key in ("db.password", "db.auth_token", "master_user_password")
+            ):
                 yield (
                     f"{what} gets a new {login.noun}, which goes into the Secret; whoever has the "
                     "present one from elsewhere needs the new one"
                 )
-        is_keyless = ResourceKey(iam.ACCESS_KEY, name) not in self._state.cloud
-        if ResourceKey(iam.USER, name) in arriving and is_keyless:
+        for name in sorted(key.name for key in arriving if key.type == iam.USER):
+            if ResourceKey(iam.ACCESS_KEY, name) in self._state.cloud:
+                continue
             keys = self._cloud.access_keys(name)
             if len(keys) >= _MOST_KEYS:
                 spare = min(keys, key=keys.__getitem__)
@@ -112,6 +132,10 @@ class LiveItem:
         if part.cloud_name:
             names = dict.fromkeys(("name", to_snake(TYPES[part.type].named_by)), part.cloud_name)
             return {"id": self._ids[part.key], **names} if part.key in self._ids else None
+        if candidate := self._candidates.get(part.key):
+            return {"id": candidate.id, **candidate.attributes}
+        if own := self._spec.live_id(part, self._ids, self._cloud):
+            return {"id": own}
         if part.type in s3_types.SETTINGS:
             bucket = ResourceKey(s3_types.BUCKET, self._spec.identifier)
             return {"bucket": bucket.name} if bucket in self._ids else None
@@ -142,12 +166,14 @@ class LiveItem:
         return {word: str(holder.cloud_name), "policy_arn": policy} if policy else None
 
     def _key(self, part: Part) -> str | None:
-        assert isinstance(self._spec, KeySpec)
-        found = self._call("kms", "DescribeKey", KeyId=self._spec.alias)
+        alias = self._item.parts.get(ResourceKey(ALIAS, part.name))
+        found = alias and self._call("kms", "DescribeKey", KeyId=str(alias.cloud_name))
         return str(found["KeyMetadata"]["KeyId"]) if found else None
 
     def _version(self, part: Part) -> str | None:
-        found = self._call("secretsmanager", "DescribeSecret", SecretId=self._spec.identifier)
+        if (secret := self._ids.get(ResourceKey(SECRET, part.name))) is None:
+            return None
+        found = self._call("secretsmanager", "DescribeSecret", SecretId=secret)
         versions = found.get("VersionIdsToStages", {}).items()
         return next(
             (f"{found['ARN']}|{v}" for v, stages in versions if "AWSCURRENT" in stages), None

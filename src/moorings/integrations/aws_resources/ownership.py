@@ -1,6 +1,6 @@
 """Tells whose a resource is that an item is about to make, and takes back the stack's own."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -18,11 +18,17 @@ from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.leftovers import Leftovers, Surplus
 from moorings.integrations.aws_resources.sightings import Sighting, sight
-from moorings.integrations.aws_resources.spec import KMS_KEY, Lookups, Part
+from moorings.integrations.aws_resources.spec import KMS_KEY, Chore, Lookups, Part
 from moorings.inventory.models import Account
 from moorings.problems import Failure, Problem
 
-_COMPONENTS = {"kms": "moorings:aws:Key", "secrets-manager": "moorings:aws:Secret"}
+_COMPONENTS = {
+    "elasticsearch": "moorings:aws:Domain",
+    "kms": "moorings:aws:Key",
+    "msk": "moorings:aws:KafkaCluster",
+    "s3-sqs": "moorings:aws:BucketWithQueue",
+    "secrets-manager": "moorings:aws:Secret",
+}
 
 
 class Ownership:
@@ -68,20 +74,30 @@ class Ownership:
             is_taken_in = any(found.resource == part.key for found in self._desired.imports)
             if is_taken_in or (part.type in waiting.TYPES_THAT_WAIT and self._has_back(part, item)):
                 continue
+            is_new_unique = resource is None and TYPES[part.type].is_unique
+            if is_new_unique and item.spec.candidates(part.key, self._cloud, self.state.ids):
+                raise self._not_held(what, item)
             if _takes_a_name(part, item, resource) and (found := find(self._cloud, part, item)):
                 found.require_usable()
                 if not self._was_restored(part, item, found):
-                    adopting = adopt_command(unit_in(self.state.name), item.name)
-                    raise Failure.of(
-                        "unmanaged_resource",
-                        f"{what} exists already, and stack {self.state.name} does not hold it",
-                        f"To take it over, run `{adopting}`, or "
-                        "`moorings adopt` if a Terraform state has it. Otherwise choose another "
-                        "name, or set `managed_by_erv2: true` to leave it to its present owner.",
-                    )
+                    raise self._not_held(what, item)
                 known = {TYPES[part.type].named_by: part.cloud_name, "region": found.region}
                 known |= _backups_named_by(item, part)
                 self._desired.imports.append(self._import(item, part.key, found.id, known))
+
+    def _not_held(self, what: str, item: AwsItem) -> Failure:
+        return Failure.of(
+            "unmanaged_resource",
+            f"{what} exists already, and stack {self.state.name} does not hold it",
+            f"To take it over, run `{adopt_command(unit_in(self.state.name), item.name)}`, or "
+            "`moorings adopt` if a Terraform state has it. Otherwise choose another "
+            "name, or set `managed_by_erv2: true` to leave it to its present owner.",
+        )
+
+    def schedule(self, item: AwsItem, chores: Iterable[Chore]) -> None:
+        for what, do in chores:
+            self._desired.groundwork.append(Groundwork(item.key, partial(_without_imports, do)))
+            self._note("done_first", f"the apply first {what}", item)
 
     def about_to_wait(self, removed: AwsItem) -> Iterator[Recoverable]:
         """Yields the item's keys and secrets that its deletion is going to schedule."""
@@ -152,7 +168,9 @@ class Ownership:
     def _clear_away(self, item: AwsItem, surplus: Surplus) -> None:
         if surplus.id not in self.surplus:
             self.surplus.add(surplus.id)
-            self._desired.groundwork.append(Groundwork(item.key, partial(_remove, surplus)))
+            self._desired.groundwork.append(
+                Groundwork(item.key, partial(_without_imports, surplus.remove))
+            )
             self._note(
                 "leftover_removed", f"{surplus.subject} is {surplus.fate} by the apply", item
             )
@@ -174,8 +192,8 @@ def _backups_named_by(item: AwsItem, part: Part) -> dict[str, Any]:
     return {source: name for source, name in given.items() if isinstance(name, str)}
 
 
-def _remove(surplus: Surplus) -> list[Import]:
-    surplus.remove()
+def _without_imports(do: Callable[[], object]) -> list[Import]:
+    do()
     return []
 
 

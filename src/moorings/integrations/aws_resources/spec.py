@@ -7,6 +7,7 @@ are a stored format, and one that holds a secret is `Unstored`.
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Annotated, Any, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import (
@@ -125,6 +126,8 @@ class Attribute:
     """If set, any other value is about to change, and is not published."""
     default: str | None = None
     """For a resource that has none of `names`."""
+    as_text: Callable[[Any], str] = str
+    """Writes a value that is no text. A block's keys are in camel case only if read from state."""
 
     @property
     def key(self) -> ResourceKey:
@@ -169,6 +172,25 @@ class PublishedLogin(NamedTuple):
     """The identifier of the entry whose secret works here: its own, or a replica's source's."""
     address: tuple[object, ...]
     """What else a client needs to connect, such as the port."""
+
+
+class Candidate(NamedTuple):
+    """A live resource that may be a part, of a type that AWS cannot be asked for by name."""
+
+    id: str
+    created: datetime | None = None
+    is_as_declared: bool = False
+    """It has all the part's values. For a type of which AWS tells no time."""
+    attributes: Mapping[str, Any] = {}
+    """What else its import id is made of, by Terraform's names."""
+
+
+class Chore(NamedTuple):
+    """A call to AWS that no provider makes. An apply makes it just before the update."""
+
+    what: str
+    """Completes "the apply first …"."""
+    do: Callable[[], object]
 
 
 class Lookups(Protocol):
@@ -269,6 +291,14 @@ class Spec(Value):
     @abstractmethod
     def outputs(self) -> Outputs: ...
 
+    def files(self) -> Mapping[str, bytes]:
+        """Returns the files that its component names, such as those of a `lambdas.Code`."""
+        return {}
+
+    def further_services(self) -> set[str]:
+        """Returns IAM's prefixes of the services that its lookups call, beside its parts' own."""
+        return set()
+
     def as_made(self, resources: Mapping[ResourceKey, Resource]) -> Self:
         """Returns the spec less what a failed update has recorded, but not carried out."""
         return self
@@ -301,10 +331,31 @@ class Spec(Value):
         """Returns what the plan should say of this spec, once it has been carried on."""
         return ()
 
+    def chores(self, lookups: Lookups) -> Iterable[Chore]:
+        """Returns what has to precede an update of this spec, once it has been carried on."""
+        return ()
+
     def protection(self, resource: Resource) -> str:
         """Returns why the entry forbids destroying this resource, if it does."""
         is_kept = any(g.prevents_destroy and g.key == resource.key for g in self.guards or ())
         return f"{resource.name} has lifecycle.prevent_destroy" if is_kept else ""
+
+    def candidates(
+        self, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]
+    ) -> list[Candidate] | None:
+        """Returns the live resources that look like this part, or None if there is no telling.
+
+        It serves `adopt --live` and `repair` for a type without `find`. `ids` are of other parts.
+        """
+        return None
+
+    def caution(self, op: str, resource: Resource) -> str:
+        """Returns what a change to this resource in state does, if its type cannot tell."""
+        return ""
+
+    def shown(self, values: Values) -> Values:
+        """Returns any of its parts' values in the form in which a plan compares and shows them."""
+        return values
 
     def removal_problems(self, lookups: Lookups) -> Iterable[Problem]:
         """Returns what in the live cloud would stop the deletion of this recorded spec."""
@@ -334,12 +385,23 @@ class Spec(Value):
         """Returns what `adopt` takes for this part. `addressed` are those at its addresses."""
         return addressed
 
+    def live_id(self, part: Part, ids: Mapping[ResourceKey, str], cloud: Cloud) -> str | None:
+        """Returns the id of a part that has no name, for `adopt --live`, if it exists.
+
+        `ids` are those of the parts that were found by their names.
+        """
+        return None
+
     def why_secret_is_needed(self, old: OldResource) -> str:
         """Returns why `adopt` must refuse this resource if the old state lacks its secret."""
         return ""
 
     def with_secret_unknown(self) -> Self:
         """Returns the spec that `adopt --live` records, so that the next apply renews its login."""
+        return self
+
+    def inherited(self, old: OldState, state: StackState) -> Self:
+        """Returns the spec with what only an old state can tell, such as generated names."""
         return self
 
     def as_adopted(self, state: StackState, old_output: Callable[[str], str]) -> Self:

@@ -29,19 +29,54 @@ _TO_WRITE: dict[Feature, tuple[str, ...]] = {
     ),
     "dnsResolution": ("ModifyVpcPeeringConnectionOptions",),
 }
-# None of these returns stored data: objects, items, messages, log events or secrets.
+# None of these returns stored data: objects, items, messages, log events or secrets. But
+# AWS has no narrower reads for REST APIs and pool clients, which show API keys and client secrets.
 SETTINGS_OF_SERVICES = {
+    "apigateway": ("GET",),
+    "autoscaling": ("Describe*",),
+    "acm": ("DescribeCertificate", "GetCertificate", "ListCertificates", "ListTagsForCertificate"),
+    "cloudfront": (
+        "GetCloudFrontOriginAccessIdentity*",
+        "GetDistribution*",
+        "GetPublicKey",
+        "List*",
+    ),
+    "cognito-idp": (
+        *("DescribeResourceServer", "DescribeUserPool*", "GetUICustomization"),
+        *("GetUserPoolMfaConfig", "ListTagsForResource", "ListUserPool*"),
+    ),
     "dynamodb": ("Describe*", "ListTagsOfResource"),
+    "ec2": ("Describe*",),
     "ecr": ("DescribeRepositories", "ListTagsForResource"),
     "ecr-public": ("DescribeRepositories", "GetRepositoryCatalogData", "ListTagsForResource"),
     "elasticache": ("Describe*", "ListTagsForResource"),
-    "iam": ("GetPolicy", "GetPolicyVersion", "GetRole", "GetRolePolicy", "GetUser", "List*"),
+    "elasticloadbalancing": ("Describe*",),
+    "es": ("DescribeElasticsearchDomain*", "GetCompatibleElasticsearchVersions", "ListTags"),
+    "iam": (
+        *("GetInstanceProfile", "GetPolicy", "GetPolicyVersion", "GetRole", "GetRolePolicy"),
+        *("GetUser", "List*"),
+    ),
+    "kafka": ("Describe*", "GetBootstrapBrokers", "List*"),
+    "kinesis": ("DescribeLimits", "DescribeStreamSummary", "GetResourcePolicy", "ListTags*"),
     "kms": (
         *("DescribeKey", "GetKeyPolicy", "GetKeyRotationStatus", "ListAliases"),
         "ListResourceTags",
     ),
-    "logs": ("DescribeLogGroups", "DescribeLogStreams", "ListTagsForResource"),
+    "lambda": (
+        *("GetEventSourceMapping", "GetFunction", "GetFunctionCodeSigningConfig", "GetPolicy"),
+        *("ListEventSourceMappings", "ListTags", "ListVersionsByFunction"),
+    ),
+    "logs": (
+        *("DescribeLogGroups", "DescribeLogStreams", "DescribeResourcePolicies"),
+        *("DescribeSubscriptionFilters", "ListTagsForResource"),
+    ),
     "rds": ("Describe*", "ListTagsForResource"),
+    "route53": (
+        "GetHostedZone",
+        "ListHostedZones",
+        "ListResourceRecordSets",
+        "ListTagsForResource",
+    ),
     "s3": ("Get*Configuration", "GetBucket*", "ListBucket", "ListTagsForResource"),
     "secretsmanager": ("DescribeSecret", "GetResourcePolicy"),
     "sns": (
@@ -49,11 +84,25 @@ SETTINGS_OF_SERVICES = {
         "ListTagsForResource",
     ),
     "sqs": ("GetQueueAttributes", "GetQueueUrl", "ListQueueTags"),
+    "wafv2": ("GetLoggingConfiguration", "GetWebACL*", "ListTagsForResource", "ListWebACLs"),
 }
-_SERVICES_OF_MODULES = {"cloudwatch": "logs", "ecrpublic": "ecr-public"}
+_SERVICES_OF_MODULES = {
+    "cloudwatch": "logs",
+    "cognito": "cognito-idp",
+    "ecrpublic": "ecr-public",
+    "elasticsearch": "es",
+    "lb": "elasticloadbalancing",
+    "msk": "kafka",
+}
 # These can be encrypted with a key that no entry declares.
-_KEY_USERS = {"dynamodb", "elasticache", "logs", "rds", "s3", "secretsmanager", "sns", "sqs"}
-_WITH_LINKED_ROLES = {"dynamodb", "elasticache", "rds"}
+_KEY_USERS = {
+    *("dynamodb", "elasticache", "logs", "rds", "s3", "secretsmanager", "sns", "sqs"),
+    *("es", "kafka", "kinesis"),
+}
+_WITH_LINKED_ROLES = {
+    "apigateway",
+    *("autoscaling", "dynamodb", "elasticache", "elasticloadbalancing", "kafka", "rds"),
+}
 
 
 def service_of(token: str) -> str:
@@ -80,6 +129,13 @@ def service_writes(services: Collection[str]) -> list[str]:
     actions = {f"{service}:*" for service in services}
     if _KEY_USERS & {*services} and "kms" not in services:
         actions |= {"kms:CreateGrant", "kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey*"}
+    if {"es", "lambda"} & {*services}:
+        # They check the network with the caller's rights.
+        actions |= {"ec2:DescribeSecurityGroups", "ec2:DescribeSubnets", "ec2:DescribeVpcs"}
     if _WITH_LINKED_ROLES & {*services} and "iam" not in services:
         actions.add("iam:CreateServiceLinkedRole")
+    if "kafka" in services and "ec2" not in services:
+        # MSK connects its brokers to the subnets with the caller's rights.
+        actions |= {"ec2:Describe*", "ec2:CreateTags", "ec2:CreateVpcEndpoint"}
+        actions.add("ec2:DeleteVpcEndpoints")
     return sorted(actions)
