@@ -87,7 +87,7 @@ class Leftover(NamedTuple):
     """The create cannot have ended well, so nothing that waits for it was begun."""
 
 
-class Candidate(NamedTuple):
+class ImportId(NamedTuple):
     """What a lookup gives for a resource of which only the provider can tell whether it exists."""
 
-    import_id: str
+    text: str

@@ -10,7 +10,7 @@ from moorings.contract.identities import reachable_scope, recorded_item
 from moorings.contract.integration import Locate
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
-from moorings.contract.traces import Attempt, Candidate, Leftover, stand_in_for, with_ids
+from moorings.contract.traces import Attempt, ImportId, Leftover, stand_in_for, with_ids
 from moorings.engine.automation.jobs import Entry
 from moorings.engine.planning.live_read import read_live
 from moorings.engine.stacks.edits import only, with_attempts, with_under_way, without_dependencies
@@ -88,13 +88,13 @@ class Search:
             state = with_attempts(state, map(_attempt, wave))
         with integration.locating(self._stack.context, state) as locate:
             fates = [(one, self._fate_of(one.resource, state, locate)) for one in wave]
-        reading = self._read(state, [(c, f) for c, f in fates if isinstance(f, Candidate)])
+        reading = self._read(state, [(c, f) for c, f in fates if isinstance(f, ImportId)])
         for one, fate in fates:
             resource = one.resource
-            if isinstance(fate, Candidate) and (read := reading.live.get(resource.key)):
+            if isinstance(fate, ImportId) and (read := reading.live.get(resource.key)):
                 entries.append(one.entry | {"id": read.id, "outputs": read.outputs})
                 self._take(resource, read.id)
-            elif isinstance(fate, Candidate):
+            elif isinstance(fate, ImportId):
                 problems = reading.failed.get(resource.key)
                 self._clear(one, _unseen(problems[0]) if problems else _NEVER_MADE)
             elif isinstance(fate, str):
@@ -104,11 +104,11 @@ class Search:
                 self._clear(one, fate or _NEVER_MADE)
         return state.with_entries(entries)
 
-    def _read(self, state: StackState, asked: Sequence[tuple[_Create, Candidate]]) -> Reading:
+    def _read(self, state: StackState, asked: Sequence[tuple[_Create, ImportId]]) -> Reading:
         """A refresh imports a resource of which the state has only the import id."""
         if not asked:
             return Reading()
-        bare = [one.entry | {"id": c.import_id, "inputs": {}, "outputs": {}} for one, c in asked]
+        bare = [one.entry | {"id": c.text, "inputs": {}, "outputs": {}} for one, c in asked]
         trial = only(state.with_entries(bare), (entry["urn"] for entry in bare))
         return read_live(replace(self._stack, state=trial))
 
@@ -129,7 +129,7 @@ class Search:
 
     def _fate_of(
         self, resource: Resource, state: StackState, locate: Locate
-    ) -> str | Candidate | Leftover | None:
+    ) -> str | ImportId | Leftover | None:
         scope = recorded_item(state, resource).scope_of(resource)
         if scope and scope.cluster in self._lost_clusters:
             return Leftover("whose cluster is gone", stops_dependents=True)

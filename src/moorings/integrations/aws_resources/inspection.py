@@ -10,7 +10,7 @@ from moorings.contract.keys import ResourceKey, Scope
 from moorings.contract.names import unit_in
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
-from moorings.contract.traces import Attempt, Candidate, Leftover
+from moorings.contract.traces import Attempt, ImportId, Leftover
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.desire import cloud_of
 from moorings.integrations.aws_resources.item import AwsItem
@@ -36,7 +36,7 @@ def locator(context: Context, state: StackState) -> Locate:
         matches = LiveItem(Cloud(context, identity), state, item).matches()
         return {match.key: match.import_id for match in matches}
 
-    def locate(resource: Resource, scope: Scope | None) -> str | Candidate | Leftover | None:
+    def locate(resource: Resource, scope: Scope | None) -> str | ImportId | Leftover | None:
         assert scope is not None
         attempt, leftovers = attempts[resource.urn], leftovers_of(scope.identity)
         if leftovers.can_look_up(attempt):
@@ -45,7 +45,7 @@ def locator(context: Context, state: StackState) -> Locate:
         if found := import_ids(scope.identity, recorded_item(state, resource).key).get(
             resource.key
         ):
-            return Candidate(found)
+            return ImportId(found)
         message = f"{resource.name} has no name by which to find it"
         raise Failure.of("not_supported", message, "The next apply sets it again.")
 

@@ -45,9 +45,9 @@ def with_key_retired(
 
 
 def holds_listed_key(item: AwsItem, state: StackState, listed: Collection[str]) -> bool:
-    """Returns whether the access key that the state has for the item is in `deleteKeys`."""
-    key = state.cloud.get(ResourceKey(iam.ACCESS_KEY, item.spec.identifier))
-    return bool(key and key.key in item.parts and _is_listed(key.id, listed))
+    """Returns whether an access key that the state has for the item is in `deleteKeys`."""
+    keys = (state.cloud.get(key) for key in item.parts if key.type == iam.ACCESS_KEY)
+    return any(_is_listed(key.id, listed) for key in keys if key)
 
 
 def active_listed_keys(
