@@ -64,7 +64,7 @@ def test_a_route_that_passes_to_another_link_keeps_both_links_in_one_update():
 
 @pytest.mark.parametrize(
     ("gigabytes", "parallel", "chosen", "providers"),
-    [(64, None, None, 7), (2, None, None, 4), (4, 2, None, 4), (1, 4, None, 2), (1, 4, 30, 30)],
+    [(64, None, None, 6), (2, None, None, 4), (4, 2, None, 4), (1, 4, None, 2), (1, 4, 30, 30)],
 )
 def test_the_providers_of_one_run_fit_its_share_of_memory(gigabytes, parallel, chosen, providers):
     assert Capacity(parallel, gigabytes * GIGABYTE, chosen).providers == providers

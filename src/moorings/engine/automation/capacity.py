@@ -12,7 +12,7 @@ _MEGABYTE = 2**20
 _PER_PROVIDER = 400 * _MEGABYTE
 _PER_STACK = 400 * _MEGABYTE
 # More would make a large stack little quicker, and each costs hundreds of megabytes.
-_MOST_PROVIDERS = 7
+_MOST_PROVIDERS = 6
 # Limit, usage and the statistic of reclaimable page cache, for cgroup versions 2 and 1.
 _CGROUP_FILES = (
     ("", "memory.max", "memory.current", "inactive_file"),
