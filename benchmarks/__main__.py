@@ -27,7 +27,7 @@ Costs = dict[str, Cost]
 
 
 def run_fleet(
-    size: int, latencies: Sequence[int], parallel: int, with_tofu: bool
+    size: int, latencies: Sequence[int], parallel: int, with_tofu: bool, is_brief: bool
 ) -> dict[int, Costs]:
     """Both tools build the same links between the same VPCs. The first latency times that."""
     print(f"\n{size} peerings, {parallel} accounts at once", flush=True)
@@ -61,6 +61,7 @@ def run_fleet(
         time_it("no-change preview", rig.assert_converged, ROUNDS)
         if size <= LARGEST_FOR_TOFU:
             quiet.compare(rig, peerings, latencies)
+        if size <= LARGEST_FOR_TOFU and not is_brief:
             with flows.promised(rig, peerings) as check:
                 time_it(flows.title(size), check, ROUNDS)
             for name, regions in _DISCOVERIES.items():
@@ -88,11 +89,13 @@ def run_fleet(
             tofu = Tofu(rig, peerings, parallel)
             time_it("tofu plan and apply", tofu.plan_and_apply, at=latencies[:1])
             assert (len(rig.cloud.links()), len(rig.cloud.network()["routes"])) == (size, routes)
-            time_it("tofu no-change plan", partial(tofu.plan, tofu.accounts))
+            if not is_brief:
+                time_it("tofu no-change plan", partial(tofu.plan, tofu.accounts))
             tofu.write([*peerings, added])
             plan_added = partial(tofu.plan, changed=[added.account])
-            time_it("tofu plan of one added", partial(plan_added, tofu.accounts))
-            time_it("tofu plan of that account", partial(plan_added, [added.account]))
+            if not is_brief:
+                time_it("tofu plan of one added", partial(plan_added, tofu.accounts))
+                time_it("tofu plan of that account", partial(plan_added, [added.account]))
             _drop_stacks(rig, tofu.accounts)
             adopt = partial(_adopt, rig, tofu, parallel)
             time_it("adopt within 4 GB", adopt, at=latencies[:1], most_megabytes=ADOPT_MEGABYTES)
@@ -180,6 +183,7 @@ def main() -> None:
     parser.add_argument("--parallel", type=int, default=2, help="accounts at once, for both tools")
     parser.add_argument("--fleets-only", action="store_true", help="skip all but the fleets")
     parser.add_argument("--no-tofu", action="store_true", help="skip OpenTofu and adopt")
+    parser.add_argument("--brief", action="store_true", help="skip check, discover and plans alone")
     options = parser.parse_args()
     memory = psutil.virtual_memory().total / 2**30
     print(
@@ -196,7 +200,9 @@ def main() -> None:
         # The largest fleet takes too long to build once for each latency.
         is_small = size <= LARGEST_FOR_TOFU
         for latencies in [[one] for one in options.latencies] if is_small else [options.latencies]:
-            costs[size] |= run_fleet(size, latencies, options.parallel, not options.no_tofu)
+            costs[size] |= run_fleet(
+                size, latencies, options.parallel, not options.no_tofu, options.brief
+            )
     for latency in options.latencies if {100, 1000} <= costs.keys() else ():
         large, small = (costs[size][latency]["no-change preview"].wall for size in (1000, 100))
         print(f"+{latency} ms: no-change preview, 1,000 against 100: {large / small:.1f}x the time")

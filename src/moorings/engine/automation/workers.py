@@ -16,6 +16,7 @@ from types import FrameType
 from typing import NamedTuple
 
 from moorings.engine.automation.capacity import Capacity, memory_needed
+from moorings.engine.automation.environment import clean_environment
 from moorings.engine.automation.jobs import INTERRUPT, Job, Outcome, Step, StepDone
 from moorings.problems import Problem
 from moorings.support.redaction import scrub
@@ -98,6 +99,10 @@ class Workers:
         self._scratch = scratch
         self._running: set[_Worker] = set()
         self._idle: list[_Worker] = []
+
+    def warm_up(self) -> None:
+        """Starts a worker ahead of its first job, so that it loads during the lookups."""
+        self._idle.append(_Worker(clean_environment(self._scratch), self._scratch))
 
     def close(self) -> None:
         while self._idle:

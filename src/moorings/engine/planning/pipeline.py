@@ -183,6 +183,9 @@ class Pipeline:
         context.secrets.logins.add(recorded_logins(stack.state for stack in choice.stacks))
         desired: dict[str, Desired] = {}
         declared = {}
+        # A request's stacks were chosen because it has changed their inputs.
+        if stakes and choice.stacks and not context.settings.light:
+            self._workers.warm_up()
         stakes = None if only else stakes
         for integration in choice.integrations:
             own = [stack for stack in choice.stacks if stack.integration is integration]
