@@ -176,7 +176,7 @@ def add_tags(store: Store, stack: str, tags: Mapping[str, str]) -> bool:
     """
     key = f"{_OURS}{stack}.pulumi-tags"
     data = store.get(key)
-    file = {"version": 1} if data is None else _parsed(data)
+    file: dict[str, Any] = {"version": 1} if data is None else _parsed(data)
     if file.get("version") != 1 or not Files(store).has_projects:
         return False
     store.put(key, json.dumps(file | {"tags": {**(file.get("tags") or {}), **tags}}).encode())
