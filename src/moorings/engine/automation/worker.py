@@ -297,7 +297,8 @@ def _run(
     if job.action == "trace":
         from moorings.engine.automation.trace import trace
 
-        return Outcome(entries=trace(job.stack, job.program, job.stored))
+        # On Pulumi Cloud the name has the organization before it, and a URN has not.
+        return Outcome(entries=trace(job.stack.rpartition("/")[2], job.program, job.stored))
     events = _Events(send, job.owners, may_go_on)
     problems: list[Problem] = []
     try:
