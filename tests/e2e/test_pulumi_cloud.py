@@ -1,5 +1,6 @@
 """The real CLI against a stand-in for Pulumi Cloud, and tags on other backends."""
 
+import json
 import shutil
 
 import pytest
@@ -117,7 +118,8 @@ def test_a_self_managed_backend_is_tagged_only_by_an_engine_that_can(rig, tmp_pa
     wrapper.chmod(0o755)
     rig.env["PATH"] = f"{tmp_path}:{rig.env['PATH']}"
     rig.apply(env={"CLAIMED": "3.125.0"})
-    assert log.read_text() == ""
+    file = rig.sandbox.folder / f"state/.pulumi/stacks/moorings/{STACK}.pulumi-tags"
+    assert (log.read_text(), file.exists()) == ("", False)
 
     # The SDK would speak a newer engine's protocol, so only the tagging is tried here.
     code = (
@@ -125,5 +127,10 @@ def test_a_self_managed_backend_is_tagged_only_by_an_engine_that_can(rig, tmp_pa
         "with opened(load_settings()) as (run, chosen):\n"
         f"  Finder(run, chosen).workspace_of('{STACK}').set_tags({{'a': '-b'}})"
     )
+    file.write_text(json.dumps({"version": 1, "tags": {"team": "sre"}}))
+    rig.run("-c", code, program="python", env={"CLAIMED": "3.211.0"})
+    assert json.loads(file.read_text()) == {"version": 1, "tags": {"team": "sre", "a": "-b"}}
+    # A file of a later format is left to the CLI.
+    file.write_text(json.dumps({"version": 2}))
     rig.run("-c", code, program="python", env={"CLAIMED": "3.211.0"})
     assert log.read_text() == "a\n"
