@@ -52,7 +52,8 @@ def test_create_update_and_delete(rig_for):
     assert "service-linked role" in rig.preview(ONLY, f"--out={plan}").said("done_first")
     shutil.rmtree(first.parent)
     use_archive(rig, "applying", "one")
-    rig.apply(ONLY, f"--plan={plan}")
+    rig.kill_and_unlock("aws-resources.shop", "^POST .*/event-source-map", ONLY, f"--plan={plan}")
+    assert ("create", "EventSourceMapping") not in rig.apply(ONLY).changes
     stored = plan.read_text() + b"".join(rig.backend_files().values()).decode(errors="replace")
     assert not [word for word in ("reviewing", "applying", "pulumi-asset") if word in stored]
 

@@ -12,10 +12,8 @@ SUBNETS = {
     zone: {"cidr": f"10.9.{n}.0/24", "az": f"us-east-1{zone}"} for n, zone in enumerate("ab")
 }
 STACK = "aws-resources.shop"
-PUT_AGAIN = (
-    *("Account", "Deployment", "MethodSettings", "RestApiPolicy", "TargetGroupAttachment"),
-    *("UserPoolUICustomization", "WebAclAssociation", "WebAclLoggingConfiguration"),
-)
+PUT_AGAIN = ("Deployment", "UserPoolUICustomization")
+WHOLE = dict.fromkeys(("pools", "links", "authorizers", "deployments", "acls"), 1) | {"clients": 9}
 ADDRESSES = ["10.9.0.10", "10.9.1.10"]
 
 
@@ -85,6 +83,19 @@ class Account:
     def stage(self):
         return self.apigateway_.get_stage(stageName="api", **self.api())
 
+    def census(self):
+        gateway, api = self.apigateway_, self.api()
+        return {
+            "pools": len(self.pools()),
+            "links": len(gateway.get_vpc_links()["items"]),
+            "authorizers": len(gateway.get_authorizers(**api)["items"]),
+            "deployments": len(gateway.get_deployments(**api)["items"]),
+            "clients": len(
+                self.cognito_.list_user_pool_clients(UserPoolId=self.pools()[0])["UserPoolClients"]
+            ),
+            "acls": len(self.wafv2_.list_web_acls(Scope="REGIONAL")["WebACLs"]),
+        }
+
     def all_that_is_left(self):
         groups = self.ec2_.describe_security_groups()["SecurityGroups"]
         return [
@@ -126,11 +137,12 @@ def test_they_are_made_changed_deleted_and_adopted(rig_for, tmp_path):
 
 
 def make(rig, shop, account):
-    rig.apply()
+    assert "imported API deployment" in rig.kill_and_unlock(STACK, "^PATCH /restapis/.*/stages/")
+    assert {op for op, _ in rig.apply().changes} <= {"create", "update"}
+    assert account.census() == WHOLE
     [endpoint], clients, stage = account.endpoints(), account.clients(), account.stage()
     assert sorted(endpoint["SubnetIds"]) == sorted(shop.listed("door")["subnet_ids"])
     assert [group["GroupName"] for group in endpoint["Groups"]] == ["door-vpce-sg"]
-    assert len(clients) == 9
     assert clients["ocm-login-cs-service-account"]["AllowedOAuthScopes"] == ["ocm/ClusterService"]
     redirect = account.backend("/auth", "GET")["integrationResponses"]["302"]["responseParameters"]
     assert redirect == {
@@ -174,7 +186,9 @@ def change(rig, shop, account):
     opened = {"IpProtocol": "tcp", "FromPort": 443, "ToPort": 443, "CidrIp": "192.0.2.0/24"}
     group = account.endpoints()[0]["Groups"][0]["GroupId"]
     account.ec2_.authorize_security_group_ingress(GroupId=group, **opened)
+    rig.cloud.forget_calls()
     found = rig.run("drift", "--format=json").stack_drift("shop")
+    assert not rig.cloud.reads_beyond("drift-resources", "drift-rosa-authenticator")
     assert [one["field"] or one["actual"] for one in found] == [
         *("tcp 443-443 192.0.2.0/24", "defaultAction.allow", "defaultAction.block")
     ]

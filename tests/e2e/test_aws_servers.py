@@ -14,6 +14,8 @@ from tests.support.servers_in_a_vpc import LOGIN, RENDERED, TOKEN, VAULT, VERIFY
 from tests.support.tofu import Tofu
 
 OLD, NEW = ("old-events", "old-front", "old-workers"), ("events", "front", "workers")
+OF_ONE_YARD = {"clusters": 1, "keys": 1, "groups": 2, "listeners": 2, "rules": 6, "templates": 1}
+POLICIES = ("resources", "secrets", "alb", "asg")
 
 
 class Aws:
@@ -24,6 +26,7 @@ class Aws:
             rig.cloud.client(service, "shop")
             for service in ("kafka", "elbv2", "autoscaling", "ec2", "secretsmanager", "elb")
         )
+        self.kms = rig.cloud.client("kms", "shop")
         iam, s3, acm = (rig.cloud.client(service, "shop") for service in ("iam", "s3", "acm"))
         ids = rig.cloud.ids
         self.subnets = [ids[f"subnet:yard-{zone}"] for zone in ZONES]
@@ -58,6 +61,22 @@ class Aws:
         return self.ec2.attach_network_interface(
             NetworkInterfaceId=made, InstanceId=self._instance, DeviceIndex=index
         )["AttachmentId"]
+
+    def census(self):
+        balancers = self.lb.describe_load_balancers()["LoadBalancers"]
+        listed = (
+            self.lb.describe_listeners(LoadBalancerArn=b["LoadBalancerArn"]) for b in balancers
+        )
+        listeners = [one["ListenerArn"] for page in listed for one in page["Listeners"]]
+        keys = (self.kms.describe_key(KeyId=key["KeyId"]) for key in self.kms.list_keys()["Keys"])
+        return {
+            "clusters": len(self.kafka.list_clusters_v2()["ClusterInfoList"]),
+            "keys": sum(key["KeyMetadata"]["KeyState"] == "Enabled" for key in keys),
+            "groups": len(self.lb.describe_target_groups()["TargetGroups"]),
+            "listeners": len(listeners),
+            "rules": sum(len(self.lb.describe_rules(ListenerArn=a)["Rules"]) for a in listeners),
+            "templates": len(self.ec2.describe_launch_templates()["LaunchTemplates"]),
+        }
 
     def cluster(self, name):
         [found] = self.kafka.list_clusters_v2(ClusterNameFilter=name)["ClusterInfoList"]
@@ -146,9 +165,13 @@ def create(rig, yard, aws, store):
         "openshift_service": "web",
     }
     rig.save()
-    assert {op for op, _ in rig.apply().changes} == {"create"}
+    rig.kill_and_unlock("aws-resources.shop", "^POST .*/scram-secrets")
+    assert {op for op, _ in rig.apply().changes} <= {"create", "update"}
+    assert aws.census() == {name: 2 * number for name, number in OF_ONE_YARD.items()}
     rig.assert_converged()
+    rig.cloud.forget_calls()
     assert rig.run("drift", "--format=json").stack_drift("shop") == []
+    assert not rig.cloud.reads_beyond(*(f"drift-{name}" for name in POLICIES))
 
     cluster = aws.cluster("events")
     [user] = aws.kafka.list_scram_secrets(ClusterArn=cluster["ClusterArn"])["SecretArnList"]

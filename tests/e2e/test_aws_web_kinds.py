@@ -12,6 +12,9 @@ from tests.support.tofu import Tofu
 from tests.support.web_kinds import PARTNER, add_web_kinds, key_pair, web_kinds_in_terraform
 
 LOG_DELIVERY = "http://acs.amazonaws.com/groups/s3/LogDelivery"
+OF_ONE_SITE = {"certificates": 2, "access keys": 5} | dict.fromkeys(
+    ("zones", "distributions", "identities", "public keys", "KMS keys"), 1
+)
 
 
 class Site:
@@ -19,11 +22,31 @@ class Site:
 
     def __init__(self, rig):
         self.store = Inside(rig.sandbox.clusters["alder"], "store")
-        for service in ("acm", "cloudfront", "iam", "route53", "s3", "sqs"):
+        for service in ("acm", "cloudfront", "iam", "kms", "route53", "s3", "sqs"):
             setattr(self, service, rig.cloud.client(service, "shop"))
 
     def zones(self):
         return {zone["Name"]: zone for zone in self.route53.list_hosted_zones()["HostedZones"]}
+
+    def census(self):
+        """Counts what has no name in AWS, of both sites."""
+        identities = self.cloudfront.list_cloud_front_origin_access_identities()
+        kms = self.kms
+        keys = (kms.describe_key(KeyId=key["KeyId"]) for key in kms.list_keys()["Keys"])
+        users = [user["UserName"] for user in self.iam.list_users()["Users"]]
+        return {
+            "zones": len(self.route53.list_hosted_zones()["HostedZones"]),
+            "certificates": len(self.acm.list_certificates()["CertificateSummaryList"]),
+            "distributions": len(self.distributions()),
+            "identities": identities["CloudFrontOriginAccessIdentityList"]["Quantity"],
+            "public keys": self.cloudfront.list_public_keys()["PublicKeyList"]["Quantity"],
+            "KMS keys": sum(key["KeyMetadata"]["KeyState"] == "Enabled" for key in keys),
+            "access keys": sum(
+                len(self.iam.list_access_keys(UserName=user)["AccessKeyMetadata"])
+                for user in users
+                if user.startswith(("new-", "old-"))
+            ),
+        }
 
     def records(self):
         zone = self.zones()["new.example.com."]["Id"]
@@ -62,7 +85,9 @@ class Site:
 
 
 def created(rig, site, tls):
-    rig.apply()
+    # OpenTofu makes its five records meanwhile. Nothing waits for the last one's answer.
+    rig.kill_and_unlock("aws-resources.shop", "^POST .*/rrset", times=10)
+    assert {op for op, _ in rig.apply().changes} <= {"create", "update"}
     assert "secret:shop/*" in site.rights("new-reader")
     zone = site.zones()["new.example.com."]
     assert zone["Id"].removeprefix("/") in site.rights("new-dns")
@@ -159,11 +184,7 @@ def deleted(rig, site, shop, names):
     shop.drop(*names)
     rig.save().apply("--enable-deletion")
     assert (site.store.secrets(), [*site.zones()]) == ({}, ["old.example.com."])
-    assert len(site.distributions()) == 1
-    assert site.cloudfront.list_public_keys()["PublicKeyList"]["Quantity"] == 1
-    listed = site.cloudfront.list_cloud_front_origin_access_identities()
-    assert listed["CloudFrontOriginAccessIdentityList"]["Quantity"] == 1
-    assert len(site.acm.list_certificates()["CertificateSummaryList"]) == 2
+    assert site.census() == OF_ONE_SITE
     buckets = [bucket["Name"] for bucket in site.s3.list_buckets()["Buckets"]]
     users = [user["UserName"] for user in site.iam.list_users()["Users"]]
     assert [name for name in (*buckets, *users) if name.startswith("new-")] == ["new-logs"]
@@ -199,6 +220,7 @@ def test_create_update_delete_and_adopt(rig_for):
     with ThreadPoolExecutor() as pool:
         making = pool.submit(Tofu(rig, "shop").apply, web_kinds_in_terraform("old", tls, owner))
         created(rig, site, tls)
+    assert site.census() == {name: 2 * number for name, number in OF_ONE_SITE.items()}
     renewed = updated(rig, site, shop)
     drifted(rig, site)
     deleted(rig, site, shop, names)

@@ -70,8 +70,8 @@ def meddle(rig, look, dana):
 
 def test_aws_resources_field_by_field_and_by_whom(rig_for):
     shop = every_kind()
-    allow(shop, "shop", "user/auditor", "drift-resources", "drift-who")
-    allow(shop, "shop", "user/intern", "drift-resources")
+    allow(shop, "shop", "user/auditor", "drift-resources", "drift-secrets", "drift-who")
+    allow(shop, "shop", "user/intern", "drift-resources", "drift-secrets")
     rig = started(rig_for(shop))
     auditor, intern, dana = (keys_of(rig, "shop", name) for name in ("auditor", "intern", "dana"))
     rig.apply(ONLY)

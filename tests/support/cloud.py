@@ -1,6 +1,7 @@
 """Reads and changes the emulated AWS with plain boto3, independently of the code under test."""
 
 import json
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import boto3
@@ -193,6 +194,15 @@ class Cloud:
         made = {f"ec2:{call['action']}" for call in self.calls() if call["service"] == "ec2"}
         assert made
         return made.difference(*(statement["Action"] for statement in statements))
+
+    def reads_beyond(self, *policies):
+        """The calls so far that these example policies do not allow. REST calls name no action."""
+        files = (json.loads((POLICIES / f"{name}.json").read_text()) for name in policies)
+        allowed = [one for file in files for s in file["Statement"] for one in s["Action"]]
+        made = {f"{call['service']}:{call['action']}" for call in self.calls()}
+        named = {one for one in made if " " not in one and not one.startswith("sts:")}
+        assert named
+        return {one for one in named if not any(fnmatchcase(one, p) for p in allowed)}
 
     def _control(self, method, path, **options):
         response = httpx.request(

@@ -21,6 +21,14 @@ OPTIONS = (
     *("--image=registry.example.com/moorings:latest", "--vault=https://vault.example.com"),
     *("--backend=pulumi-cloud", "--org=example", "--vault-output-path=outputs/moorings"),
 )
+REVEALING = {
+    "secrets": ("ManagedSecrets",),
+    "functions": ("Functions",),
+    "asg": ("UserData",),
+    "alb": ("ListenerRules",),
+    "s3-cloudfront": ("Distributions",),
+    "rosa-authenticator": ("PoolClients", "RestApis", "WebAcls"),
+}
 SERVERS = {"gitlab": "https://gitlab.example.com", "github": "https://github.com"}
 
 
@@ -50,14 +58,19 @@ def iam_policies():
         "peerings-reach": iam.allow("WalkNetworks", flows),
         "peerings-flows": iam.allow("JudgeFlowsInPlans", sorted({*flows} - {*plain})),
         "drift-who": iam.history_statements(),
-        "drift-resources": [
-            *iam.service_statements(everything, "preview"),
-            *iam.secret_statements(["*"]),
-        ],
+        "drift-resources": iam.service_statements(everything, "preview"),
+        **{f"drift-{name}": _revealing(*reads) for name, reads in REVEALING.items()},
     }
     return {
         f"policies/{name}.json": as_json(iam.document(each)) for name, each in statements.items()
     }
+
+
+def _revealing(*names):
+    use = Use(resources={(one.type, "*") for one in actions.REVEALING if one.name in names})
+    found = iam.revealing_statements(use, "aws", "*")
+    # Only an inventory tells the names.
+    return [one | {"Resource": "*"} if len(one["Resource"]) == 1 else one for one in found]
 
 
 class _AnyAccount(Design):

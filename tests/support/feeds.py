@@ -38,8 +38,8 @@ def domain(subnet="subnet-1", **changes):
     }
 
 
-def with_feeds(subnet="subnet-1"):
-    shop = Shop()
+def with_feeds(subnet="subnet-1", shop=None):
+    shop = shop or Shop()
     subnets = {"search": {"cidr": "10.0.0.0/24", "az": "us-east-1a"}}
     shop.network("search", "shop", "10.0.0.0/16", subnets=subnets)
     auth = {"admin_user_credentials": {"path": LOGIN_PATH}}

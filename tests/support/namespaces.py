@@ -152,9 +152,9 @@ def started(rig):
     return rig
 
 
-def every_kind():
+def every_kind(shop_type=Shop):
     """All twelve, with the references that they can have between them."""
-    shop = Shop(supportedDeploymentRegions=["us-east-1", "eu-west-1"])
+    shop = shop_type(supportedDeploymentRegions=["us-east-1", "eu-west-1"])
     shop.add(
         "kms", "data-key", defaults={"deletion_window_in_days": 7, "key_usage": "encrypt_decrypt"}
     )

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import subprocess
 import time
 from dataclasses import dataclass
@@ -208,6 +209,21 @@ class Rig:
             )
         )
         assert process.poll() is None, str(self.finish(process, None))
+
+    def kill_and_unlock(self, stack, action, *arguments, times=1):
+        """Kills an apply when a call that matches has taken effect, before its answer comes."""
+        self.cloud.forget_calls()
+        passed = [{"action": action, "times": times - 1}] if times > 1 else []
+        self.cloud.inject(*passed, {"action": action, "delay": 60, "times": 1})
+        process = self.start("apply", "--yes", *arguments)
+        while sum(bool(re.search(action, c["action"])) for c in self.cloud.calls()) < times:
+            assert process.poll() is None, str(self.finish(process, None))
+            time.sleep(0.3)
+        self.kill_tree(process)
+        self.cloud.inject()
+        told = self.run("unlock", stack).out
+        assert not re.search("could not be looked up|not known to be", " ".join(told.split())), told
+        return told
 
     def kill_tree(self, process):
         """SIGKILL for the command and all that it started, as when a CI runner is thrown away."""

@@ -149,7 +149,7 @@ def among(known, filters):
     return [one for one in filters[0]["Values"] if one in known]
 
 
-def furnished(desk, folder):
+def furnished(desk, folder, *further_archives):
     """Gives a desk the subnets, the interfaces, the logo and the archives."""
     desk.aws.answers |= {
         "describe_subnets": lambda Filters: {
@@ -165,7 +165,7 @@ def furnished(desk, folder):
         },
         "get_object": lambda **_: {"Body": io.BytesIO(LOGO)},
     }
-    listed, context = archives.listed(folder, *ARCHIVES), desk.context
+    listed, context = archives.listed(folder, *ARCHIVES, *further_archives), desk.context
     desk.context = lambda shop, **more: context(shop, **{"lambda_archives": listed} | more)
     return desk
 

@@ -63,8 +63,8 @@ RULES = [
 class Yard(Shop):
     """A shop with the VPC `yard`. In a sandbox, `locate` gives it the real ids."""
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, **account):
+        super().__init__(**account)
         subnets = {
             f"yard-{zone}": {"cidr": f"10.9.{n}.0/24", "az": f"us-east-1{zone}"}
             for n, zone in enumerate(ZONES)

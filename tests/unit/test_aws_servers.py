@@ -4,17 +4,25 @@ import base64
 import hashlib
 import json
 from dataclasses import replace
+from datetime import date
 
 import pytest
 
-from moorings.contract.keys import ResourceKey
+from moorings.contract.keys import Address, ResourceKey
+from moorings.contract.names import urn
 from moorings.contract.old_state import OldState
 from moorings.contract.plan import Change
+from moorings.engine.automation.jobs import Step
+from moorings.engine.planning.gate import Consent, judge
+from moorings.engine.planning.steps import plan_items
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.drift_fields import changed_fields
 from moorings.integrations.aws_resources.integration import AwsResources
 from moorings.integrations.aws_resources.kinds import alb_types, asg_user_data
+from moorings.integrations.aws_resources.kinds.asg_types import GROUP
+from moorings.integrations.aws_resources.kinds.cloudwatch import LOG_GROUP
 from moorings.integrations.aws_resources.kinds.msk_types import CLUSTER
+from moorings.integrations.aws_resources.kinds.s3_types import BUCKET
 from moorings.inventory.parser import parse
 from moorings.problems import errors_in
 from moorings.publish import templates
@@ -271,6 +279,63 @@ def test_a_name_in_use_is_not_taken_but_a_longer_one_is_no_obstacle(desk):
     assert desk.codes(Yard().msk()) == set()
     listed[0]["ClusterName"] = "events"
     assert desk.codes(Yard().msk()) == {"unmanaged_resource"}
+
+
+def refusal(desk, yard, op, key, *approvals):
+    """The gate's answer to one step, with these approvals in the account's file."""
+    listed = [{**address._asdict(), "expiration": "2999-01-01"} for address in approvals]
+    yard["shop"]["deletionApprovals"] = listed
+    desired, step = desk.desire(yard), Step(op, urn(desk.state.name, *key), key.type)
+    items = plan_items([step], desk.state, desired.items, loss_of=desired.loss_of)
+    consent = Consent(False, desk.context(yard).inventory.account("shop"), date(2027, 1, 1))
+    return judge(items, 3, consent), items[0].changes[0].caution
+
+
+@pytest.mark.parametrize(
+    ("op", "token", "name", "approval", "loss"),
+    [
+        ("delete", CLUSTER, "events", "aws_msk_cluster", "all its topics"),
+        ("replace", CLUSTER, "events", "aws_msk_cluster", "all its topics"),
+        ("delete", LOG_GROUP, "events", "aws_cloudwatch_log_group", "all its data"),
+        ("replace", alb_types.BALANCER, "front", "aws_lb", "its DNS name"),
+        ("delete", BUCKET, "front-lb-access-logs", "aws_s3_bucket", "any data in it"),
+        ("delete", GROUP, "workers", "aws_autoscaling_group", "what is on their disks"),
+    ],
+)
+def test_what_loses_data_is_refused_until_it_is_approved(desk, op, token, name, approval, loss):
+    yard, key = Yard().msk().asg().alb(access_logs=True), ResourceKey(token, name)
+    desk.apply(yard)
+    refused, caution = refusal(desk, yard, op, key)
+    assert (refused.approvals, loss in caution) == ((Address(approval, name),), True)
+    assert refusal(desk, yard, op, key, Address(approval, "another"))[0]
+    assert refusal(desk, yard, op, key, *refused.approvals)[0] is None
+
+
+def test_a_vanished_cluster_is_not_recreated_empty_without_consent(desk):
+    yard, key = Yard().msk(), ResourceKey(CLUSTER, "events")
+    desk.apply(yard)
+    refused, _ = refusal(desk, yard, "create", key)
+    assert refused.approvals == (Address("aws_msk_cluster", "events/recreated-empty"),)
+    assert refusal(desk, yard, "create", key, *refused.approvals)[0] is None
+
+
+def test_fewer_days_of_broker_logs_need_consent(desk):
+    yard = Yard().msk()
+    desk.apply(yard)
+    days = {"live": {"retentionInDays": 30}, "wanted": {"retentionInDays": 7}}
+    step = Step("update", urn(desk.state.name, LOG_GROUP, "events"), LOG_GROUP, **days)
+    desired = desk.desire(yard)
+    items = plan_items([step], desk.state, desired.items, loss_of=desired.loss_of)
+    refused = judge(items, 1, Consent(False, None, date(2027, 1, 1)))
+    assert refused.approvals == (Address("aws_cloudwatch_log_group", "events/retention_in_days"),)
+
+
+def test_a_protected_load_balancer_takes_no_consent(desk):
+    yard, key = Yard().alb(), ResourceKey(alb_types.BALANCER, "front")
+    desk.apply(yard)
+    with_outputs(desk, "front", enableDeletionProtection=True)
+    refused, _ = refusal(desk, yard, "delete", key, Address("aws_lb", "front"))
+    assert "protected from deletion" in refused.reason
 
 
 def test_a_missing_image_holds_its_entry_unless_a_job_builds_it(desk):

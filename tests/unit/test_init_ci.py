@@ -11,9 +11,11 @@ import yaml
 
 from moorings.clients.allowed import require_allowed_secret
 from moorings.integrations.aws_resources.kinds import TYPES
-from moorings.operations.access.actions import SETTINGS_OF_SERVICES, service_of
+from moorings.operations.access.actions import REVEALING, SETTINGS_OF_SERVICES, service_of
 from moorings.problems import Failure
 from moorings.settings import load_settings
+from tests.support import rosa
+from tests.support.cloud import POLICIES
 from tests.support.cloudflare import Estate
 from tests.support.commands import moorings
 from tests.support.examples import EXAMPLES, example_files
@@ -22,6 +24,7 @@ from tests.support.flows import flow, promise
 from tests.support.git import Repository
 from tests.support.jobs import github_job, gitlab_job
 from tests.support.namespaces import Shop
+from tests.support.servers_in_a_vpc import Yard
 
 USUAL = {
     "image": "registry.example.com/moorings:1",
@@ -160,6 +163,55 @@ def test_resources_add_their_services_secrets_and_clusters(folder):
         token: ["deny"],
     }
     assert {"teams/data/shop/extra", "transit/encrypt/state"} < folder.policy("apply").keys()
+
+
+SHOWING_SECRETS = (
+    *("apigateway:GET", "autoscaling:DescribeLaunchConfigurations", "cloudfront:GetDistribution"),
+    *("cloudfront:ListDistributions", "cognito-idp:DescribeUserPoolClient"),
+    *("ec2:DescribeInstanceAttribute", "ec2:DescribeLaunchTemplateVersions"),
+    *("ec2:DescribeVpnConnections", "elasticloadbalancing:DescribeRules", "lambda:GetFunction"),
+    *("lambda:ListVersionsByFunction", "secretsmanager:GetSecretValue", "wafv2:GetWebACL"),
+)
+
+
+def showing_secrets(patterns):
+    return {one for one in SHOWING_SECRETS if any(fnmatchcase(one, p) for p in patterns)}
+
+
+@pytest.mark.parametrize(
+    ("make", "shown"),
+    [
+        (lambda: rosa.with_endpoint().add("cloudwatch", "audit"), set()),
+        (lambda: Yard().asg(), {"ec2:DescribeLaunchTemplateVersions"}),
+        (lambda: Yard().alb(), {"elasticloadbalancing:DescribeRules"}),
+        (lambda: Yard().alb(rules=[]), set()),
+        (
+            rosa.with_authenticator,
+            {"apigateway:GET", "cognito-idp:DescribeUserPoolClient", "wafv2:GetWebACL"}
+            | {"lambda:GetFunction", "lambda:ListVersionsByFunction"},
+        ),
+    ],
+)
+def test_a_read_that_can_show_a_secret_goes_only_where_an_entry_needs_it(folder, make, shown):
+    shop = make().account("other").add("ecr", "images", account="other")
+    folder.init(shop, secrets_provider="hashivault://state")
+    uid = shop.uid("shop")
+    reads = folder.allowed(uid, "user-moorings-preview")
+    assert showing_secrets(reads) == shown
+    assert not showing_secrets(folder.allowed(shop.uid("other"), "user-moorings-preview"))
+    if "apigateway:GET" in shown:
+        keys = "arn:aws:apigateway:us-east-1::/apikeys"
+        assert not [arn for arn in reads["apigateway:GET"] if fnmatchcase(keys, arn)]
+        assert reads["lambda:GetFunction"] == [
+            f"arn:aws:lambda:*:{uid}:function:ocm-login-cognito-pre-{when}"
+            for when in ("signup", "token")
+        ]
+
+
+def test_the_example_for_all_accounts_shows_no_secret():
+    [statement] = json.loads((POLICIES / "drift-resources.json").read_text())["Statement"]
+    assert not showing_secrets(statement["Action"])
+    assert {one.type for one in REVEALING} <= TYPES.keys()
 
 
 def test_every_type_of_resource_has_its_reading_actions():

@@ -17,11 +17,12 @@ from moorings.contract.keys import Scope
 from moorings.contract.names import EVERY_PART, account_in
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
-from moorings.contract.traces import Attempt, ImportId, Leftover
+from moorings.contract.traces import Attempt, Found, ImportId, Leftover
 from moorings.inventory import Inventory
 from moorings.problems import Failure, Problem
 
-Locate = Callable[[Resource, Scope | None], str | ImportId | Leftover | None]
+Fate = str | Found | ImportId | Leftover | None
+Locate = Callable[[Resource, Scope | None], Fate]
 """Returns the id of a resource whose create was cut short, or None if it was never made.
 
 What cannot be looked up fails with `not_supported`, and `repair` shows the remedy.

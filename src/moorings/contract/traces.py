@@ -87,6 +87,13 @@ class Leftover(NamedTuple):
     """The create cannot have ended well, so nothing that waits for it was begun."""
 
 
+class Found(NamedTuple):
+    """What a lookup gives for a resource whose note may lack inputs that the provider needs."""
+
+    id: str
+    inputs: Mapping[str, Any] = {}
+
+
 class ImportId(NamedTuple):
     """What a lookup gives for a resource of which only the provider can tell whether it exists."""
 

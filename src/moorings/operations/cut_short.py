@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from moorings.contract.findings import Reading
 from moorings.contract.identities import reachable_scope, recorded_item
-from moorings.contract.integration import Locate
+from moorings.contract.integration import Fate, Locate
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
-from moorings.contract.traces import Attempt, ImportId, Leftover, stand_in_for, with_ids
+from moorings.contract.traces import Attempt, Found, ImportId, Leftover, stand_in_for, with_ids
 from moorings.engine.automation.jobs import Entry
 from moorings.engine.planning.live_read import read_live
 from moorings.engine.stacks.edits import only, with_attempts, with_under_way, without_dependencies
@@ -87,7 +87,7 @@ class Search:
         if integration.remembers_attempts:
             state = with_attempts(state, map(_attempt, wave))
         with integration.locating(self._stack.context, state) as locate:
-            fates = [(one, self._fate_of(one.resource, state, locate)) for one in wave]
+            fates = [(one, self._fate_of(one, state, locate)) for one in wave]
         reading = self._read(state, [(c, f) for c, f in fates if isinstance(f, ImportId)])
         for one, fate in fates:
             resource = one.resource
@@ -97,9 +97,11 @@ class Search:
             elif isinstance(fate, ImportId):
                 problems = reading.failed.get(resource.key)
                 self._clear(one, _unseen(problems[0]) if problems else _NEVER_MADE)
-            elif isinstance(fate, str):
-                entries += integration.entries_for_found(state, one.entry, fate)
-                self._take(resource, fate)
+            elif isinstance(fate, str | Found):
+                found = Found(fate) if isinstance(fate, str) else fate
+                entry = one.entry | {"inputs": {**one.entry["inputs"], **found.inputs}}
+                entries += integration.entries_for_found(state, entry, found.id)
+                self._take(resource, found.id)
             else:
                 self._clear(one, fate or _NEVER_MADE)
         return state.with_entries(entries)
@@ -127,9 +129,8 @@ class Search:
         else:
             self.findings.append(f"cleared creating {named(state, resource)}, {found.words}")
 
-    def _fate_of(
-        self, resource: Resource, state: StackState, locate: Locate
-    ) -> str | ImportId | Leftover | None:
+    def _fate_of(self, one: _Create, state: StackState, locate: Locate) -> Fate:
+        resource = one.resource
         scope = recorded_item(state, resource).scope_of(resource)
         if scope and scope.cluster in self._lost_clusters:
             return Leftover("whose cluster is gone", stops_dependents=True)
@@ -140,7 +141,10 @@ class Search:
             problem = failure.problems[0]
             if problem.code == "not_supported":
                 return Leftover(f"which could not be looked up. {problem.remedy}".strip())
-            if not self._stack.integration.remembers_attempts:
+            if problem.code == "name_taken":
+                return Leftover("whose name another account has", stops_dependents=True)
+            # What lies inside a noted resource is found only by its id, so the note must stay.
+            if one.is_only_noted or not self._stack.integration.remembers_attempts:
                 raise
             return _unseen(problem)
 

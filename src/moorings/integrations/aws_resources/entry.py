@@ -111,13 +111,6 @@ class Entry:
         if problems:
             raise Failure(*problems)
 
-    def inside(self, key: str, objections: Iterable[Objection]) -> Iterator[Objection]:
-        """Yields the objections to fields of the mapping under `key`, each at its own line."""
-        node = self._merged[key]
-        assert isinstance(node, Node)
-        for one in objections:
-            yield one._replace(at=node.origin(one.at)) if isinstance(one.at, str) else one
-
     def warn(self, origin: Origin, message: str, remedy: str, code: str = "no_effect") -> None:
         self.warnings.append(Problem(code, message, remedy, origin, "warning"))
 

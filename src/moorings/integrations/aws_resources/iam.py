@@ -7,7 +7,17 @@ from typing import Any, Self
 from pydantic import Field
 
 from moorings.contract.keys import ResourceKey
-from moorings.integrations.aws_resources.spec import Attribute, KeyRef, Outputs, Part, Spec, Value
+from moorings.integrations.aws_resources.cloud import Cloud
+from moorings.integrations.aws_resources.spec import (
+    Attribute,
+    Candidate,
+    KeyRef,
+    Outputs,
+    Part,
+    Spec,
+    Value,
+    inside,
+)
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 
 USER = "aws:iam/user:User"
@@ -128,6 +138,15 @@ class SpecWithUser(Spec):
 def retired_keys(spec: Spec) -> set[str]:
     users = spec.users().values() if isinstance(spec, SpecWithUser) else ()
     return {user.retired_key for user in users if user.retired_key}
+
+
+def attachments(cloud: Cloud, role: str, policy_arn: str) -> list[Candidate]:
+    """Returns the attachment of this policy to the role, if there is one."""
+    listed = cloud.pages(
+        "iam", "ListAttachedRolePolicies", cloud.region, "AttachedPolicies", {"RoleName": role}
+    )
+    found = inside(f"{role}/{policy_arn}").given(policyArn=policy_arn)
+    return [found for one in listed if one["PolicyArn"] == policy_arn]
 
 
 def allow(actions: list[str], resources: list[str], sid: str | None = None) -> dict[str, Any]:

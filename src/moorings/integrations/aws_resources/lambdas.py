@@ -1,8 +1,10 @@
 """Lambda functions, for the kinds that have some. Their code comes from `lambda_archives`."""
 
 import base64
-from typing import Self
+import json
+from typing import Any, Self
 
+from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.spec import Lookups, Unstored, Value
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.problems import Failure
@@ -51,6 +53,12 @@ class Code(Value):
                 "List it again, under any name, for as long as the entry is to stay as applied.",
             )
         return self.but(content=content)
+
+
+def permissions(cloud: Cloud, function: str, region: str) -> list[dict[str, Any]]:
+    """Returns the statements of a function's policy."""
+    found = cloud.call("lambda", "GetPolicy", region, GONE, {"FunctionName": function})
+    return [*json.loads(found["Policy"]).get("Statement", ())] if found else []
 
 
 TYPES = {

@@ -1,17 +1,19 @@
 """Finds what a create has left in AWS, by the time of the attempt and the tags that it sent."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+from moorings.contract.differences import differences
 from moorings.contract.keys import ResourceKey
 from moorings.contract.state import StackState
-from moorings.contract.traces import Attempt
+from moorings.contract.traces import Attempt, Found
 from moorings.integrations.aws_resources.cloud import GONE, Cloud, tags_in
 from moorings.integrations.aws_resources.iam import ACCESS_KEY
 from moorings.integrations.aws_resources.item import items_in
 from moorings.integrations.aws_resources.kinds import TYPES
+from moorings.integrations.aws_resources.kinds.elasticsearch_logs import LOG_POLICY
 from moorings.integrations.aws_resources.kinds.kms import ALIAS
 from moorings.integrations.aws_resources.sightings import Sighting, sight
 from moorings.integrations.aws_resources.spec import KMS_KEY, Candidate
@@ -23,7 +25,7 @@ _AFTER_A_KILL = timedelta(seconds=3)
 _RETRIES_BEFORE_A_KILL = timedelta(minutes=5)
 # These date a resource from when its machine starts, and not from the call.
 _DATED_LATE = {"rds": timedelta(hours=6), "elasticache": timedelta(hours=1)}
-_TAGGED_AFTERWARDS = ("s3",)
+_TAGGED_AFTERWARDS = ("s3", "route53")
 
 
 class Surplus(NamedTuple):
@@ -42,41 +44,56 @@ class Leftovers:
         self._attempts = attempts
         self._account_id = next((item.spec.home.account_id for item in items_in(state)), "")
         self._held = {resource.id for resource in state.resources}
+        self._candidates: dict[ResourceKey, list[Candidate] | None] = {}
+        self._takers: dict[str, ResourceKey] = {}
+        """By id. Two entries may ask for equal certificates or zones."""
 
     def can_look_up(self, attempt: Attempt) -> bool:
-        of = TYPES[attempt.key.type]
-        is_named = bool(of.find and attempt.inputs.get(of.named_by))
-        return (
-            is_named
-            or attempt.key.type in (KMS_KEY, ACCESS_KEY)
-            or self._candidates(attempt) is not None
-        )
+        is_key = attempt.key.type in (KMS_KEY, ACCESS_KEY)
+        return is_key or bool(_name_in(attempt)) or self.candidates(attempt) is not None
 
-    def _candidates(self, attempt: Attempt) -> list[Candidate] | None:
+    def candidates(self, attempt: Attempt) -> list[Candidate] | None:
         """Asks the spec that was recorded with the attempt."""
-        specs = (item.spec for item in items_in(self._state) if attempt.key in item.parts)
-        spec = next(specs, None)
-        found = spec.candidates(attempt.key, self._cloud, self._state.ids) if spec else None
-        return found and [one for one in found if one.id not in self._held]
+        key, ids = attempt.key, self._state.ids
+        if key not in self._candidates:
+            spec = next((item.spec for item in items_in(self._state) if key in item.parts), None)
+            found = spec.candidates(key, self._cloud, ids) if spec else None
+            self._candidates[key] = found and unheld(found, key.type, ids)
+        return self._candidates[key]
 
     def namesake(self, attempt: Attempt) -> Sighting | None:
         """Returns the resource that has the name which the attempt asked for, whoever made it."""
-        of = TYPES[attempt.key.type]
-        if not (of.find and (name := attempt.inputs.get(of.named_by))):
+        if not (name := _name_in(attempt)):
             return None
+        of = TYPES[attempt.key.type]
         return sight(self._cloud, of, name, self._account_id, self._region(attempt))
 
-    def made_by(self, attempt: Attempt) -> str | None:
-        """Returns the id of the resource that the state can take in for this attempt."""
+    def made_by(self, attempt: Attempt) -> Found | None:
+        """Returns the resource that the state can take in for this attempt."""
         if attempt.key.type == KMS_KEY:
-            return self._kept_keys.get(attempt.key)
-        if candidates := self._candidates(attempt):
-            dated = {one.id: one.created for one in candidates if one.created}
-            equal = [one.id for one in candidates if one.is_as_declared and not attempt.is_refused]
-            return next(iter(_dating_from(attempt, dated) or equal), None)
+            return Found(kept) if (kept := self._kept_keys.get(attempt.key)) else None
+        if not _name_in(attempt):
+            return self._among_candidates(attempt)
         found = self.namesake(attempt)
         is_dead = found and found.phase not in ("", "being created")
-        return found.id if found and not is_dead and _is_from(found, attempt) else None
+        return Found(found.id) if found and not is_dead and _is_from(found, attempt) else None
+
+    def _among_candidates(self, attempt: Attempt) -> Found | None:
+        """Returns the oldest that dates from the attempt or is as declared, and has its tags."""
+        listed = self.candidates(attempt) or ()
+        dated = sorted((one.created, n) for n, one in enumerate(listed) if one.created)
+        likely = [listed[n] for created, n in dated if _is_during(attempt, created)]
+        likely += (one for one in listed if one.is_as_declared and not attempt.is_refused)
+        for one in (one for one in likely if self._is_tagged_by(attempt, one)):
+            if one.is_as_declared or self._takers.setdefault(one.id, attempt.key) == attempt.key:
+                return Found(one.id, one.inputs)
+        return None
+
+    def _is_tagged_by(self, attempt: Attempt, one: Candidate) -> bool:
+        if (how := TYPES[attempt.key.type].tags) is None:
+            return True
+        tags = self._cloud.listed_tags(how, one.arn or one.id, self._region(attempt)) or {}
+        return _has_tags_of(attempt, tags) or (how.service in _TAGGED_AFTERWARDS and not tags)
 
     def surplus_of(self, attempt: Attempt) -> Iterator[Surplus]:
         key, region, call = attempt.key, self._region(attempt), self._cloud.call
@@ -155,6 +172,19 @@ class Leftovers:
         ]
 
 
+def unheld(
+    candidates: Iterable[Candidate], type_token: str, ids: Mapping[ResourceKey, str]
+) -> list[Candidate]:
+    """Leaves out those that are other parts. An id inside a resource is unique only there."""
+    held = {held_id for key, held_id in ids.items() if key.type == type_token}
+    return [one for one in candidates if one.is_as_declared or one.id not in held]
+
+
+def _name_in(attempt: Attempt) -> str:
+    of = TYPES[attempt.key.type]
+    return str(attempt.inputs.get(of.named_by) or "") if of.find else ""
+
+
 def _keys_without_alias(cloud: Cloud, region: str) -> list[dict[str, Any]]:
     def listed(action: str, field: str) -> Iterator[dict[str, Any]]:
         return cloud.pages("kms", action, region, field, {"Limit": 100}, "NextMarker")
@@ -170,16 +200,24 @@ def _keys_without_alias(cloud: Cloud, region: str) -> list[dict[str, Any]]:
 def _is_from(found: Sighting, attempt: Attempt) -> bool:
     if attempt.key.type == ALIAS:
         return bool(found.record.get("KeyId") == attempt.inputs.get("targetKeyId"))
+    if attempt.key.type == LOG_POLICY and differences(
+        {"policy": found.record["policyDocument"]}, {"policy": attempt.inputs["policyDocument"]}
+    ):
+        return False
     # A cache that is being created does not list its tags.
     found.require_usable()
     service, tags, created = found.of.find and found.of.find.service, found.tags(), found.created()
     if not _has_tags_of(attempt, tags):
         is_bare = (service in _TAGGED_AFTERWARDS or found.of.tags is None) and not tags
         return bool(is_bare and created and _dating_from(attempt, {found.id: created}))
+    return created is None or _is_during(attempt, created, service or "")
+
+
+def _is_during(attempt: Attempt, created: datetime, service: str = "") -> bool:
     grace = _RETRIES_BEFORE_A_KILL if attempt.is_cut_short else _SLACK
     if not attempt.is_refused:
-        grace = _DATED_LATE.get(service or "", grace)
-    return created is None or attempt.since - _SLACK <= created <= attempt.until + grace
+        grace = _DATED_LATE.get(service, grace)
+    return attempt.since - _SLACK <= created <= attempt.until + grace
 
 
 def _has_tags_of(attempt: Attempt, live: Mapping[str, str]) -> bool:

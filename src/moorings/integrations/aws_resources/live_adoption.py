@@ -1,8 +1,7 @@
 """Matches the entries that a person has named with the live resources of the same names."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from pydantic.alias_generators import to_camel, to_snake
 
@@ -13,22 +12,17 @@ from moorings.contract.names import unit_in
 from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import iam
 from moorings.integrations.aws_resources.adoption import import_id
-from moorings.integrations.aws_resources.cloud import GONE, Cloud
+from moorings.integrations.aws_resources.belongings import Attributes, Belongings
+from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.declare import Declared
 from moorings.integrations.aws_resources.desire import cloud_of, desire
 from moorings.integrations.aws_resources.item import AwsItem
-from moorings.integrations.aws_resources.kinds import TYPES, s3_types
-from moorings.integrations.aws_resources.kinds.kms import ALIAS
-from moorings.integrations.aws_resources.kinds.secrets_manager import SECRET, SECRET_VERSION
-from moorings.integrations.aws_resources.kinds.sns import SUBSCRIPTION, TopicSpec
+from moorings.integrations.aws_resources.kinds import TYPES
+from moorings.integrations.aws_resources.leftovers import unheld
 from moorings.integrations.aws_resources.ownership import find
-from moorings.integrations.aws_resources.spec import KMS_KEY, Candidate, Part
+from moorings.integrations.aws_resources.spec import Candidate, Part
 from moorings.problems import Failure, errors_in, explained, noted_in
 
-_Attributes = Mapping[str, str]
-"""What Terraform's state would have, as far as an import id needs it."""
-
-_HOLDERS = {iam.USER_ATTACHMENT: (iam.USER, "user"), iam.ROLE_ATTACHMENT: (iam.ROLE, "role")}
 _MOST_KEYS = 2
 
 
@@ -69,16 +63,18 @@ class LiveItem:
                 self._candidates[key], self._ids[key] = candidate, candidate.id
 
     def _only_candidate(self, key: ResourceKey) -> Candidate | None:
+        if TYPES[key.type].importing.needs_old_state:
+            return None
         ids = {**self._state.ids, **self._ids}
-        listed = self._spec.candidates(key, self._cloud, ids) or ()
-        free = sorted({one.id for one in listed} - {*ids.values()})
+        listed = unheld(self._spec.candidates(key, self._cloud, ids) or (), key.type, ids)
+        free = sorted({one.id for one in listed})
         if len(free) > 1:
             raise Failure.of(
                 "ambiguous_resource",
                 f"{self._item.NOUNS[key.type]} {key.name} could be any of {', '.join(free)}",
                 "Delete those that are not in use, or adopt from a Terraform state.",
             )
-        return next((one for one in listed if one.id in free), None)
+        return next(iter(listed), None)
 
     def matches(self) -> Iterator[Match]:
         """Yields what the stack lacks. The import leaves out a setting that was never made."""
@@ -128,72 +124,11 @@ class LiveItem:
             )
             yield f"user {name} gets a new access key, which goes into the Secret{''.join(staying)}"
 
-    def _attributes(self, part: Part) -> _Attributes | None:
+    def _attributes(self, part: Part) -> Attributes | None:
         if part.cloud_name:
             names = dict.fromkeys(("name", to_snake(TYPES[part.type].named_by)), part.cloud_name)
             return {"id": self._ids[part.key], **names} if part.key in self._ids else None
         if candidate := self._candidates.get(part.key):
             return {"id": candidate.id, **candidate.attributes}
-        if own := self._spec.live_id(part, self._ids, self._cloud):
-            return {"id": own}
-        if part.type in s3_types.SETTINGS:
-            bucket = ResourceKey(s3_types.BUCKET, self._spec.identifier)
-            return {"bucket": bucket.name} if bucket in self._ids else None
-        if part.type in _HOLDERS:
-            return self._attachment(part)
-        lookups = {
-            KMS_KEY: self._key,
-            SECRET_VERSION: self._version,
-            SUBSCRIPTION: self._subscription,
-        }
-        found = lookups[part.type](part) if self._ids and part.type in lookups else None
-        return {"id": found} if found else None
-
-    def _attachment(self, part: Part) -> _Attributes | None:
-        kind, word = _HOLDERS[part.type]
-        parts, home = self._item.parts, self._spec.home
-        holder = parts.get(ResourceKey(kind, part.name)) or parts.get(
-            ResourceKey(kind, self._spec.identifier)
-        )
-        if holder is None or holder.key not in self._ids:
-            return None
-        if (own := ResourceKey(iam.POLICY, part.name)) in parts:
-            policy = self._ids.get(own)
-        elif part.name == holder.name:
-            policy = home.aws_policy(iam.MONITORING_POLICY)
-        else:
-            policy = home.aws_policy(part.name.removeprefix(f"{holder.name}-"))
-        return {word: str(holder.cloud_name), "policy_arn": policy} if policy else None
-
-    def _key(self, part: Part) -> str | None:
-        alias = self._item.parts.get(ResourceKey(ALIAS, part.name))
-        found = alias and self._call("kms", "DescribeKey", KeyId=str(alias.cloud_name))
-        return str(found["KeyMetadata"]["KeyId"]) if found else None
-
-    def _version(self, part: Part) -> str | None:
-        if (secret := self._ids.get(ResourceKey(SECRET, part.name))) is None:
-            return None
-        found = self._call("secretsmanager", "DescribeSecret", SecretId=secret)
-        versions = found.get("VersionIdsToStages", {}).items()
-        return next(
-            (f"{found['ARN']}|{v}" for v, stages in versions if "AWSCURRENT" in stages), None
-        )
-
-    def _subscription(self, part: Part) -> str | None:
-        """Returns its ARN. One that is not confirmed has none, and is asked for again."""
-        spec = self._spec
-        assert isinstance(spec, TopicSpec)
-        [wanted] = (s for s in spec.subscriptions if spec.name_of(s) == part.name)
-        asked = {"TopicArn": spec.home.arn("sns", spec.name)}
-        while True:
-            page = self._call("sns", "ListSubscriptionsByTopic", **asked)
-            for one in page.get("Subscriptions", ()):
-                is_it = (one["Protocol"], one["Endpoint"]) == (wanted.protocol, wanted.endpoint)
-                if is_it and one["SubscriptionArn"].startswith("arn:"):
-                    return str(one["SubscriptionArn"])
-            if not page.get("NextToken"):
-                return None
-            asked["NextToken"] = page["NextToken"]
-
-    def _call(self, service: str, action: str, **parameters: str) -> Any:
-        return self._cloud.call(service, action, self._spec.home.region, GONE, parameters) or {}
+        lookup = Belongings(self._cloud, self._item, self._ids).lookups.get(part.type)
+        return lookup(part) if lookup else None

@@ -4,11 +4,12 @@ These checks are no part of the models, because a stack's records may hold what 
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources.arguments import Arguments
+from moorings.inventory.parser import Node
 from moorings.problems import Origin
 
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -27,6 +28,12 @@ class Objection(NamedTuple):
 
 
 Objections = Iterator[Objection]
+
+
+def within(block: Node, objections: Iterable[Objection]) -> Objections:
+    """Yields the objections to a block's fields, each at its own line."""
+    for one in objections:
+        yield one._replace(at=block.origin(one.at)) if isinstance(one.at, str) else one
 
 
 def outside(values: Arguments, **ranges: tuple[int, int]) -> Objections:

@@ -49,8 +49,9 @@ class Ownership:
         found: dict[ResourceKey, Import] = {}
         for attempt in (a for a in self.state.ledger.attempts if a.key in recorded.parts):
             is_lacking = attempt.key not in self.state.cloud and attempt.key not in found
-            if is_lacking and (found_id := self._leftovers.made_by(attempt)):
-                found[attempt.key] = self._import(recorded, attempt.key, found_id, attempt.inputs)
+            if is_lacking and (made := self._leftovers.made_by(attempt)):
+                known = {**attempt.inputs, **made.inputs}
+                found[attempt.key] = self._import(recorded, attempt.key, made.id, known)
             try:
                 for surplus in self._leftovers.surplus_of(attempt):
                     self._clear_away(recorded, surplus)

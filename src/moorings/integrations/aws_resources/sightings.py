@@ -60,6 +60,7 @@ _ARNS = {
     "DescribeDBParameters": "arn:{}:rds:{}:{}:pg:{}",
     "DescribeEventSubscriptions": "arn:{}:rds:{}:{}:es:{}",
     "DescribeLogStreams": "arn:{}:logs:{}:{}:log-group:{}",
+    "GetDomainName": "arn:{0}:apigateway:{1}::/domainnames/{3}",
 }
 
 
@@ -129,6 +130,8 @@ class Sighting:
             listed = ask("logs", "DescribeLogGroups", logGroupNamePrefix=self.name)
             times = {one["logGroupName"]: one["creationTime"] for one in listed["logGroups"]}
             found = times.get(self.name, 0) / 1000
+        elif self._action == "DescribeResourcePolicies":
+            found = self.record.get("lastUpdatedTime", 0) / 1000
         elif self._action == "HeadBucket":
             buckets = ask("s3", "ListBuckets", Prefix=self.name)["Buckets"]
             found = {one["Name"]: one["CreationDate"] for one in buckets}.get(self.name)

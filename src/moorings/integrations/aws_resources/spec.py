@@ -178,11 +178,27 @@ class Candidate(NamedTuple):
     """A live resource that may be a part, of a type that AWS cannot be asked for by name."""
 
     id: str
+    """The provider's."""
     created: datetime | None = None
     is_as_declared: bool = False
-    """It has all the part's values. For a type of which AWS tells no time."""
+    """It has the part's own place or values, so that it can be no other part."""
     attributes: Mapping[str, Any] = {}
-    """What else its import id is made of, by Terraform's names."""
+    """What else its import id is made of, by Terraform's names. Without any, `id` is all of it."""
+    arn: str = ""
+    """Where its tags are, for a type that has tags and another id."""
+    inputs: Mapping[str, Any] = {}
+    """The inputs that a note lacks and a refresh does not give, by Pulumi's names."""
+
+    def given(self, **inputs: Any) -> "Candidate":
+        return self._replace(inputs=inputs)
+
+    def tagged_at(self, arn: str) -> "Candidate":
+        return self._replace(arn=arn)
+
+
+def inside(found_id: str, **attributes: Any) -> Candidate:
+    """Returns a live resource that is known to be a part by the resource that it is in."""
+    return Candidate(found_id, is_as_declared=True, attributes=attributes)
 
 
 class Chore(NamedTuple):
@@ -346,6 +362,7 @@ class Spec(Value):
         """Returns the live resources that look like this part, or None if there is no telling.
 
         It serves `adopt --live` and `repair` for a type without `find`. `ids` are of other parts.
+        `Belongings` finds the types that many kinds share.
         """
         return None
 
@@ -384,13 +401,6 @@ class Spec(Value):
     ) -> list[OldResource]:
         """Returns what `adopt` takes for this part. `addressed` are those at its addresses."""
         return addressed
-
-    def live_id(self, part: Part, ids: Mapping[ResourceKey, str], cloud: Cloud) -> str | None:
-        """Returns the id of a part that has no name, for `adopt --live`, if it exists.
-
-        `ids` are those of the parts that were found by their names.
-        """
-        return None
 
     def why_secret_is_needed(self, old: OldResource) -> str:
         """Returns why `adopt` must refuse this resource if the old state lacks its secret."""

@@ -68,6 +68,8 @@ class Importing(NamedTuple):
     """The attribute that holds a secret which only the old state has."""
     output: str = ""
     """The output that holds that secret too."""
+    needs_old_state: bool = False
+    """AWS does not tell what it was made from, so after `adopt --live` the apply makes it anew."""
     checks_region: bool = True
     """False if the region in the old state need not be the resource's."""
 

@@ -1,7 +1,7 @@
 """The IAM actions that each feature needs."""
 
 from collections.abc import Collection, Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Feature = Literal["peerings", "subnetTags", "dnsResolution", "flows", "drift"]
 
@@ -29,28 +29,34 @@ _TO_WRITE: dict[Feature, tuple[str, ...]] = {
     ),
     "dnsResolution": ("ModifyVpcPeeringConnectionOptions",),
 }
-# None of these returns stored data: objects, items, messages, log events or secrets. But
-# AWS has no narrower reads for REST APIs and pool clients, which show API keys and client secrets.
-SETTINGS_OF_SERVICES = {
-    "apigateway": ("GET",),
-    "autoscaling": ("Describe*",),
+# None of these returns stored data, or a setting in which people keep secrets.
+SETTINGS_OF_SERVICES: dict[str, tuple[str, ...]] = {
+    "apigateway": (),
+    "autoscaling": ("DescribeAutoScalingGroups", "DescribeTags"),
     "acm": ("DescribeCertificate", "GetCertificate", "ListCertificates", "ListTagsForCertificate"),
     "cloudfront": (
-        "GetCloudFrontOriginAccessIdentity*",
-        "GetDistribution*",
-        "GetPublicKey",
-        "List*",
+        *("GetCloudFrontOriginAccessIdentity*", "GetPublicKey"),
+        *("ListCloudFrontOriginAccessIdentities", "ListKeyGroups", "ListPublicKeys"),
+        "ListTagsForResource",
     ),
     "cognito-idp": (
-        *("DescribeResourceServer", "DescribeUserPool*", "GetUICustomization"),
-        *("GetUserPoolMfaConfig", "ListTagsForResource", "ListUserPool*"),
+        *("DescribeResourceServer", "DescribeUserPool", "DescribeUserPoolDomain"),
+        *("GetUICustomization", "GetUserPoolMfaConfig", "ListTagsForResource"),
+        *("ListUserPoolClients", "ListUserPools"),
     ),
     "dynamodb": ("Describe*", "ListTagsOfResource"),
-    "ec2": ("Describe*",),
+    "ec2": (
+        *("DescribeImages", "DescribeInstanceTypes", "DescribeLaunchTemplates"),
+        *("DescribeNetworkInterfaces", "DescribePrefixLists", "DescribeSecurityGroupRules"),
+        *("DescribeSecurityGroups", "DescribeSubnets", "DescribeTags", "DescribeVpcEndpoints"),
+    ),
     "ecr": ("DescribeRepositories", "ListTagsForResource"),
     "ecr-public": ("DescribeRepositories", "GetRepositoryCatalogData", "ListTagsForResource"),
     "elasticache": ("Describe*", "ListTagsForResource"),
-    "elasticloadbalancing": ("Describe*",),
+    "elasticloadbalancing": (
+        *("DescribeCapacityReservation", "DescribeListener*", "DescribeLoadBalancer*"),
+        *("DescribeTags", "DescribeTarget*", "DescribeTrustStores"),
+    ),
     "es": ("DescribeElasticsearchDomain*", "GetCompatibleElasticsearchVersions", "ListTags"),
     "iam": (
         *("GetInstanceProfile", "GetPolicy", "GetPolicyVersion", "GetRole", "GetRolePolicy"),
@@ -63,8 +69,8 @@ SETTINGS_OF_SERVICES = {
         "ListResourceTags",
     ),
     "lambda": (
-        *("GetEventSourceMapping", "GetFunction", "GetFunctionCodeSigningConfig", "GetPolicy"),
-        *("ListEventSourceMappings", "ListTags", "ListVersionsByFunction"),
+        *("GetEventSourceMapping", "GetFunctionCodeSigningConfig", "GetPolicy"),
+        *("ListEventSourceMappings", "ListTags"),
     ),
     "logs": (
         *("DescribeLogGroups", "DescribeLogStreams", "DescribeResourcePolicies"),
@@ -84,8 +90,64 @@ SETTINGS_OF_SERVICES = {
         "ListTagsForResource",
     ),
     "sqs": ("GetQueueAttributes", "GetQueueUrl", "ListQueueTags"),
-    "wafv2": ("GetLoggingConfiguration", "GetWebACL*", "ListTagsForResource", "ListWebACLs"),
+    "wafv2": ("GetLoggingConfiguration", "ListTagsForResource", "ListWebACLs"),
 }
+
+
+class Revealing(NamedTuple):
+    """Reads that can show a secret. Only an account that has a resource of the type gets them."""
+
+    name: str
+    type: str
+    actions: tuple[str, ...]
+    resources: tuple[str, ...] = ("*",)
+    """They may use `partition` and `account_id`, and `name` for each such resource's."""
+
+
+_OF_REST_APIS = ("account", "domainnames/*", "restapis", "restapis/*", "tags/*", "vpclinks*")
+REVEALING = (
+    Revealing(
+        "ManagedSecrets",
+        "aws:secretsmanager/secret:Secret",
+        ("secretsmanager:GetSecretValue",),
+        # AWS adds six characters to a secret's name.
+        ("arn:{partition}:secretsmanager:*:{account_id}:secret:{name}-??????",),
+    ),
+    Revealing(
+        "Functions",
+        "aws:lambda/function:Function",
+        ("lambda:GetFunction", "lambda:ListVersionsByFunction"),
+        ("arn:{partition}:lambda:*:{account_id}:function:{name}",),
+    ),
+    Revealing(
+        "UserData",
+        "aws:ec2/launchTemplate:LaunchTemplate",
+        ("ec2:DescribeLaunchTemplateVersions",),
+    ),
+    Revealing(
+        "ListenerRules",
+        "aws:lb/listenerRule:ListenerRule",
+        ("elasticloadbalancing:DescribeRules",),
+    ),
+    Revealing(
+        "Distributions",
+        "aws:cloudfront/distribution:Distribution",
+        ("cloudfront:GetDistribution*", "cloudfront:ListDistributions"),
+    ),
+    Revealing(
+        "PoolClients",
+        "aws:cognito/userPoolClient:UserPoolClient",
+        ("cognito-idp:DescribeUserPoolClient",),
+    ),
+    # API keys lie below other paths.
+    Revealing(
+        "RestApis",
+        "aws:apigateway/restApi:RestApi",
+        ("apigateway:GET",),
+        tuple(f"arn:{{partition}}:apigateway:*::/{path}" for path in _OF_REST_APIS),
+    ),
+    Revealing("WebAcls", "aws:wafv2/webAcl:WebAcl", ("wafv2:GetWebACL*",)),
+)
 _SERVICES_OF_MODULES = {
     "cloudwatch": "logs",
     "cognito": "cognito-idp",
@@ -136,6 +198,7 @@ def service_writes(services: Collection[str]) -> list[str]:
         actions.add("iam:CreateServiceLinkedRole")
     if "kafka" in services and "ec2" not in services:
         # MSK connects its brokers to the subnets with the caller's rights.
-        actions |= {"ec2:Describe*", "ec2:CreateTags", "ec2:CreateVpcEndpoint"}
-        actions.add("ec2:DeleteVpcEndpoints")
+        seen = ("RouteTables", "SecurityGroups", "Subnets", "Vpc*")
+        actions |= {"ec2:CreateTags", "ec2:CreateVpcEndpoint", "ec2:DeleteVpcEndpoints"}
+        actions |= {f"ec2:Describe{things}" for things in seen}
     return sorted(actions)

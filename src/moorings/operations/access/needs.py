@@ -43,8 +43,8 @@ class Use:
     regions: set[str] = field(default_factory=set)
     """Those of its VPCs."""
     services: set[str] = field(default_factory=set)
-    secrets: set[str] = field(default_factory=set)
-    """The names of its secrets in Secrets Manager."""
+    resources: set[tuple[str, str]] = field(default_factory=set)
+    """The Pulumi type of each of its resources, with its name in AWS if it has one."""
     buckets: set[str] = field(default_factory=set)
     """The buckets that hold its stacks."""
 
@@ -194,9 +194,8 @@ class _Survey:
             use = self._needs.use_of(item.identity)
             use.services |= item.spec.further_services()
             for part in item.spec.parts():
-                use.services.add(service := service_of(part.type))
-                if service == "secretsmanager" and part.cloud_name:
-                    use.secrets.add(part.cloud_name)
+                use.services.add(service_of(part.type))
+                use.resources.add((part.type, part.cloud_name or ""))
 
     def _add_cloudflare(self, integration: Integration) -> None:
         for name in self._accounts_of(integration):

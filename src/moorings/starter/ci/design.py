@@ -9,6 +9,7 @@ from moorings.engine.automation.backend import PULUMI_CLOUD
 from moorings.inventory import Inventory
 from moorings.inventory.identity import Login
 from moorings.inventory.parser import Node, Value
+from moorings.operations.access.actions import REVEALING
 from moorings.operations.access.needs import Needs, Secret
 from moorings.problems import Failure, Origin, Problem
 from moorings.publish.templates import COMPUTED
@@ -156,7 +157,8 @@ def _faults_of_settings(settings: Settings) -> Iterator[Problem]:
 def _faults_of_names(needs: Needs, inventory: Inventory) -> Iterator[Problem]:
     """Refuses names that a policy would take for a pattern, or an allow-list for several."""
     names = {*needs.cloudflare, *(identity.role or "" for identity in needs.uses)}
-    names |= {name for use in needs.uses.values() for name in use.secrets}
+    by_name = {reads.type for reads in REVEALING if "{name}" in reads.resources[0]}
+    names |= {n for use in needs.uses.values() for token, n in use.resources if token in by_name}
     odd = {name for name in names if re.search(r"[*?${}]", name)}
     odd |= {b for use in needs.uses.values() for b in use.buckets if not _BUCKET.fullmatch(b)}
     for name in sorted(odd):

@@ -155,9 +155,7 @@ def policy_of(principal: Principal, design: Design) -> dict[str, Any]:
     use, is_apply = principal.use, principal.job == "apply"
     found = [*network_statements(use, principal.job), *service_statements(use, principal.job)]
     if not is_apply:
-        place = f"arn:{principal.partition}:secretsmanager:*:{principal.account_id}"
-        # AWS adds six characters to a secret's name.
-        found += secret_statements(f"{place}:secret:{name}-??????" for name in use.secrets)
+        found += revealing_statements(use, principal.partition, principal.account_id)
         found += history_statements() if use.features or use.services else ()
     found += allow("AssumeRoles", ["sts:AssumeRole"], _shortened(principal.assumes))
     places = {(bucket, BUCKET_PREFIX) for bucket in use.buckets}
@@ -209,8 +207,18 @@ def service_statements(use: Use, job: Job) -> list[Statement]:
     return allow("ReadSettings", actions.service_reads(use.services))
 
 
-def secret_statements(arns: Iterable[str]) -> list[Statement]:
-    return allow("ReadManagedSecrets", ["secretsmanager:GetSecretValue"], arns)
+def revealing_statements(use: Use, partition: str, account_id: str) -> list[Statement]:
+    """Returns the reads that can show a secret, as far as these resources need them."""
+    found = []
+    for reads in actions.REVEALING:
+        arns = (
+            pattern.format(partition=partition, account_id=account_id, name=name)
+            for token, name in use.resources
+            if token == reads.type
+            for pattern in reads.resources
+        )
+        found += allow(f"Read{reads.name}", [*reads.actions], arns)
+    return found
 
 
 def history_statements() -> list[Statement]:

@@ -68,7 +68,7 @@ class KafkaCluster(Component[KafkaClusterSpec]):
             name,
             region=home.region,
             name=self.spec.alias,
-            target_key_id=key.key_id,
+            target_key_id=key.id,
             opts=self.child(),
         )
         return key

@@ -28,7 +28,7 @@ class Zone(Component[ZoneSpec]):
         for record in spec.records:
             aws.route53.Record(
                 record.label(spec.identifier),
-                zone_id=self.zone.zone_id,
+                zone_id=self.zone.id,
                 name=record.name,
                 type=record.type,
                 records=[*record.records] if record.records else None,

@@ -27,7 +27,7 @@ class BucketWithQueue(Bucket):
                 spec.key_name,
                 region=home.region,
                 name=f"alias/{spec.key_name}",
-                target_key_id=self.key.key_id,
+                target_key_id=self.key.id,
                 opts=self.child(),
             )
         self.queue = aws.sqs.Queue(

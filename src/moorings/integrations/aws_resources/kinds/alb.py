@@ -26,6 +26,8 @@ from moorings.integrations.aws_resources.kinds.alb_types import (
     TARGET_GROUP,
     TRUST_STORE,
     TYPES,
+    listeners_on,
+    targets_at,
 )
 from moorings.integrations.aws_resources.kinds.alb_values import (
     AlbValues,
@@ -44,6 +46,7 @@ from moorings.integrations.aws_resources.spec import (
     Part,
     Spec,
     Unstored,
+    inside,
 )
 from moorings.problems import Failure, Problem
 from moorings.sources.shapes import REF, fields
@@ -210,17 +213,20 @@ class LoadBalancerSpec(Spec):
     def candidates(
         self, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]
     ) -> list[Candidate] | None:
-        """Returns the listener on a part's port, or the rule at its priority."""
-        region, found = self.home.region, None
-        if key.type not in (LISTENER, RULE):
-            return None
+        """Returns the listener on a part's port, the rule at its priority, or its target."""
+        region = self.home.region
         if key.type == LISTENER and (balancer := ids.get(self.key)):
             port = HTTPS if key == self.https_listener else HTTP
-            found = cloud.once(_listeners, (balancer, region)).get(port)
-        elif key.type == RULE and (listener := ids.get(self.https_listener)):
+            return listeners_on(cloud, region, balancer, port)
+        if key.type == RULE and (listener := ids.get(self.https_listener)):
             priority, _ = self.numbered_rules()[key.name]
             found = cloud.once(_rules, (listener, region)).get(str(priority))
-        return [Candidate(found, is_as_declared=True)] if found else []
+            return [inside(found)] if found else []
+        for target in self.targets if key.type == ATTACHMENT else ():
+            group = ids.get(self.group_of(target).key)
+            if group and (address := self.attachments_of(target).get(key)):
+                return targets_at(cloud, region, group, address, HTTPS)
+        return [] if key.type in (LISTENER, RULE, ATTACHMENT) else None
 
     def _named(self, type_token: str, name: str, cloud_name: str) -> Part:
         return Part(type_token, name, (self.kept_names or {}).get(name, cloud_name))
@@ -259,12 +265,6 @@ def _held_in(state: StackState) -> _Held:
         return str(found.output(to_camel(attribute)) or "") if found else ""
 
     return held
-
-
-def _listeners(cloud: Cloud, place: tuple[str, str]) -> dict[int, str]:
-    asked, region = {"LoadBalancerArn": place[0]}, place[1]
-    listed = cloud.pages("elbv2", "DescribeListeners", region, "Listeners", asked, "NextMarker")
-    return {one["Port"]: one["ListenerArn"] for one in listed}
 
 
 def _rules(cloud: Cloud, place: tuple[str, str]) -> dict[str, str]:

@@ -1,6 +1,8 @@
-"""The resource types of a load balancer."""
+"""The resource types of a load balancer, and how to find those that have no name."""
 
+from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.removals import NO_DEFAULT, Default, Removal, Stays, fixed
+from moorings.integrations.aws_resources.spec import Candidate, inside
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 
 BALANCER = "aws:lb/loadBalancer:LoadBalancer"
@@ -22,6 +24,29 @@ def _logs_off(balancer: Removal) -> Default:
 
 def _by_name(thing: str) -> FindCall:
     return FindCall("elbv2", f"Describe{thing}s", "Names", id_at=(f"{thing}s", 0, f"{thing}Arn"))
+
+
+def listeners_on(cloud: Cloud, region: str, balancer: str, port: int) -> list[Candidate]:
+    asked = {"LoadBalancerArn": balancer}
+    listed = cloud.pages("elbv2", "DescribeListeners", region, "Listeners", asked, "NextMarker")
+    return [inside(one["ListenerArn"]) for one in listed if one["Port"] == port]
+
+
+def targets_at(cloud: Cloud, region: str, group: str, address: str, port: int) -> list[Candidate]:
+    """Returns the group's target at this address, unless it is leaving."""
+    if (address, port) not in cloud.once(_targets, (group, region)):
+        return []
+    return [inside(f"{group},{address},{port}").given(targetGroupArn=group)]
+
+
+def _targets(cloud: Cloud, place: tuple[str, str]) -> set[tuple[str, int]]:
+    asked, region = {"TargetGroupArn": place[0]}, place[1]
+    found = cloud.call("elbv2", "DescribeTargetHealth", region, GONE, asked) or {}
+    return {
+        (one["Target"]["Id"], one["Target"].get("Port"))
+        for one in found.get("TargetHealthDescriptions", ())
+        if one["TargetHealth"]["State"] != "draining"
+    }
 
 
 TYPES = {

@@ -100,7 +100,14 @@ class PublicKeySpec(Spec):
         self, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]
     ) -> list[Candidate]:
         named = (one for one in cloud.once(listed, "PublicKey") if one["Name"] == self.identifier)
-        return [Candidate(one["Id"], one["CreatedTime"]) for one in named]
+        # With another text, it dates from no create of ours.
+        return [
+            Candidate(one["Id"], one["CreatedTime"] if self._is_ours(one["EncodedKey"]) else None)
+            for one in named
+        ]
+
+    def _is_ours(self, text: str) -> bool:
+        return pem.digest(text) == self.digest
 
     def _same_text(self, resources: Mapping[ResourceKey, Resource]) -> str | None:
         held = resources.get(self.resource)

@@ -8,7 +8,7 @@ from moorings.contract.old_state import OldResource, OldState
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.kind import Buildable
 from moorings.integrations.aws_resources.kinds.s3_types import BUCKET, LOG_WRITERS
-from moorings.integrations.aws_resources.spec import Lookups, Outputs, Part, Spec, Value
+from moorings.integrations.aws_resources.spec import Candidate, Lookups, Outputs, Part, Spec, Value
 from moorings.integrations.aws_resources.types import CloudType, Importing
 from moorings.problems import Failure
 
@@ -81,9 +81,13 @@ class LogAccessSpec(Spec):
             revoked=tuple(sorted(str(grant.id) for grant in revoked)),
         )
 
-    def live_id(self, part: Part, ids: Mapping[ResourceKey, str], cloud: Cloud) -> str:
-        """Returns the bucket's name, since every bucket has an ACL."""
-        return self.identifier
+    def candidates(
+        self, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]
+    ) -> list[Candidate]:
+        """Every bucket has an ACL. It is as declared once it has all the grants."""
+        acl = cloud.call("s3", "GetBucketAcl", self.home.region, GONE, {"Bucket": self.identifier})
+        is_set = acl and {*self.grants} <= {*map(_grant, acl["Grants"])}
+        return [Candidate(self.identifier, is_as_declared=is_set)] if acl else []
 
     def old_resources(
         self, part: Part, addressed: list[OldResource], old: OldState

@@ -10,11 +10,24 @@ from moorings.integrations.aws_resources import lambdas
 from moorings.integrations.aws_resources.arguments import EntryValues
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.entry import Entry
-from moorings.integrations.aws_resources.iam import ROLE_POLICY, SpecWithUser, allow, user_with
+from moorings.integrations.aws_resources.iam import (
+    ROLE,
+    ROLE_POLICY,
+    SpecWithUser,
+    allow,
+    user_with,
+)
 from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.kinds.feeds import Feed, FeedValues, feed_of
 from moorings.integrations.aws_resources.shortenings import Shortening, Values, cut, days_in_words
-from moorings.integrations.aws_resources.spec import Lookups, Outputs, Part, Unstored
+from moorings.integrations.aws_resources.spec import (
+    Candidate,
+    Lookups,
+    Outputs,
+    Part,
+    Unstored,
+    inside,
+)
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.inventory.base import Fault
 from moorings.sources.shapes import fields
@@ -97,25 +110,37 @@ class LogGroupSpec(SpecWithUser):
     def carried_on(self, lookups: Lookups) -> Self:
         return self.but(feed=self.feed and self.feed.carried_on(lookups, self.home.region))
 
-    def live_id(self, part: Part, ids: Mapping[ResourceKey, str], cloud: Cloud) -> str | None:
-        if not (feed := self.feed):
+    def candidates(
+        self, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]
+    ) -> list[Candidate] | None:
+        feed, region = self.feed, self.home.region
+        if not feed or key.type not in (ROLE_POLICY, lambdas.PERMISSION, FILTER):
             return None
-        region = self.home.region
-        if part.type == ROLE_POLICY:
-            found = cloud.call("iam", "ListRolePolicies", region, GONE, {"RoleName": feed.role})
-            # Terraform makes a name up.
-            names = (
-                n
-                for n in (found or {}).get("PolicyNames", ())
-                if n.startswith((feed.policy, "terraform-"))
-            )
-            return next((f"{feed.role}:{name}" for name in names), None)
+        if key.type == ROLE_POLICY:
+            return self._rights(feed, cloud) if ResourceKey(ROLE, feed.role) in ids else []
+        if ResourceKey(lambdas.FUNCTION, feed.function) not in ids:
+            return []
         arn = self.home.arn("lambda", f"function:{feed.function}")
-        own = {
-            lambdas.PERMISSION: f"{arn}/{STATEMENT}",
-            FILTER: f"{self.identifier}|{feed.function}",
-        }
-        return own.get(part.type) if ResourceKey(lambdas.FUNCTION, feed.function) in ids else None
+        if key.type == lambdas.PERMISSION:
+            own = inside(STATEMENT, function_name=arn, statement_id=STATEMENT).given(function=arn)
+            granted = lambdas.permissions(cloud, feed.function, region)
+            return [own for one in granted if one["Sid"] == STATEMENT]
+        asked = {"logGroupName": self.identifier}
+        found = cloud.call("logs", "DescribeSubscriptionFilters", region, GONE, asked) or {}
+        return [
+            inside(f"{self.identifier}|{feed.function}")
+            for one in found.get("subscriptionFilters", ())
+            if (one["filterName"], one["destinationArn"]) == (feed.function, arn)
+        ]
+
+    def _rights(self, feed: Feed, cloud: Cloud) -> list[Candidate]:
+        found = cloud.call("iam", "ListRolePolicies", cloud.region, GONE, {"RoleName": feed.role})
+        names = found["PolicyNames"] if found else ()
+        # Terraform makes a name up.
+        ours = [n for n in names if n == feed.policy] or [
+            n for n in names if n.startswith("terraform-")
+        ]
+        return [inside(f"{feed.role}:{name}") for name in ours]
 
 
 def spec_of(entry: Entry, values: CloudwatchValues) -> LogGroupSpec:

@@ -91,7 +91,9 @@ TYPES = {
         "aws_cognito_user_pool_ui_customization",
         "sign-in page",
         is_implied=True,
-        importing=Importing("{user_pool_id},{client_id}", carried=("image_file",)),
+        importing=Importing(
+            "{user_pool_id},{client_id}", carried=("image_file",), needs_old_state=True
+        ),
         reset=("css",),
     ),
     SERVER: CloudType(

@@ -9,7 +9,7 @@ from moorings.integrations.aws_resources.kinds.elasticsearch_values import (
     Nodes,
     Volumes,
 )
-from moorings.integrations.aws_resources.objections import Objection, Objections, outside
+from moorings.integrations.aws_resources.objections import Objection, Objections, outside, within
 
 _WITHOUT_DISKS = re.compile(r"(t[23]|[cmr][45]|[cmr][678]g)\..*")
 _PRINCIPAL = re.compile(r"arn:aws[a-z-]*:iam::\d{12}:(root|(user|role)/[!-~]+)")
@@ -21,19 +21,19 @@ def objections(entry: Entry, values: ElasticsearchValues, key: ResourceKey) -> O
         message = "without `elasticsearch_version`, a new domain would get version 1.5"
         yield Objection("elasticsearch_version", message, "Set it in the defaults.", (key,))
     if "cluster_config" in values.model_fields_set:
-        yield from entry.inside("cluster_config", _of_nodes(nodes, key))
+        yield from within(entry.block("cluster_config"), _of_nodes(nodes, key))
     if volumes:
-        yield from entry.inside("ebs_options", _of_volumes(volumes))
+        yield from within(entry.block("ebs_options"), _of_volumes(volumes))
     if not (volumes and volumes.ebs_enabled) and _WITHOUT_DISKS.fullmatch(nodes.instance_type):
         message = f"{nodes.instance_type} has no storage of its own"
         yield Objection("ebs_options", message, "Give `ebs_options` a `volume_size`.", (key,))
     if (subnets := len(values.vpc_options.subnet_ids)) != nodes.zones:
         message = f"`subnet_ids` lists {subnets}, and the domain's zones need {nodes.zones}"
         remedy = "List one subnet for each zone, or change the zones in `cluster_config`."
-        yield from entry.inside("vpc_options", [Objection("subnet_ids", message, remedy)])
+        yield from within(entry.block("vpc_options"), [Objection("subnet_ids", message, remedy)])
     if "snapshot_options" in values.model_fields_set:
         hour = outside(values.snapshot_options, automated_snapshot_start_hour=(0, 23))
-        yield from entry.inside("snapshot_options", hour)
+        yield from within(entry.block("snapshot_options"), hour)
     yield from _of_access_control(values)
 
 

@@ -115,7 +115,7 @@ TYPES = {
         "deployment",
         "API deployment",
         is_created_first=True,
-        importing=Importing("{rest_api_id}/{id}", carried=("triggers",)),
+        importing=Importing("{rest_api_id}/{id}", carried=("triggers",), needs_old_state=True),
         reset=("description",),
     ),
     STAGE: _type(

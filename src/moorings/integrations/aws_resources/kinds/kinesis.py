@@ -31,7 +31,14 @@ from moorings.integrations.aws_resources.kinds.kms import ALIAS
 from moorings.integrations.aws_resources.objections import Objection, Objections, outside
 from moorings.integrations.aws_resources.policies import objections_to
 from moorings.integrations.aws_resources.shortenings import Shortening, Values, cut
-from moorings.integrations.aws_resources.spec import Candidate, Lookups, Outputs, Part, Value
+from moorings.integrations.aws_resources.spec import (
+    Candidate,
+    Lookups,
+    Outputs,
+    Part,
+    Value,
+    inside,
+)
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.inventory.base import Fault
 from moorings.inventory.values import Text
@@ -183,23 +190,34 @@ class StreamSpec(iam.SpecWithUser):
     def candidates(
         self, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]
     ) -> list[Candidate] | None:
-        if key.type != MAPPING:
-            return None
-        asked = {"FunctionName": key.name, "EventSourceArn": self.arn}
-        found = cloud.call("lambda", "ListEventSourceMappings", self.home.region, GONE, asked)
-        listed = found["EventSourceMappings"] if found else ()
-        staying = (one for one in listed if one.get("State") != "Deleting")
-        return [Candidate(one["UUID"], one.get("LastModified"), True) for one in staying]
-
-    def live_id(self, part: Part, ids: Mapping[ResourceKey, str], cloud: Cloud) -> str | None:
-        if part.type == STREAM_POLICY:
-            return self.arn if _policy_of(cloud, (self.arn, self.home.region)) else None
-        if not (self.feed and part.type == iam.ROLE_ATTACHMENT):
+        if key.type == STREAM_POLICY:
+            return self._policies(cloud) if ResourceKey(STREAM, self.identifier) in ids else []
+        if key.type == MAPPING:
+            return self._mappings(key.name, cloud)
+        if not (self.feed and key.type == iam.ROLE_ATTACHMENT):
             return None
         feed = self.feed.function
-        policy = feed.policy if part.name == feed.policy else secret_policy(feed.domain)
+        policy = feed.policy if key.name == feed.policy else secret_policy(feed.domain)
         arn = self.home.arn("iam", f"policy/{policy}", "")
-        return f"{feed.role}/{arn}" if ResourceKey(iam.ROLE, feed.role) in ids else None
+        has_role = ResourceKey(iam.ROLE, feed.role) in ids
+        return iam.attachments(cloud, feed.role, arn) if has_role else []
+
+    def _policies(self, cloud: Cloud) -> list[Candidate]:
+        if not (live := _policy_of(cloud, (self.arn, self.home.region))):
+            return []
+        is_ours = not differences({"policy": live}, {"policy": self.policy})
+        return [Candidate(self.arn, is_as_declared=is_ours).given(resourceArn=self.arn)]
+
+    def _mappings(self, function: str, cloud: Cloud) -> list[Candidate]:
+        asked = {"FunctionName": function, "EventSourceArn": self.arn}
+        found = cloud.call("lambda", "ListEventSourceMappings", self.home.region, GONE, asked)
+        return [
+            inside(one["UUID"]).tagged_at(
+                self.home.arn("lambda", f"event-source-mapping:{one['UUID']}")
+            )
+            for one in (found["EventSourceMappings"] if found else ())
+            if one.get("State") != "Deleting"
+        ]
 
     def shortenings(
         self, proposal: Proposal, live: Values | None, lookups: Lookups

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources.arguments import Timeouts
-from moorings.integrations.aws_resources.cloud import Cloud
+from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.kinds.cloudwatch import LOG_GROUP, RETENTIONS
@@ -31,12 +31,14 @@ from moorings.integrations.aws_resources.objections import Objection, Objections
 from moorings.integrations.aws_resources.spec import (
     KMS_KEY,
     Attribute,
+    Candidate,
     Lookups,
     Outputs,
     Part,
     Spec,
     Unstored,
     Value,
+    inside,
 )
 from moorings.inventory.access import SecretRef
 from moorings.problems import Failure
@@ -142,9 +144,19 @@ class KafkaClusterSpec(Spec):
         is_same = isinstance(text, str) and text.strip() == self.server_properties.strip()
         return self.but(users=users, server_properties=text if is_same else self.server_properties)
 
-    def live_id(self, part: Part, ids: Mapping[ResourceKey, str], cloud: Cloud) -> str | None:
-        whole = {ASSOCIATION: CLUSTER, SECRET_POLICY: SECRET}.get(part.type)
-        return ids.get(ResourceKey(whole, part.name)) if whole else None
+    def candidates(
+        self, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]
+    ) -> list[Candidate] | None:
+        def ask(service: str, action: str, **asked: str) -> Any:
+            return cloud.call(service, action, self.home.region, GONE, asked) or {}
+
+        if key.type == ASSOCIATION and (arn := ids.get(self.key)):
+            listed = ask("kafka", "ListScramSecrets", ClusterArn=arn).get("SecretArnList")
+            return [inside(arn).given(clusterArn=arn)] if listed else []
+        if key.type == SECRET_POLICY and (arn := ids.get(ResourceKey(SECRET, key.name))):
+            policy = ask("secretsmanager", "GetResourcePolicy", SecretId=arn).get("ResourcePolicy")
+            return [inside(arn).given(secretArn=arn)] if policy else []
+        return [] if key.type in (ASSOCIATION, SECRET_POLICY) else None
 
     def _stored(self, user: ScramUser, lookups: Lookups) -> str | None:
         return lookups.secret(ResourceKey(SECRET_VERSION, self.secret_of(user)), "secretString")

@@ -31,12 +31,11 @@ from moorings.integrations.aws_resources.kinds.network_ids import SubnetId
 from moorings.integrations.aws_resources.kinds.rosa_shared import (
     declared_in,
     in_ec2,
-    inside,
     zones_of,
 )
-from moorings.integrations.aws_resources.objections import Objection, Objections, outside
+from moorings.integrations.aws_resources.objections import Objection, Objections, outside, within
 from moorings.integrations.aws_resources.policies import objections_to
-from moorings.integrations.aws_resources.spec import Candidate, Lookups, Outputs, Part, Spec
+from moorings.integrations.aws_resources.spec import Candidate, Lookups, Outputs, Part, Spec, inside
 from moorings.inventory.values import Region, VpcId, matching
 from moorings.problems import Failure
 from moorings.sources.shapes import fields
@@ -269,14 +268,14 @@ def _objections(entry: Entry, values: AuthenticatorEndpointValues, region: str) 
         found.append(Objection("protocol", "`all` opens every port", "Set both ports to 0."))
     elif rules.from_port > rules.to_port:
         found.append(Objection("to_port", "`to_port` is below `from_port`", "Swap them."))
-    yield from entry.inside("vpce_security_group_rule_common_properties", found)
+    yield from within(entry.block("vpce_security_group_rule_common_properties"), found)
     found = [*objections_to("policy", endpoint.policy, "topic")]
     prefix, _, service = endpoint.service_name.rpartition(".")
     meant = f"com.amazonaws.{endpoint.service_region or region}"
     if prefix.startswith("com.amazonaws.") and prefix.count(".") == 2 and prefix != meant:
         message = f"this service is of another region than {region}"
         found.append(Objection("service_name", message, f"Write {meant}.{service}."))
-    yield from entry.inside(key, found)
+    yield from within(entry.block(key), found)
 
 
 KIND = Kind(

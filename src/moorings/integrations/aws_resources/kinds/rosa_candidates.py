@@ -1,7 +1,7 @@
 """Finds the live resources of a ROSA authenticator that AWS cannot be asked for by name."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from moorings.contract.keys import ResourceKey
@@ -12,11 +12,11 @@ from moorings.integrations.aws_resources.kinds import cognito_types as cognito
 from moorings.integrations.aws_resources.kinds import gateway_types as gateway
 from moorings.integrations.aws_resources.kinds.cloudwatch import LOG_GROUP
 from moorings.integrations.aws_resources.kinds.rosa_layout import PORT, STAGE_NAME, Layout
-from moorings.integrations.aws_resources.kinds.rosa_shared import inside
-from moorings.integrations.aws_resources.lambdas import FUNCTION, PERMISSION
-from moorings.integrations.aws_resources.spec import Candidate
+from moorings.integrations.aws_resources.lambdas import FUNCTION, PERMISSION, permissions
+from moorings.integrations.aws_resources.spec import Candidate, inside
 
 _Found = Iterator[Candidate]
+_NO_LOGGING = (*GONE, "WAFNonexistentItem")
 
 
 class Search:
@@ -32,32 +32,40 @@ class Search:
         self._pool_id, self._api_id = self._id(cognito.POOL, "pool"), self._id(gateway.API, "api")
 
     def candidates(self) -> list[Candidate] | None:
-        """Returns None for a part that has a name, or that can simply be put again."""
+        """Returns None for a part that has a name."""
         pool, api, slot = self._pool_id, self._api_id, self._row.slot
         path = api and self._id(gateway.PATH, slot)
-        searches: dict[str, tuple[object, Callable[[], _Found]]] = {
+        stage, acl = self._id(gateway.STAGE, "api"), self._id(gateway.ACL, "waf")
+        searches: dict[str, tuple[object, Callable[[], Iterable[Candidate]]]] = {
             cognito.POOL: (True, self._pools),
             cognito.POOL_DOMAIN: (pool, self._pool_domain),
+            cognito.LOOK: (pool, self._look),
             cognito.SERVER: (pool, self._server),
             cognito.CLIENT: (pool, self._clients),
             PERMISSION: (pool and self._id(FUNCTION, slot), self._permissions),
             balancer.LISTENER: (self._id(balancer.BALANCER, slot), self._listener),
+            balancer.ATTACHMENT: (self._id(balancer.TARGET_GROUP, "vpce-tg"), self._target),
+            iam.ROLE_ATTACHMENT: (self._id(iam.ROLE, slot), self._attachment),
             gateway.LINK: (True, self._links),
             gateway.API: (True, self._apis),
+            gateway.API_POLICY: (api, self._api_policy),
             gateway.AUTHORIZER: (api, self._authorizers),
             gateway.PATH: (api, self._path),
             gateway.METHOD: (path, self._in_method),
             gateway.METHOD_RESPONSE: (path, self._in_method),
             gateway.INTEGRATION: (path, self._in_method),
             gateway.INTEGRATION_RESPONSE: (path, self._in_method),
+            gateway.DEPLOYMENT: (api, self._deployments),
             gateway.STAGE: (api, self._stage),
+            gateway.STAGE_SETTINGS: (stage, self._stage_settings),
+            gateway.ACCOUNT: (self._id(iam.ROLE, "logging"), self._account),
             gateway.MAPPING: (api and self._id(gateway.DOMAIN, "domain"), self._mapping),
             gateway.ACL: (True, self._acl),
+            gateway.ACL_ASSOCIATION: (acl and stage, self._acl_association),
+            gateway.ACL_LOGGING: (acl, self._acl_logging),
         }
         if slot == "api":
             searches[LOG_GROUP] = api, self._execution_logs
-        if slot == "lambda":
-            searches[iam.ROLE_ATTACHMENT] = self._id(iam.ROLE, slot), self._attachment
         if self._row.type not in searches:
             return None
         holder, search = searches[self._row.type]
@@ -65,6 +73,13 @@ class Search:
 
     def _id(self, token: str, slot: str) -> str:
         return self._ids.get(self._layout.key(token, slot), "")
+
+    def _name(self, token: str, slot: str) -> str:
+        return str(self._rows[self._layout.key(token, slot)].fixed["name"])
+
+    def _gateway_arn(self, path: str) -> str:
+        home = self._layout.home
+        return f"arn:{home.partition}:apigateway:{home.region}::/{path}"
 
     def _call(self, service: str, action: str, **asked: object) -> Any:
         return self._cloud.call(service, action, self._layout.home.region, GONE, asked) or {}
@@ -85,13 +100,19 @@ class Search:
     def _pools(self) -> _Found:
         listed = self._listed("cognito-idp", "ListUserPools", "UserPools", MaxResults=60)
         for pool in self._named(listed, "Name"):
-            yield Candidate(pool["Id"], pool["CreationDate"])
+            arn = self._layout.home.arn("cognito-idp", f"userpool/{pool['Id']}")
+            yield Candidate(pool["Id"], pool["CreationDate"], arn=arn)
 
     def _pool_domain(self) -> _Found:
         name = self._wanted["domain"]
         found = self._call("cognito-idp", "DescribeUserPoolDomain", Domain=name)
         if found.get("DomainDescription", {}).get("UserPoolId") == self._pool_id:
             yield inside(name)
+
+    def _look(self) -> _Found:
+        found = self._call("cognito-idp", "GetUICustomization", UserPoolId=self._pool_id)
+        if found.get("UICustomization", {}).get("ImageUrl"):
+            yield inside(f"{self._pool_id},ALL")
 
     def _server(self) -> _Found:
         name, pool = self._wanted["identifier"], self._pool_id
@@ -105,39 +126,39 @@ class Search:
             yield inside(client["ClientId"], user_pool_id=self._pool_id)
 
     def _permissions(self) -> _Found:
-        name = self._rows[self._layout.key(FUNCTION, self._row.slot)].fixed["name"]
-        policy = json.loads(
-            self._call("lambda", "GetPolicy", FunctionName=name).get("Policy", "{}")
-        )
-        for statement in policy.get("Statement", ()):
+        name = self._name(FUNCTION, self._row.slot)
+        for statement in permissions(self._cloud, name, self._layout.home.region):
             if f':userpool/{self._pool_id}"' in json.dumps(statement.get("Condition")):
                 yield inside(statement["Sid"], function_name=name, statement_id=statement["Sid"])
 
-    def _attachment(self) -> _Found:
-        role = self._rows[self._layout.key(iam.ROLE, self._row.slot)].fixed["name"]
-        policy, region = self._wanted["policy_arn"], self._layout.home.region
-        attached = self._cloud.pages(
-            "iam", "ListAttachedRolePolicies", region, "AttachedPolicies", {"RoleName": role}
-        )
-        if any(one["PolicyArn"] == policy for one in attached):
-            yield inside(f"{role}/{policy}", role=role, policy_arn=policy)
+    def _attachment(self) -> list[Candidate]:
+        slot = self._row.slot
+        policy = self._wanted.get("policy_arn") or self._id(iam.POLICY, slot)
+        return iam.attachments(self._cloud, self._name(iam.ROLE, slot), policy)
 
-    def _listener(self) -> _Found:
+    def _listener(self) -> list[Candidate]:
         arn = self._id(balancer.BALANCER, self._row.slot)
-        listeners = self._call("elbv2", "DescribeListeners", LoadBalancerArn=arn)
-        for listener in listeners.get("Listeners", ()):
-            if listener["Port"] == PORT:
-                yield inside(listener["ListenerArn"])
+        return balancer.listeners_on(self._cloud, self._layout.home.region, arn, PORT)
+
+    def _target(self) -> list[Candidate]:
+        group, region = self._id(balancer.TARGET_GROUP, "vpce-tg"), self._layout.home.region
+        return balancer.targets_at(self._cloud, region, group, self._wanted["target_id"], PORT)
 
     def _links(self) -> _Found:
         for link in self._named(self._listed("apigateway", "GetVpcLinks", "items"), "name"):
             is_it = link["targetArns"] == [self._wanted["target_arn"]]
             if link["status"] != "DELETING":
-                yield Candidate(link["id"], is_as_declared=is_it)
+                arn = self._gateway_arn(f"vpclinks/{link['id']}")
+                yield Candidate(link["id"], is_as_declared=is_it, arn=arn)
 
     def _apis(self) -> _Found:
         for api in self._named(self._listed("apigateway", "GetRestApis", "items"), "name"):
-            yield Candidate(api["id"], api["createdDate"])
+            arn = self._gateway_arn(f"restapis/{api['id']}")
+            yield Candidate(api["id"], api["createdDate"], arn=arn)
+
+    def _api_policy(self) -> _Found:
+        if self._call("apigateway", "GetRestApi", restApiId=self._api_id).get("policy"):
+            yield inside(self._api_id)
 
     def _authorizers(self) -> _Found:
         listed = self._listed("apigateway", "GetAuthorizers", "items", restApiId=self._api_id)
@@ -177,10 +198,36 @@ class Search:
                 provider_id, rest_api_id=api, resource_id=path, http_method=verb, status_code=status
             )
 
+    def _deployments(self) -> _Found:
+        # A note has the digest of stand-ins, which would make the next apply replace it.
+        triggers = self._layout.triggers([self._ids.get(key, "") for key in self._layout.linked()])
+        for one in self._listed("apigateway", "GetDeployments", "items", restApiId=self._api_id):
+            yield Candidate(one["id"], one["createdDate"]).given(triggers=triggers)
+
+    @property
+    def _stage_arn(self) -> str:
+        return self._gateway_arn(f"restapis/{self._api_id}/stages/{STAGE_NAME}")
+
+    def _live_stage(self) -> Any:
+        return self._call("apigateway", "GetStage", restApiId=self._api_id, stageName=STAGE_NAME)
+
     def _stage(self) -> _Found:
         api = self._api_id
-        if self._call("apigateway", "GetStage", restApiId=api, stageName=STAGE_NAME):
-            yield inside(f"ags-{api}-{STAGE_NAME}", rest_api_id=api, stage_name=STAGE_NAME)
+        if self._live_stage():
+            found = inside(f"ags-{api}-{STAGE_NAME}", rest_api_id=api, stage_name=STAGE_NAME)
+            yield found.tagged_at(self._stage_arn)
+
+    def _stage_settings(self) -> _Found:
+        api, path = self._api_id, self._wanted["method_path"]
+        if path in (self._live_stage().get("methodSettings") or ()):
+            own = f"{api}-{STAGE_NAME}-{path}"
+            yield inside(own, rest_api_id=api, stage_name=STAGE_NAME, method_path=path)
+
+    def _account(self) -> _Found:
+        role = self._call("apigateway", "GetAccount").get("cloudwatchRoleArn") or ""
+        if role.rpartition("/")[2] == self._name(iam.ROLE, "logging"):
+            found = inside("api-gateway-account", cloudwatch_role_arn=role)
+            yield found.given(cloudwatchRoleArn=role)
 
     def _mapping(self) -> _Found:
         domain, base = self._layout.values.domain_name, self._wanted.get("base_path", "")
@@ -193,8 +240,22 @@ class Search:
         for acl in self._named(
             self._listed("wafv2", "ListWebACLs", "WebACLs", Scope=scope), "Name"
         ):
-            # It was not there when the plan was made, or that would have been refused.
-            yield inside(acl["Id"], name=acl["Name"], scope=scope)
+            yield inside(acl["Id"], name=acl["Name"], scope=scope).tagged_at(acl["ARN"])
+
+    @property
+    def _acl_arn(self) -> str:
+        name, acl_id = self._name(gateway.ACL, "waf"), self._id(gateway.ACL, "waf")
+        return self._layout.home.arn("wafv2", f"regional/webacl/{name}/{acl_id}")
+
+    def _acl_association(self) -> _Found:
+        acl, stage = self._acl_arn, self._stage_arn
+        if self._live_stage().get("webAclArn") == acl:
+            yield inside(f"{acl},{stage}").given(webAclArn=acl, resourceArn=stage)
+
+    def _acl_logging(self) -> _Found:
+        asked, region = {"ResourceArn": self._acl_arn}, self._layout.home.region
+        if self._cloud.call("wafv2", "GetLoggingConfiguration", region, _NO_LOGGING, asked):
+            yield inside(self._acl_arn).given(resourceArn=self._acl_arn)
 
     def _execution_logs(self) -> _Found:
         name = self._layout.execution_logs(self._api_id)

@@ -16,6 +16,7 @@ from moorings.integrations.aws_resources.objections import (
     Objections,
     foreign_arn,
     outside,
+    within,
 )
 
 _LOCATION = "method.response.header.Location"
@@ -38,7 +39,7 @@ def objections(entry: Entry, values: AuthenticatorArguments, region: str) -> Obj
     if not values.subnet_ids:
         yield Objection("subnet_ids", "a load balancer needs a subnet", "List one for each zone.")
     for key, found in _by_mapping(values).items():
-        yield from entry.inside(key, found)
+        yield from within(entry.block(key), found)
 
 
 def _by_mapping(values: AuthenticatorArguments) -> dict[str, Objections]:

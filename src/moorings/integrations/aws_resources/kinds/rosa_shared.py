@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from moorings.integrations.aws_resources.cloud import Cloud
-from moorings.integrations.aws_resources.spec import TAG, Candidate, Home
+from moorings.integrations.aws_resources.spec import TAG, Home
 from moorings.problems import Failure
 
 
@@ -18,11 +18,6 @@ def in_ec2(
     ]
     action = f"Describe{things}"
     return [*cloud.pages("ec2", action, home.region, things, {"Filters": asked}, "NextToken")]
-
-
-def inside(found_id: str, **attributes: Any) -> Candidate:
-    """Returns a live resource that is known to be a part by the resource that it is in."""
-    return Candidate(found_id, is_as_declared=True, attributes=attributes)
 
 
 def declared_in(arguments: Mapping[str, Any]) -> set[str]:

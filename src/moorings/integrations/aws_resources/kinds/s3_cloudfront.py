@@ -113,7 +113,11 @@ class BucketWithDistributionSpec(BucketSpec):
         else:
             return None
         return [
-            Candidate(one["Id"], time_in(found[f"{noun}Config"]["CallerReference"]))
+            Candidate(
+                one["Id"],
+                time_in(found[f"{noun}Config"]["CallerReference"]),
+                arn=one.get("ARN", ""),
+            )
             for one in alike
             if (
                 found := cloud.call(
