@@ -213,7 +213,7 @@ def test_a_load_balancer_needs_one_subnet_for_each_zone_and_cannot_move(desk):
     desk.apply(yard)
     desk.aws.answers["describe_subnets"]["Subnets"][1]["AvailabilityZone"] = "zone-subnet-0a"
     yard["yard"]["subnets"].pop()
-    assert "AWS takes one" in said(desk, yard, "invalid_value")
+    assert "are both in" in said(desk, yard, "invalid_value")
     with_outputs(desk, "front", vpcId="vpc-0ff")
     assert "cannot move" in said(desk, yard, "invalid_value")
 

@@ -158,5 +158,11 @@ def document(*statements: Mapping[str, Any]) -> str:
     return json.dumps({"Version": "2012-10-17", "Statement": statements}, sort_keys=True)
 
 
+def trusting(service: str) -> str:
+    """Returns the trust policy of a role that only this service may assume."""
+    principal = {"Service": service}
+    return document({"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": principal})
+
+
 def user_with(name: str, *statements: Mapping[str, Any]) -> User:
     return User(policies=(Policy(name=name, document=document(*statements)),))

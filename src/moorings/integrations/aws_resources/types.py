@@ -55,6 +55,9 @@ class TagCall(NamedTuple):
     """The key of a list whose only member has the tags, if the answer itself has not."""
 
 
+EC2_TAGS = TagCall("ec2", "DescribeTags", "Filters.resource-id", "id")
+
+
 class Importing(NamedTuple):
     """How `adopt` imports a resource, and what an import cannot read. Names are Terraform's."""
 

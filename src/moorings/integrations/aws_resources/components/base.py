@@ -15,7 +15,7 @@ from moorings.engine.neighbours import Neighbours
 from moorings.integrations.aws_resources.argument_paths import with_value
 from moorings.integrations.aws_resources.arguments import Timeouts
 from moorings.integrations.aws_resources.components.extra_inputs import ByClass, ExtraInputs
-from moorings.integrations.aws_resources.iam import Policy, SpecWithUser, User, allow, document
+from moorings.integrations.aws_resources.iam import Policy, SpecWithUser, User, allow, trusting
 from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.lambdas import Code
 from moorings.integrations.aws_resources.spec import (
@@ -98,11 +98,10 @@ class Component(pulumi.ComponentResource, ABC, Generic[S]):
     def declare_role(
         self, name: str, cloud_name: str, service: str, tags: dict[str, str] | None = None
     ) -> aws.iam.Role:
-        trust = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": service}}
         return aws.iam.Role(
             name,
             name=cloud_name,
-            assume_role_policy=document(trust),
+            assume_role_policy=trusting(service),
             tags=tags or self.spec.home.account_tags,
             opts=self.child(),
         )

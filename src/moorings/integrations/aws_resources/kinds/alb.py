@@ -36,6 +36,7 @@ from moorings.integrations.aws_resources.kinds.alb_values import (
     Target,
     VpcWithSubnets,
 )
+from moorings.integrations.aws_resources.kinds.ec2_lookups import zones_of
 from moorings.integrations.aws_resources.kinds.s3_types import BUCKET, BUCKET_POLICY
 from moorings.integrations.aws_resources.misreadings import KEPT
 from moorings.integrations.aws_resources.spec import (
@@ -171,8 +172,8 @@ class LoadBalancerSpec(Spec):
                 "Add an entry with another identifier for the new VPC, then remove this one.",
             )
         if old is None or old.subnets != self.subnets:
-            place = self.vpc_id, self.home.region
-            alb_checks.require_one_per_zone(lookups.cloud, self.subnets, *place)
+            remedy = "In the VPC's file, list one of its subnets for each zone."
+            zones_of(lookups.cloud, self.home.region, self.subnets, self.vpc_id, remedy)
         is_same_type = old and old.arguments.ip_address_type == self.arguments.ip_address_type
         stays_open = old and old.keeps_open_ipv6 and is_same_type and not self.ipv6_ingress
         return self._named_as(held).but(

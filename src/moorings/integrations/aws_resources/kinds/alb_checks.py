@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv4Network
 
-from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kinds.alb_values import AlbValues, Target, VpcWithSubnets
 from moorings.integrations.aws_resources.objections import Objection, Objections, foreign_arn
 from moorings.inventory.parser import nodes_in
-from moorings.problems import Failure, Origin
+from moorings.problems import Origin
 
 _FEWEST_ZONES = 2
 _PRIVATE = [*map(IPv4Network, ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16"))]
@@ -58,16 +57,3 @@ def _faults(target: Target, cidr: IPv4Network) -> Iterator[tuple[str, str]]:
             yield f"AWS forwards to no public address, such as {address}", "Use a private one."
     if target.health_check.timeout >= target.health_check.interval:
         yield "a health check's `timeout` is not below its `interval`", "Lower the `timeout`."
-
-
-def require_one_per_zone(cloud: Cloud, subnets: tuple[str, ...], vpc_id: str, region: str) -> None:
-    asked = {"Filters": [{"Name": "vpc-id", "Values": [vpc_id]}]}
-    listed = cloud.pages("ec2", "DescribeSubnets", region, "Subnets", asked, "NextToken")
-    zones = {one["SubnetId"]: one["AvailabilityZone"] for one in listed}
-    remedy = "In the VPC's file, list one of its subnets for each zone."
-    if absent := [subnet for subnet in subnets if subnet not in zones]:
-        raise Failure.of("invalid_value", f"{vpc_id} has no subnet {absent[0]}", remedy)
-    [(zone, number)] = Counter(zones[subnet] for subnet in subnets).most_common(1)
-    if number > 1:
-        message = f"{number} of the listed subnets of {vpc_id} are in {zone}, and AWS takes one"
-        raise Failure.of("invalid_value", message, remedy)

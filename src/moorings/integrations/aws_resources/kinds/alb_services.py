@@ -1,10 +1,11 @@
 """Finds the addresses of a Service's load balancer, in the AWS account of its cluster."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from moorings.context import Context
 from moorings.integrations.aws_resources.cloud import Cloud
+from moorings.integrations.aws_resources.kinds.ec2_lookups import in_ec2
 from moorings.inventory import Inventory
 from moorings.inventory.access import NO_ROLE
 from moorings.inventory.base import Ref
@@ -94,8 +95,5 @@ def _tagged(cloud: Cloud, api: _Api, region: str, service: str) -> Iterator[str]
 
 
 def _addresses(cloud: Cloud, region: str, balancer: str) -> Iterator[str]:
-    asked: dict[str, Any] = {"Filters": [{"Name": "description", "Values": [f"ELB {balancer}"]}]}
-    listed = cloud.pages(
-        "ec2", "DescribeNetworkInterfaces", region, "NetworkInterfaces", asked, "NextToken"
-    )
+    listed = in_ec2(cloud, region, "NetworkInterfaces", description=f"ELB {balancer}")
     return (one["PrivateIpAddress"] for one in listed if one["Status"] == "in-use")

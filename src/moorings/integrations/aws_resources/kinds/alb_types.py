@@ -3,7 +3,13 @@
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.removals import NO_DEFAULT, Default, Removal, Stays, fixed
 from moorings.integrations.aws_resources.spec import Candidate, inside
-from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
+from moorings.integrations.aws_resources.types import (
+    EC2_TAGS,
+    CloudType,
+    FindCall,
+    Importing,
+    TagCall,
+)
 
 BALANCER = "aws:lb/loadBalancer:LoadBalancer"
 TARGET_GROUP = "aws:lb/targetGroup:TargetGroup"
@@ -125,7 +131,7 @@ TYPES = {
             id_at=("GroupId",),
             among=("SecurityGroups", "GroupName"),
         ),
-        tags=TagCall("ec2", "DescribeTags", "Filters.resource-id", "id"),
+        tags=EC2_TAGS,
         importing=Importing(carried=("revoke_rules_on_delete",)),
     ),
 }

@@ -1,7 +1,13 @@
 """The resource types of an asg entry."""
 
 from moorings.integrations.aws_resources.removals import Default, Stays
-from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
+from moorings.integrations.aws_resources.types import (
+    EC2_TAGS,
+    CloudType,
+    FindCall,
+    Importing,
+    TagCall,
+)
 
 GROUP = "aws:autoscaling/group:Group"
 TEMPLATE = "aws:ec2/launchTemplate:LaunchTemplate"
@@ -71,7 +77,7 @@ TYPES = {
             id_at=("LaunchTemplateId",),
             among=("LaunchTemplates", "LaunchTemplateName"),
         ),
-        tags=TagCall("ec2", "DescribeTags", "Filters.resource-id", "id"),
+        tags=EC2_TAGS,
         importing=Importing(as_declared=("update_default_version",), secret="user_data"),
         on_removal={
             "block_device_mappings.ebs.volume_size": _OF_IMAGE,

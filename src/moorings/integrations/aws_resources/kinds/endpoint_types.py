@@ -9,7 +9,7 @@ from moorings.integrations.aws_resources.removals import (
     Stays,
     fixed,
 )
-from moorings.integrations.aws_resources.types import CloudType, Importing, TagCall
+from moorings.integrations.aws_resources.types import EC2_TAGS, CloudType, Importing
 
 GROUP = alb_types.SECURITY_GROUP
 RULE = "aws:ec2/securityGroupRule:SecurityGroupRule"
@@ -19,7 +19,6 @@ ASSOCIATION = "aws:ec2/vpcEndpointSubnetAssociation:VpcEndpointSubnetAssociation
 _FULL_ACCESS = {
     "Statement": [{"Action": "*", "Effect": "Allow", "Principal": "*", "Resource": "*"}]
 }
-_TAGS = TagCall("ec2", "DescribeTags", "Filters.resource-id", "id")
 
 TYPES = {
     ENDPOINT: CloudType(
@@ -27,7 +26,7 @@ TYPES = {
         "VPC endpoint",
         "its id and addresses, and cuts off all who call through it",
         is_unique=True,
-        tags=_TAGS,
+        tags=EC2_TAGS,
         importing=Importing(as_declared=("auto_accept",)),
         on_removal={
             "dns_options": Stays("the provider cannot take the block away"),

@@ -20,6 +20,7 @@ from moorings.integrations.aws_resources.arguments import (
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
+from moorings.integrations.aws_resources.kinds.ec2_lookups import in_ec2, zones_of
 from moorings.integrations.aws_resources.kinds.endpoint_types import (
     ASSOCIATION,
     ENDPOINT,
@@ -28,11 +29,7 @@ from moorings.integrations.aws_resources.kinds.endpoint_types import (
     TYPES,
 )
 from moorings.integrations.aws_resources.kinds.network_ids import SubnetId
-from moorings.integrations.aws_resources.kinds.rosa_shared import (
-    declared_in,
-    in_ec2,
-    zones_of,
-)
+from moorings.integrations.aws_resources.kinds.rosa_shared import declared_in
 from moorings.integrations.aws_resources.objections import Objection, Objections, outside, within
 from moorings.integrations.aws_resources.policies import objections_to
 from moorings.integrations.aws_resources.spec import Candidate, Lookups, Outputs, Part, Spec, inside
@@ -171,7 +168,7 @@ class AuthenticatorEndpointSpec(Spec):
         held = lookups.state.cloud
         new = {s for s in self.subnet_ids if ResourceKey(ASSOCIATION, self.name_for(s)) not in held}
         if new:
-            zones = zones_of(lookups.cloud, self.home, self.subnet_ids, self.vpc_id)
+            zones = zones_of(lookups.cloud, self.home.region, self.subnet_ids, self.vpc_id)
             self._require_free(lookups, {zones[subnet]: subnet for subnet in new})
         return self
 
@@ -181,7 +178,7 @@ class AuthenticatorEndpointSpec(Spec):
         live = self._subnets_of(lookups.cloud, endpoint.id if endpoint else "")
         if not (others := live - {*self.subnet_ids}):
             return
-        for subnet, zone in zones_of(lookups.cloud, self.home, others, self.vpc_id).items():
+        for subnet, zone in zones_of(lookups.cloud, self.home.region, others, self.vpc_id).items():
             if zone in arriving:
                 raise Failure.of(
                     "invalid_value",
@@ -208,7 +205,9 @@ class AuthenticatorEndpointSpec(Spec):
             return None
         if key.type == RULE:
             group = ids.get(ResourceKey(GROUP, self.group_name))
-            groups = in_ec2(cloud, self.home, "SecurityGroups", group_id=group) if group else ()
+            groups = (
+                in_ec2(cloud, self.home.region, "SecurityGroups", group_id=group) if group else ()
+            )
             return [found for one in groups for found in self._in_group(key, one)]
         if key.type == ENDPOINT:
             named = self._endpoints(cloud, **{"tag:Name": self.endpoint_name})
@@ -230,7 +229,7 @@ class AuthenticatorEndpointSpec(Spec):
                 yield inside(f"{group_id}-{way}", security_group_id=group_id, **_with_ends(given))
 
     def _endpoints(self, cloud: Cloud, **filters: str) -> list[dict[str, Any]]:
-        found = in_ec2(cloud, self.home, "VpcEndpoints", vpc_id=self.vpc_id, **filters)
+        found = in_ec2(cloud, self.home.region, "VpcEndpoints", vpc_id=self.vpc_id, **filters)
         return [one for one in found if one["State"].lower() in _IN_USE]
 
     def _subnets_of(self, cloud: Cloud, endpoint_id: str) -> set[str]:

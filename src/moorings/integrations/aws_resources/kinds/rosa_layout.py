@@ -143,7 +143,7 @@ class Layout:
         role = {
             "name": f"ocm-{self.identifier}-cognito-lambda-role",
             "path": "/service-role/",
-            "assume_role_policy": _trusting("lambda"),
+            "assume_role_policy": iam.trusting("lambda.amazonaws.com"),
         }
         yield Row(iam.ROLE, "lambda", "lambda_role", role)
         attached = {"policy_arn": self.home.aws_policy(LAMBDA_POLICY)}
@@ -279,7 +279,10 @@ class Layout:
         yield Row(LOG_GROUP, "waf", "waf_log_group", {"name": f"aws-waf-logs-{name}", **kept})
         hidden = {"redacted_fields": [{"single_header": {"name": "authorization"}}]}
         yield Row(gateway.ACL_LOGGING, "waf", "waf_logging_configuration", hidden)
-        role = {"name": f"{name}-cloudwatch-role", "assume_role_policy": _trusting("apigateway")}
+        role = {
+            "name": f"{name}-cloudwatch-role",
+            "assume_role_policy": iam.trusting("apigateway.amazonaws.com"),
+        }
         yield Row(iam.ROLE, "logging", "cloudwatch_assume_role", role)
         writing = iam.document(iam.allow([f"logs:{action}" for action in _LOGGING], ["*"]))
         policy = {"name": f"{name}-cloudwatch-policy", "policy": writing}
@@ -294,11 +297,6 @@ class Layout:
 
 def _deployed_part(row: Row) -> dict[str, Any]:
     return {k: v for k, v in row.arguments().items() if k not in ("tags", "description")}
-
-
-def _trusting(service: str) -> str:
-    principal = {"Service": f"{service}.amazonaws.com"}
-    return iam.document({"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": principal})
 
 
 def _scopes(described: Mapping[str, str]) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.kinds import alb_types as balancer
 from moorings.integrations.aws_resources.kinds import cognito_types as cognito
 from moorings.integrations.aws_resources.kinds.cognito_values import PoolArguments
+from moorings.integrations.aws_resources.kinds.ec2_lookups import in_ec2, zones_of
 from moorings.integrations.aws_resources.kinds.rosa_layout import Layout
-from moorings.integrations.aws_resources.kinds.rosa_shared import in_ec2, zones_of
 from moorings.integrations.aws_resources.spec import Lookups
 from moorings.problems import Failure
 
@@ -39,7 +39,7 @@ def addresses_of(cloud: Cloud, layout: Layout) -> tuple[str, ...]:
     if not wanted:
         return ()
     found = in_ec2(
-        cloud, layout.home, "NetworkInterfaces", network_interface_id=wanted, vpc_id=vpc_id
+        cloud, layout.home.region, "NetworkInterfaces", network_interface_id=wanted, vpc_id=vpc_id
     )
     known = {one["NetworkInterfaceId"]: one["PrivateIpAddress"] for one in found}
     if missing := [one for one in wanted if one not in known]:
@@ -56,7 +56,7 @@ def check_balancer(lookups: Lookups, layout: Layout) -> None:
     held, values, region = lookups.state.cloud, layout.values, layout.home.region
     stored = held.get(layout.key(balancer.BALANCER, "nlb"))
     if not stored or {*(stored.output("subnets") or ())} != {*values.subnet_ids}:
-        zones_of(lookups.cloud, layout.home, values.subnet_ids, values.vpc_id)
+        zones_of(lookups.cloud, layout.home.region, values.subnet_ids, values.vpc_id)
     key = layout.key(balancer.TARGET_GROUP, "vpce-tg")
     wanted, listener = (
         layout.rows()[key].arguments(),
