@@ -71,7 +71,7 @@ class Aws:
         keys = (self.kms.describe_key(KeyId=key["KeyId"]) for key in self.kms.list_keys()["Keys"])
         return {
             "clusters": len(self.kafka.list_clusters_v2()["ClusterInfoList"]),
-            "keys": sum(key["KeyMetadata"]["KeyState"] == "Enabled" for key in keys),
+            "keys": sum("SCRAM" in key["KeyMetadata"].get("Description", "") for key in keys),
             "groups": len(self.lb.describe_target_groups()["TargetGroups"]),
             "listeners": len(listeners),
             "rules": sum(len(self.lb.describe_rules(ListenerArn=a)["Rules"]) for a in listeners),

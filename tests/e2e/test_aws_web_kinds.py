@@ -85,8 +85,6 @@ class Site:
 
 
 def created(rig, site, tls):
-    # OpenTofu makes its five records meanwhile. Nothing waits for the last one's answer.
-    rig.kill_and_unlock("aws-resources.shop", "^POST .*/rrset", times=10)
     assert {op for op, _ in rig.apply().changes} <= {"create", "update"}
     assert "secret:shop/*" in site.rights("new-reader")
     zone = site.zones()["new.example.com."]
@@ -216,7 +214,9 @@ def test_create_update_delete_and_adopt(rig_for):
     site.s3.create_bucket(Bucket="old-logs")
     owner = site.s3.get_bucket_acl(Bucket="old-logs")["Owner"]["ID"]
 
-    # Both wait for Route 53 most of the time.
+    # The records come last, and the kill spares the wait for them.
+    rig.kill_and_unlock("aws-resources.shop", "^POST .*/rrset", times=5)
+    # OpenTofu waits for Route 53 most of the time.
     with ThreadPoolExecutor() as pool:
         making = pool.submit(Tofu(rig, "shop").apply, web_kinds_in_terraform("old", tls, owner))
         created(rig, site, tls)

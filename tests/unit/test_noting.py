@@ -160,6 +160,21 @@ def test_a_zone_may_still_lack_its_tags(killed, tags, fate):
     assert killed.fates(killed.key("route53.Zone", "web-dns"), **answers) == [fate]
 
 
+def test_a_key_is_found_although_it_has_got_its_alias(killed):
+    key, alias = killed.key("kms.Key", "events"), killed.key("kms.Alias", "events")
+    live = {"KeyId": "k1", "KeyState": "Enabled", "CreationDate": NOW}
+    live |= {"KeyUsage": "ENCRYPT_DECRYPT", "KeySpec": "SYMMETRIC_DEFAULT"}
+    live["Description"] = killed.entries[key]["inputs"]["description"]
+    tags = [{"TagKey": name, "TagValue": value} for name, value in killed.tags(key).items()]
+    answers = {
+        "list_keys": {"Keys": [live]},
+        "list_aliases": {"Aliases": [{"TargetKeyId": "k1"}]},
+        "describe_key": {"KeyMetadata": live},
+        "list_resource_tags": {"Tags": tags},
+    }
+    assert killed.fates(key, lacking=[alias], **answers) == [Found("k1")]
+
+
 def test_a_log_policy_is_ours_by_its_text(killed):
     [key] = (key for key in killed.keys if key.type.endswith("LogResourcePolicy"))
     name, ours = map(killed.entries[key]["inputs"].get, ("policyName", "policyDocument"))

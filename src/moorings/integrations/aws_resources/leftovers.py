@@ -107,7 +107,7 @@ class Leftovers:
                     partial(call, "iam", "DeleteAccessKey", region, GONE, asked),
                 )
         elif key.type == KMS_KEY:
-            for key_id in self._kms_keys(attempt):
+            for key_id in self._bare(attempt):
                 if key_id not in self._kept_keys.values():
                     asked = {"KeyId": key_id, "PendingWindowInDays": 30}
                     done = (*GONE, "InvalidState")
@@ -143,13 +143,27 @@ class Leftovers:
         kept: dict[ResourceKey, str] = {}
         for attempt in self._attempts:
             if attempt.key.type == KMS_KEY and attempt.key not in {*self._state.cloud, *kept}:
-                free = (key for key in self._kms_keys(attempt) if key not in kept.values())
+                found = (*self._kms_keys(attempt, self._aliased(attempt)), *self._bare(attempt))
+                free = (key for key in found if key not in kept.values())
                 if key_id := next(free, None):
                     kept[attempt.key] = key_id
         return kept
 
-    def _kms_keys(self, attempt: Attempt) -> list[str]:
-        """Returns the keys without an alias that date from the call, and are as it asked."""
+    def _bare(self, attempt: Attempt) -> list[str]:
+        return self._kms_keys(attempt, self._cloud.once(_keys_without_alias, self._region(attempt)))
+
+    def _aliased(self, attempt: Attempt) -> list[dict[str, Any]]:
+        """Returns the key that has the entry's alias. A noted update may have got that far."""
+        key = ResourceKey(ALIAS, attempt.key.name)
+        alias = next((item.parts[key] for item in items_in(self._state) if key in item.parts), None)
+        if alias is None or key in self._state.cloud:
+            return []
+        asked = {"KeyId": alias.cloud_name}
+        found = self._cloud.call("kms", "DescribeKey", self._region(attempt), GONE, asked)
+        return [found["KeyMetadata"]] if found else []
+
+    def _kms_keys(self, attempt: Attempt, among: Iterable[Mapping[str, Any]]) -> list[str]:
+        """Returns the ids of the keys that date from the call, and are as it asked."""
         region, asked, how = self._region(attempt), attempt.inputs, TYPES[KMS_KEY].tags
         assert how is not None
         wanted = {
@@ -161,7 +175,7 @@ class Leftovers:
         }
         alike = {
             key["KeyId"]: key["CreationDate"]
-            for key in self._cloud.once(_keys_without_alias, region)
+            for key in among
             if key["KeyId"] not in self._held
             if all((key.get(name) or None) == (value or None) for name, value in wanted.items())
         }

@@ -97,11 +97,13 @@ class Search:
     def _named(self, listed: list[dict[str, Any]], at: str) -> list[dict[str, Any]]:
         return [one for one in listed if one.get(at) == self._wanted["name"]]
 
+    def _pool_arn(self, pool_id: str) -> str:
+        return self._layout.home.arn("cognito-idp", f"userpool/{pool_id}")
+
     def _pools(self) -> _Found:
         listed = self._listed("cognito-idp", "ListUserPools", "UserPools", MaxResults=60)
         for pool in self._named(listed, "Name"):
-            arn = self._layout.home.arn("cognito-idp", f"userpool/{pool['Id']}")
-            yield Candidate(pool["Id"], pool["CreationDate"], arn=arn)
+            yield Candidate(pool["Id"], pool["CreationDate"], arn=self._pool_arn(pool["Id"]))
 
     def _pool_domain(self) -> _Found:
         name = self._wanted["domain"]
@@ -117,7 +119,7 @@ class Search:
     def _server(self) -> _Found:
         name, pool = self._wanted["identifier"], self._pool_id
         if self._call("cognito-idp", "DescribeResourceServer", UserPoolId=pool, Identifier=name):
-            yield inside(name, user_pool_id=pool, identifier=name)
+            yield inside(f"{pool}|{name}")
 
     def _clients(self) -> _Found:
         asked = {"UserPoolId": self._pool_id, "MaxResults": 60}
@@ -163,7 +165,9 @@ class Search:
     def _authorizers(self) -> _Found:
         listed = self._listed("apigateway", "GetAuthorizers", "items", restApiId=self._api_id)
         for authorizer in self._named(listed, "name"):
-            yield inside(authorizer["id"], rest_api_id=self._api_id)
+            # The provider refuses to compare one that names no pool.
+            found = inside(authorizer["id"], rest_api_id=self._api_id)
+            yield found.given(providerArns=[self._pool_arn(self._pool_id)])
 
     def _path(self) -> _Found:
         for path in self._listed("apigateway", "GetResources", "items", restApiId=self._api_id):
