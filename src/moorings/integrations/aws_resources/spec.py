@@ -189,7 +189,7 @@ class Candidate(NamedTuple):
     inputs: Mapping[str, Any] = {}
     """The inputs that a note lacks and a refresh does not give, by Pulumi's names."""
 
-    def given(self, **inputs: Any) -> "Candidate":
+    def given(self, /, **inputs: Any) -> "Candidate":
         return self._replace(inputs=inputs)
 
     def tagged_at(self, arn: str) -> "Candidate":

@@ -226,7 +226,9 @@ class AuthenticatorEndpointSpec(Spec):
             traffic = rule["IpProtocol"], rule.get("FromPort", 0), rule.get("ToPort", 0)
             if traffic == wanted and RANGES[way] in (one["CidrIp"] for one in rule["IpRanges"]):
                 given = rules.inputs() | {"cidr_blocks": [RANGES[way]], "type": way}
-                yield inside(f"{group_id}-{way}", security_group_id=group_id, **_with_ends(given))
+                found = inside(f"{group_id}-{way}", security_group_id=group_id, **_with_ends(given))
+                # No refresh fills in this default, and without it any update is a replacement.
+                yield found.given(self=False)
 
     def _endpoints(self, cloud: Cloud, **filters: str) -> list[dict[str, Any]]:
         found = in_ec2(cloud, self.home.region, "VpcEndpoints", vpc_id=self.vpc_id, **filters)
