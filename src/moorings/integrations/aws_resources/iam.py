@@ -7,7 +7,17 @@ from typing import Any, Self
 from pydantic import Field
 
 from moorings.contract.keys import ResourceKey
-from moorings.integrations.aws_resources.spec import Attribute, KeyRef, Outputs, Part, Spec, Value
+from moorings.integrations.aws_resources.cloud import Cloud
+from moorings.integrations.aws_resources.spec import (
+    Attribute,
+    Candidate,
+    KeyRef,
+    Outputs,
+    Part,
+    Spec,
+    Value,
+    inside,
+)
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 
 USER = "aws:iam/user:User"
@@ -130,6 +140,15 @@ def retired_keys(spec: Spec) -> set[str]:
     return {user.retired_key for user in users if user.retired_key}
 
 
+def attachments(cloud: Cloud, role: str, policy_arn: str) -> list[Candidate]:
+    """Returns the attachment of this policy to the role, if there is one."""
+    listed = cloud.pages(
+        "iam", "ListAttachedRolePolicies", cloud.region, "AttachedPolicies", {"RoleName": role}
+    )
+    found = inside(f"{role}/{policy_arn}").given(policyArn=policy_arn)
+    return [found for one in listed if one["PolicyArn"] == policy_arn]
+
+
 def allow(actions: list[str], resources: list[str], sid: str | None = None) -> dict[str, Any]:
     statement = {"Effect": "Allow", "Action": actions, "Resource": resources}
     return {"Sid": sid, **statement} if sid else statement
@@ -137,6 +156,12 @@ def allow(actions: list[str], resources: list[str], sid: str | None = None) -> d
 
 def document(*statements: Mapping[str, Any]) -> str:
     return json.dumps({"Version": "2012-10-17", "Statement": statements}, sort_keys=True)
+
+
+def trusting(service: str) -> str:
+    """Returns the trust policy of a role that only this service may assume."""
+    principal = {"Service": service}
+    return document({"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": principal})
 
 
 def user_with(name: str, *statements: Mapping[str, Any]) -> User:

@@ -55,6 +55,9 @@ class TagCall(NamedTuple):
     """The key of a list whose only member has the tags, if the answer itself has not."""
 
 
+EC2_TAGS = TagCall("ec2", "DescribeTags", "Filters.resource-id", "id")
+
+
 class Importing(NamedTuple):
     """How `adopt` imports a resource, and what an import cannot read. Names are Terraform's."""
 
@@ -68,6 +71,8 @@ class Importing(NamedTuple):
     """The attribute that holds a secret which only the old state has."""
     output: str = ""
     """The output that holds that secret too."""
+    needs_old_state: bool = False
+    """AWS does not tell what it was made from, so after `adopt --live` the apply makes it anew."""
     checks_region: bool = True
     """False if the region in the old state need not be the resource's."""
 

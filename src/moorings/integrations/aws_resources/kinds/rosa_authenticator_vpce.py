@@ -20,6 +20,7 @@ from moorings.integrations.aws_resources.arguments import (
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
+from moorings.integrations.aws_resources.kinds.ec2_lookups import in_ec2, zones_of
 from moorings.integrations.aws_resources.kinds.endpoint_types import (
     ASSOCIATION,
     ENDPOINT,
@@ -28,15 +29,10 @@ from moorings.integrations.aws_resources.kinds.endpoint_types import (
     TYPES,
 )
 from moorings.integrations.aws_resources.kinds.network_ids import SubnetId
-from moorings.integrations.aws_resources.kinds.rosa_shared import (
-    declared_in,
-    in_ec2,
-    inside,
-    zones_of,
-)
-from moorings.integrations.aws_resources.objections import Objection, Objections, outside
+from moorings.integrations.aws_resources.kinds.rosa_shared import declared_in
+from moorings.integrations.aws_resources.objections import Objection, Objections, outside, within
 from moorings.integrations.aws_resources.policies import objections_to
-from moorings.integrations.aws_resources.spec import Candidate, Lookups, Outputs, Part, Spec
+from moorings.integrations.aws_resources.spec import Candidate, Lookups, Outputs, Part, Spec, inside
 from moorings.inventory.values import Region, VpcId, matching
 from moorings.problems import Failure
 from moorings.sources.shapes import fields
@@ -172,7 +168,7 @@ class AuthenticatorEndpointSpec(Spec):
         held = lookups.state.cloud
         new = {s for s in self.subnet_ids if ResourceKey(ASSOCIATION, self.name_for(s)) not in held}
         if new:
-            zones = zones_of(lookups.cloud, self.home, self.subnet_ids, self.vpc_id)
+            zones = zones_of(lookups.cloud, self.home.region, self.subnet_ids, self.vpc_id)
             self._require_free(lookups, {zones[subnet]: subnet for subnet in new})
         return self
 
@@ -182,7 +178,7 @@ class AuthenticatorEndpointSpec(Spec):
         live = self._subnets_of(lookups.cloud, endpoint.id if endpoint else "")
         if not (others := live - {*self.subnet_ids}):
             return
-        for subnet, zone in zones_of(lookups.cloud, self.home, others, self.vpc_id).items():
+        for subnet, zone in zones_of(lookups.cloud, self.home.region, others, self.vpc_id).items():
             if zone in arriving:
                 raise Failure.of(
                     "invalid_value",
@@ -209,7 +205,9 @@ class AuthenticatorEndpointSpec(Spec):
             return None
         if key.type == RULE:
             group = ids.get(ResourceKey(GROUP, self.group_name))
-            groups = in_ec2(cloud, self.home, "SecurityGroups", group_id=group) if group else ()
+            groups = (
+                in_ec2(cloud, self.home.region, "SecurityGroups", group_id=group) if group else ()
+            )
             return [found for one in groups for found in self._in_group(key, one)]
         if key.type == ENDPOINT:
             named = self._endpoints(cloud, **{"tag:Name": self.endpoint_name})
@@ -228,10 +226,12 @@ class AuthenticatorEndpointSpec(Spec):
             traffic = rule["IpProtocol"], rule.get("FromPort", 0), rule.get("ToPort", 0)
             if traffic == wanted and RANGES[way] in (one["CidrIp"] for one in rule["IpRanges"]):
                 given = rules.inputs() | {"cidr_blocks": [RANGES[way]], "type": way}
-                yield inside(f"{group_id}-{way}", security_group_id=group_id, **_with_ends(given))
+                found = inside(f"{group_id}-{way}", security_group_id=group_id, **_with_ends(given))
+                # No refresh fills in this default, and without it any update is a replacement.
+                yield found.given(self=False)
 
     def _endpoints(self, cloud: Cloud, **filters: str) -> list[dict[str, Any]]:
-        found = in_ec2(cloud, self.home, "VpcEndpoints", vpc_id=self.vpc_id, **filters)
+        found = in_ec2(cloud, self.home.region, "VpcEndpoints", vpc_id=self.vpc_id, **filters)
         return [one for one in found if one["State"].lower() in _IN_USE]
 
     def _subnets_of(self, cloud: Cloud, endpoint_id: str) -> set[str]:
@@ -269,14 +269,14 @@ def _objections(entry: Entry, values: AuthenticatorEndpointValues, region: str) 
         found.append(Objection("protocol", "`all` opens every port", "Set both ports to 0."))
     elif rules.from_port > rules.to_port:
         found.append(Objection("to_port", "`to_port` is below `from_port`", "Swap them."))
-    yield from entry.inside("vpce_security_group_rule_common_properties", found)
+    yield from within(entry.block("vpce_security_group_rule_common_properties"), found)
     found = [*objections_to("policy", endpoint.policy, "topic")]
     prefix, _, service = endpoint.service_name.rpartition(".")
     meant = f"com.amazonaws.{endpoint.service_region or region}"
     if prefix.startswith("com.amazonaws.") and prefix.count(".") == 2 and prefix != meant:
         message = f"this service is of another region than {region}"
         found.append(Objection("service_name", message, f"Write {meant}.{service}."))
-    yield from entry.inside(key, found)
+    yield from within(entry.block(key), found)
 
 
 KIND = Kind(
