@@ -1,5 +1,8 @@
 """The inventory and the clients of one run. Nothing connects before it is needed."""
 
+import copy
+from typing import Self
+
 from moorings.inventory import Inventory
 from moorings.settings import Settings
 from moorings.settings.read_only import secret_patterns
@@ -34,3 +37,11 @@ class Context:
         self.archives = Archives(settings)
         self.distrusts_templates = settings.is_read_only
         """Whether a template that has not been applied yet sees only stand-ins."""
+
+    def looking_again(self) -> Self:
+        """Returns a context with the same logins, which has not listed any network yet."""
+        from moorings.clients.ec2 import Ec2
+
+        fresh = copy.copy(self)
+        fresh.ec2 = Ec2(self.aws)
+        return fresh

@@ -94,3 +94,23 @@ def test_a_fault_in_one_group_stops_no_other_and_the_saved_plan_can_be_finished(
     assert sorted(rig.state()["resources"][0]["outputs"]["items"]) == [*SPOKES]
     assert len(rig.published()) == len(SPOKES)
     rig.assert_converged("--full", env=FEW)
+
+
+def test_a_route_that_is_repointed_while_an_earlier_group_runs_is_not_deleted(rig_for):
+    rig = rig_for(fleet := hub())
+    rig.apply(env=ALL)
+    fleet.remove("elm")
+    fleet.entries("alder")[0]["name"] = "renamed"
+    rig.cloud.forget_calls()
+    rig.cloud.inject({"action": "^CreateTags$", "delay": 3, "times": 1})
+    options = ("--yes", "--format=json", "--enable-deletion")
+    process = rig.save().start("apply", *options, env={"MOORINGS_PROVIDERS_AT_ONCE": "2"})
+    rig.await_call(process, "CreateTags")
+    route = rig.cloud.route("hub-0", "10.4.0.0/16")
+    rig.cloud.ec2("hub").replace_route(**route, GatewayId=rig.cloud.gateway("hub"))
+    assert "serve something else" in rig.finish(process, expect=1).said("plan_outdated")
+    assert "released" in rig.apply("--enable-deletion").warnings
+    [table] = rig.cloud.ec2("hub").describe_route_tables(RouteTableIds=[route["RouteTableId"]])[
+        "RouteTables"
+    ]
+    assert "10.4.0.0/16" in {found.get("DestinationCidrBlock") for found in table["Routes"]}

@@ -8,6 +8,7 @@ import pytest
 from tests.support.large import Entries, Links, Records
 from tests.support.rig import deployment_in
 
+WWW = {"name": "www", "type": "A", "records": ["192.0.2.1"]}
 KEEP_EACH_WRITE = {"PULUMI_DIY_BACKEND_RETAIN_CHECKPOINTS": "true"}
 
 
@@ -72,3 +73,27 @@ def test_an_apply_that_is_interrupted_or_refused_a_step_needs_no_unlock(rig_for)
     rig.apply()
     assert batch.census() == Links.WHOLE
     assert "underWay" not in json.dumps(rig.state())
+
+
+def test_a_namesake_from_after_the_kill_stays_its_makers_and_untagged_kinds_go_first(rig_for):
+    batch = Entries(rig := rig_for(Entries.fleet()))
+    shop, s3 = rig.fleet, rig.cloud.client("s3", "shop")
+    shop.add("s3", "late-bucket").add("route53-zone", "dns", name="shop.example", records=[WWW])
+    batch.declare(True)
+    # The bucket waits for its user's key, whose answer never comes.
+    rig.cloud.inject({"action": "^CreateAccessKey$", "body": "late-bucket", "delay": 120})
+    process = rig.start("apply", "--yes")
+    rig.await_call(process, "CreateAccessKey", times=14)
+    rig.kill_tree(process)
+    rig.cloud.inject()
+    stored = {urn.rpartition("::")[2] for urn in cloud_ids(rig, Entries.STACK)}
+    assert {name.partition("/")[0] for name in stored} == {"dns"}
+
+    s3.create_bucket(Bucket="late-bucket")
+    assert "not known to be this run's" in rig.run("unlock", Entries.STACK).out
+    shop.drop("late-bucket", "dns")
+    batch.declare(False)
+    rig.apply("--enable-deletion")
+    assert batch.census() == {}
+    assert "late-bucket" in {bucket["Name"] for bucket in s3.list_buckets()["Buckets"]}
+    assert rig.cloud.client("route53", "shop").list_hosted_zones()["HostedZones"] == []

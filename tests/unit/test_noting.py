@@ -22,6 +22,7 @@ from moorings.integrations.aws_resources.kinds import KINDS, TYPES
 from moorings.integrations.aws_resources.kinds.s3_types import SETTINGS
 from tests.support.all_kinds import all_kinds
 from tests.support.namespaces import Desk, short_type
+from tests.unit.test_labels import LINK
 
 EMPTY = StackState("aws-resources.shop", AwsItem, None)
 NOW = datetime.now(UTC)
@@ -200,3 +201,8 @@ def test_an_input_gets_the_id_that_was_found_and_is_dropped_without_one():
         "nested": {"arn": "arn:pcx-1/x"},
         "port": 443,
     }
+
+
+def test_only_a_link_with_our_tag_can_be_told_from_a_colleagues():
+    bare = LINK.with_sides(lambda side: side.model_copy(update={"tags": {"Name": LINK.name}}))
+    assert (LINK.is_recognisable, bare.is_recognisable) == (True, False)

@@ -136,6 +136,14 @@ class Item(BaseModel):
         """Returns True if no file declares it by itself, and it comes and goes with other items."""
         return False
 
+    @property
+    def is_recognisable(self) -> bool:
+        """Returns whether `locating` tells its resources from others', with no time to go by.
+
+        Only then may an update make them without storing each step.
+        """
+        return False
+
     def scopes(self) -> Sequence[Scope]:
         """Returns the places that its resources are in."""
         return list(dict.fromkeys(filter(None, self.resources().values())))

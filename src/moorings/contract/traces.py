@@ -31,6 +31,8 @@ class Attempt(BaseModel):
     """The last answer was that the call is not allowed, or not valid."""
     is_cut_short: bool = False
     """The run was killed, and `until` is only its last sign of life."""
+    is_only_noted: bool = False
+    """It may never have begun, and `until` is the time of the repair. Only tags prove it."""
 
     @classmethod
     def of(cls, urn: str, inputs: Mapping[str, Any], **facts: Any) -> Self:

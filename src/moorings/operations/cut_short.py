@@ -65,9 +65,8 @@ class Search:
                 del waiting[one.entry["urn"]]
             state = self._with_found(state, [*self._possible(wave)])
         if self._never_begun:
-            self.findings.append(
-                f"cleared {count(self._never_begun, 'create')} that took no effect"
-            )
+            creates = count(self._never_begun, "create")
+            self.findings.append(f"cleared {creates}, each never made or waiting for such a one")
         return state
 
     def _possible(self, wave: Iterable[_Create]) -> Iterator[_Create]:
@@ -167,7 +166,8 @@ def _is_ready(one: _Create, urn: str, waiting: Collection[str]) -> bool:
 
 def _attempt(one: _Create) -> Attempt:
     urn, inputs = one.entry["urn"], one.entry["inputs"]
-    return Attempt.of(urn, inputs, since=one.since, until=one.until, is_cut_short=True)
+    facts = {"is_cut_short": True, "is_only_noted": one.is_only_noted}
+    return Attempt.of(urn, inputs, since=one.since, until=one.until, **facts)
 
 
 def _noted(state: StackState, entries: Iterable[Entry]) -> Iterator[_Create]:

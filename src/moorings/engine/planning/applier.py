@@ -10,6 +10,7 @@ from moorings.engine.automation.workers import INTERRUPTED
 from moorings.engine.planning.attempts import after_groundwork, settled
 from moorings.engine.planning.groups import Group
 from moorings.engine.planning.never_made import noting_never_made
+from moorings.engine.planning.noting import with_the_rest_first
 from moorings.engine.planning.outputs import Publishing
 from moorings.engine.planning.planned import Planned
 from moorings.engine.planning.planner import MOST_ROUNDS, Planner
@@ -68,7 +69,8 @@ class Applier:
         for rounds_left in reversed(range(MOST_ROUNDS)):
             if run.plan.is_stopped or not run.up:
                 break
-            telling = partial(self._told, reviewed.plan)
+            run, telling = with_the_rest_first(run), partial(self._told, reviewed.plan)
+            assert run.up is not None
             outcome, left = Updating(run, run.up, self.planner.progress, telling).carry_out()
             after = attempt(run.stack.read_again)
             found = verdicts_of(run, outcome, None if isinstance(after, Failure) else after)

@@ -5,8 +5,10 @@ square of the stack's size. After a kill, `repair` looks up each resource of the
 """
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
+from moorings.contract.item import Item
 from moorings.contract.keys import key_in
 from moorings.contract.names import LEDGER_TYPE, PROVIDER_PREFIX, STACK_TYPE
 from moorings.contract.resource import Resource
@@ -24,16 +26,38 @@ _WORTH_A_NOTE = 2500
 
 
 def is_worth_noting(run: Planned, steps: Sequence[Step]) -> bool:
-    """Returns whether the steps are many, and only make the resources of new items."""
+    """Returns whether the steps are many, and make only what `repair` can recognise."""
+    makers = _makers(run, steps)
+    return bool(makers) and all(item.is_recognisable for item in makers)
+
+
+def with_the_rest_first(run: Planned) -> Planned:
+    """Gives the few items that cannot be noted an update of their own, while the state is small."""
+    up = run.up
+    if not up or len(up.groups) > 1 or (up.job and up.job.refresh):
+        return run
+    makers = _makers(run, run.steps)
+    hard = declaring(run.prepared, [item.key for item in makers if not item.is_recognisable]).items
+    easy = [item for item in makers if item.key not in {one.key for one in hard}]
+    keys = {key for item in easy for key in item.resources()}
+    if not (hard and _makers(run, [step for step in run.steps if key_in(step.urn) in keys])):
+        return run
+    later = frozenset(item.key for item in easy)
+    groups = (up.groups[0] - later, later)
+    return replace(run, up=replace(up, groups=groups, job=None, traced=None))
+
+
+def _makers(run: Planned, steps: Sequence[Step]) -> list[Item]:
+    """Returns the steps' items, if these are all new and the steps are many. Else none."""
     start, changes = run.prepared.start, [*filter(is_cloud_change, steps)]
+    is_large = len(changes) * (len(start.resources) + len(changes)) >= _WORTH_A_NOTE
     # Pulumi Cloud takes a journal of the steps, and would list each note as an update.
-    if run.stack.workspace.backend.org or any(step.op != "create" for step in changes):
-        return False
-    size = len(start.resources) + len(changes)
+    if run.stack.workspace.backend.org or not is_large or {s.op for s in changes} != {"create"}:
+        return []
     keys = {key_in(step.urn) for step in changes}
-    owners = {i.key for i in run.prepared.program.items if not keys.isdisjoint(i.resources())}
+    makers = [item for item in run.prepared.program.items if not keys.isdisjoint(item.resources())]
     built = {owner.key for r in start.resources if r.is_cloud and (owner := start.item_of(r))}
-    return len(changes) * size >= _WORTH_A_NOTE and owners.isdisjoint(built)
+    return makers if built.isdisjoint(item.key for item in makers) else []
 
 
 def traced(run: Planned, keys: Collection[str]) -> tuple[Entry, ...]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tenacity import Retrying, retry_if_result, stop_after_attempt, wait_random_exponential
 
+from moorings.contract.identities import recorded_item
 from moorings.contract.keys import key_in
 from moorings.contract.names import name_in
 from moorings.contract.plan import StackPlan
@@ -120,7 +121,20 @@ class Updating:
             if (step.op, step.urn) not in judged:
                 message = f"the rest would now {step.op} {self._named(step)}, unplanned"
                 raise Failure.of("plan_outdated", message, "Run again to see the new plan.")
+        self._require_still_ours(run, outcome.steps)
         return job, outcome.steps
+
+    def _require_still_ours(self, run: Planned, steps: Sequence[Step]) -> None:
+        """Asks again what the plan asked, since the earlier groups may have taken minutes."""
+        context, state = self._stack.context.looking_again(), self._start
+        identities = {p.name: p.identity for p in run.prepared.program.providers.values()}
+        for step in (step for step in steps if step.op == "delete" and is_cloud_change(step)):
+            resource = state.by_urn[step.urn]
+            if scope := recorded_item(state, resource).scope_of(resource):
+                reached = replace(scope, identity=identities[name_in(resource.provider_urn)])
+                if self._stack.integration.is_taken_over(context, state, resource, reached):
+                    message = f"{self._named(step)} has come to serve something else meanwhile"
+                    raise Failure.of("plan_outdated", message, "Run again to see the new plan.")
 
     def _share_of(self, group: Group) -> StackPlan:
         plan = self._run.plan

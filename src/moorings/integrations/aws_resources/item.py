@@ -16,8 +16,16 @@ from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import OLD_NAME
 from moorings.integrations.aws_resources.argument_paths import value_at
 from moorings.integrations.aws_resources.exposures import exposures
-from moorings.integrations.aws_resources.iam import ACCESS_KEY, retired_keys
-from moorings.integrations.aws_resources.kinds import BY_MODULE, TYPES
+from moorings.integrations.aws_resources.iam import (
+    ACCESS_KEY,
+    ROLE_ATTACHMENT,
+    USER_ATTACHMENT,
+    retired_keys,
+)
+from moorings.integrations.aws_resources.kinds import BY_MODULE, TYPES, s3_types
+from moorings.integrations.aws_resources.kinds.kms import ALIAS
+from moorings.integrations.aws_resources.kinds.secrets_manager import SECRET_VERSION
+from moorings.integrations.aws_resources.kinds.sns import SUBSCRIPTION
 from moorings.integrations.aws_resources.spec import Attribute, Part, Spec
 from moorings.inventory.identity import Identity
 from moorings.publish.target import SecretTarget
@@ -30,6 +38,10 @@ _KINDS_WITH_LISTS = ("sqs", "dynamodb")
 _ROUTINE = ("region", "tags", "tagsAll", "bucket", "user", "forceDestroy")
 _SPECS = reduce(or_, (kind.spec for kind in BY_MODULE.values()))
 _OF_ANY_KIND = GetPydanticSchema(lambda _, schema_of: schema_of(_SPECS))
+_BELONGING = {
+    *(ACCESS_KEY, ROLE_ATTACHMENT, USER_ATTACHMENT, ALIAS, SECRET_VERSION, SUBSCRIPTION),
+    *s3_types.SETTINGS,
+}
 
 
 class AwsItem(Item):
@@ -64,6 +76,11 @@ class AwsItem(Item):
     @property
     def is_shared_part(self) -> bool:
         return self.target is None
+
+    @property
+    def is_recognisable(self) -> bool:
+        """Returns whether each part has our tags, or belongs to a part that has."""
+        return all(TYPES[key.type].tags or key.type in _BELONGING for key in self.parts)
 
     @property
     def destination(self) -> SecretTarget | None:

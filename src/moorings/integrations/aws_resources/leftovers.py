@@ -93,7 +93,8 @@ class Leftovers:
         if (how := TYPES[attempt.key.type].tags) is None:
             return True
         tags = self._cloud.listed_tags(how, one.arn or one.id, self._region(attempt)) or {}
-        return _has_tags_of(attempt, tags) or (how.service in _TAGGED_AFTERWARDS and not tags)
+        is_bare = how.service in _TAGGED_AFTERWARDS and not (tags or attempt.is_only_noted)
+        return is_bare or _has_tags_of(attempt, tags)
 
     def surplus_of(self, attempt: Attempt) -> Iterator[Surplus]:
         key, region, call = attempt.key, self._region(attempt), self._cloud.call
@@ -223,6 +224,7 @@ def _is_from(found: Sighting, attempt: Attempt) -> bool:
     service, tags, created = found.of.find and found.of.find.service, found.tags(), found.created()
     if not _has_tags_of(attempt, tags):
         is_bare = (service in _TAGGED_AFTERWARDS or found.of.tags is None) and not tags
+        is_bare &= not attempt.is_only_noted
         return bool(is_bare and created and _dating_from(attempt, {found.id: created}))
     return created is None or _is_during(attempt, created, service or "")
 

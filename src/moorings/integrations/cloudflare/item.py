@@ -61,6 +61,12 @@ class CloudflareItem(Item):
         return f"{self.spec.kind}/{self.spec.resource.name}"
 
     @property
+    def is_recognisable(self) -> bool:
+        """Cloudflare has no tags. A zone file's records count as ours if they are as declared."""
+        of_a_zone_file = {types.ZONE, types.SUBSCRIPTION, types.RECORD}
+        return all(key.type in of_a_zone_file for key in self.resources())
+
+    @property
     def needs(self) -> Sequence[str]:
         spec = self.spec
         if not isinstance(spec, RecordSpec):

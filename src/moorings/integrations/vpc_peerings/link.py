@@ -14,7 +14,7 @@ from moorings.integrations.vpc_peerings.inputs import destination_in, rule_in
 from moorings.integrations.vpc_peerings.layout import Layout
 from moorings.integrations.vpc_peerings.side import Side
 from moorings.inventory.identity import Identity
-from moorings.vpcs.names import OLD_NAME
+from moorings.vpcs.names import OLD_NAME, OWNER_TAG
 
 if TYPE_CHECKING:
     import pulumi
@@ -62,6 +62,10 @@ class Link(Layout, Labelled):
     @property
     def aliases(self) -> tuple[str, ...]:
         return (self.connection,)
+
+    @property
+    def is_recognisable(self) -> bool:
+        return OWNER_TAG in self.tags_in_aws(self.sides_in_aws[0])
 
     def may_be_meant_by(self, name: str, file: str | None, *, is_recorded: bool) -> bool:
         # The survey knows the clusters of a faulty connection, and names the links in doubt.
