@@ -275,6 +275,7 @@ def test_what_a_killed_run_has_made_is_told_by_its_time(desk, seconds, is_ours):
     reference = f"terraform-{time:%Y%m%d%H%M%S}123400000001"
     origins = {"Items": [{"DomainName": "thing.s3.us-east-1.amazonaws.com"}]}
     key = {"Id": "ours", "Name": "thing", "CreatedTime": time}
+    key["EncodedKey"], tags = TLS["cloudfront_public_key"], [{"Key": "app", "Value": "webshop"}]
     desk.aws.answers |= {
         "list_hosted_zones": {"HostedZones": [hosted("theirs"), hosted("ours", reference)]},
         "list_distributions": {"DistributionList": {"Items": [{"Id": "ours", "Origins": origins}]}},
@@ -282,6 +283,8 @@ def test_what_a_killed_run_has_made_is_told_by_its_time(desk, seconds, is_ours):
         "list_certificates": {"CertificateSummaryList": [{"CertificateArn": "ours"}]},
         "describe_certificate": {"Certificate": {"Type": "IMPORTED", "ImportedAt": time}},
         "get_certificate": {"Certificate": TLS["certificate"]},
+        "list_tags_for_certificate": {"Tags": tags},
+        "list_tags_for_resource": {"Tags": {"Items": tags}},
     }
     empty = desk.state
     for entry, lost in (
@@ -292,7 +295,7 @@ def test_what_a_killed_run_has_made_is_told_by_its_time(desk, seconds, is_ours):
     ):
         desk.state = empty
         desk.apply(shop := shop_with(*entry))
-        fail_create(desk, lost, {}, is_cut_short=True)
+        fail_create(desk, lost, {"tags": {"app": "webshop"}}, is_cut_short=True)
         desk.aws.answers["list_public_keys"] = {
             "PublicKeyList": {"Items": [key] * (PUBLIC_KEY in lost)}
         }
