@@ -110,7 +110,9 @@ class Search:
         """A refresh imports a resource of which the state has only the import id."""
         if not asked:
             return Reading()
-        bare = [one.entry | {"id": c.text, "inputs": {}, "outputs": {}} for one, c in asked]
+        bare: list[Entry] = [
+            one.entry | {"id": c.text, "inputs": {}, "outputs": {}} for one, c in asked
+        ]
         trial = only(state.with_entries(bare), (entry["urn"] for entry in bare))
         return read_live(replace(self._stack, state=trial))
 
