@@ -89,9 +89,9 @@ class Updating:
                 plan_file.allow_dropping_note(job.plan_file)
         job = replace(job, asks_once_locked=job.skips_checkpoints or not job.plan_file)
         outcome = self._when_free(job, wanted, steps)
-        return (
-            self._after_failed_note(outcome) if outcome.problems and wanted.under_way else outcome
-        )
+        if outcome.problems and wanted.under_way:
+            return self._after_failed_note(outcome)
+        return outcome
 
     def _now(self, *, is_last: bool) -> Planned:
         """Returns the plan on the present state."""
@@ -126,7 +126,7 @@ class Updating:
 
     def _require_still_ours(self, run: Planned, steps: Sequence[Step]) -> None:
         """Asks again what the plan asked, since the earlier groups may have taken minutes."""
-        context, state = self._stack.context.looking_again(), self._start
+        context, state = self._stack.context.looking_again(), self._run.prepared.start
         identities = {p.name: p.identity for p in run.prepared.program.providers.values()}
         for step in (step for step in steps if step.op == "delete" and is_cloud_change(step)):
             resource = state.by_urn[step.urn]
