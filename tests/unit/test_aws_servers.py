@@ -16,6 +16,8 @@ from moorings.engine.automation.jobs import Step
 from moorings.engine.planning.gate import Consent, judge
 from moorings.engine.planning.steps import plan_items
 from moorings.integrations.aws_resources.cloud import Cloud
+from moorings.integrations.aws_resources.declare import declare
+from moorings.integrations.aws_resources.desire import desire
 from moorings.integrations.aws_resources.drift_fields import changed_fields
 from moorings.integrations.aws_resources.integration import AwsResources
 from moorings.integrations.aws_resources.kinds import alb_types, asg_user_data
@@ -23,6 +25,7 @@ from moorings.integrations.aws_resources.kinds.asg_types import GROUP
 from moorings.integrations.aws_resources.kinds.cloudwatch import LOG_GROUP
 from moorings.integrations.aws_resources.kinds.msk_types import CLUSTER
 from moorings.integrations.aws_resources.kinds.s3_types import BUCKET
+from moorings.integrations.aws_resources.selection import select
 from moorings.inventory.parser import parse
 from moorings.problems import errors_in
 from moorings.publish import templates
@@ -451,3 +454,29 @@ def test_a_groups_changed_tag_is_drift_and_its_scaling_is_not(desk):
     now = {"tags": [*tags, {"key": "owner", "value": "ana"}], "desiredCapacity": 2, "maxSize": 9}
     found = changed_fields(spec, stored, replace(stored, outputs=stored.outputs | now))
     assert [(one.path, one.new) for one in found] == [("maxSize", 9), ("tags.team", "web")]
+
+
+@pytest.mark.parametrize(
+    ("field", "words"),
+    [
+        ({"internal": True}, "always internet-facing"),
+        ({"mutual_auth": {"mode": "verify"}}, "Did you mean `mutual_authentication`?"),
+    ],
+)
+def test_an_unknown_field_stops_only_a_balancer_that_is_to_be_made(desk, line_at, field, words):
+    yard = Yard().alb(**field)
+    [error] = errors_in(desk.desire(yard).problems)
+    assert (error.code, error.items) == ("unknown_field", ("front-alb",))
+    assert words in error.remedy
+    assert line_at(error).startswith(*field)
+    context = desk.context(yard)
+    declared = declare(context.inventory, select(context.inventory), "shop")
+    assert not errors_in(desire(context, "shop", declared, desk.state, is_adopting=True).problems)
+    desk.apply(Yard().alb())
+    assert [(p.code, p.is_error) for p in desk.desire(yard).problems] == [("no_effect", False)]
+
+
+def test_a_default_that_is_written_on_a_new_entry_is_an_error(desk):
+    yard = Yard().msk()
+    yard.listed("events")["encryption_info"] = {"encryption_in_transit": {"in_cluster": True}}
+    assert desk.codes(yard) == {"unknown_field"}

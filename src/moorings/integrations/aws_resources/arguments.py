@@ -149,6 +149,8 @@ class EntryValues(Arguments):
     TAKES_TAGS: ClassVar[bool] = True
     TAKES_OVERRIDES: ClassVar[bool] = True
     """If not, an entry's `overrides` get a warning, since qontract-reconcile never reads them."""
+    IS_CLOSED_IF_NEW: ClassVar[bool] = False
+    """An unknown field stops a new entry, which could be made more open than its author meant."""
 
     identifier: Identifier
     region: Region | None = None

@@ -10,7 +10,7 @@ from moorings.integrations.aws_resources import NOT_SUPPORTED, OWNER, OWNER_VERS
 from moorings.integrations.aws_resources.collisions import collisions
 from moorings.integrations.aws_resources.entry import Entry, Siblings
 from moorings.integrations.aws_resources.item import AwsItem
-from moorings.integrations.aws_resources.kinds import KINDS
+from moorings.integrations.aws_resources.kinds import KINDS, TYPES
 from moorings.integrations.aws_resources.misreadings import KEPT, Applied
 from moorings.integrations.aws_resources.namespaces import Common, Exclusions, Provisioner
 from moorings.integrations.aws_resources.selection import Listing, Selection
@@ -151,6 +151,7 @@ def _items(entry: Entry, place: SecretPlace) -> Iterator[AwsItem]:
     spec = kind.spec_of(entry, entry.values(kind.values))
     spec = spec.but(overruled=dict(entry.overruled) or None)
     entry.refuse(tag_checks.objections(entry, spec))
+    entry.refused_if_new += ((_main_part(spec), problem) for problem in entry.unknown_fields)
     target = SecretTarget(
         cluster=place.cluster,
         namespace=place.namespace,
@@ -176,6 +177,12 @@ def _items(entry: Entry, place: SecretPlace) -> Iterator[AwsItem]:
     yield AwsItem(name=spec.item_name, file=file, identity=identity, spec=spec, target=target)
     for shared in entry.shared:
         yield AwsItem(name=shared.item_name, file=file, identity=identity, spec=shared)
+
+
+def _main_part(spec: Spec) -> ResourceKey:
+    """Returns the resource whose absence makes an entry new."""
+    keys = [part.key for part in spec.parts()]
+    return next((key for key in keys if TYPES[key.type].loss), keys[0])
 
 
 def _templates(entry: Entry, spec: Spec, written: Mapping[str, str]) -> dict[str, str]:

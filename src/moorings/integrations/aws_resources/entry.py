@@ -33,6 +33,7 @@ A = TypeVar("A", bound=Arguments)
 _MAX_TAGS = 50
 _TAG_NAMES = {"appCode": "app-code", "costCenter": "cost-center", "servicePhase": "service-phase"}
 _FOR_OTHER_TOOLS = frozenset({"database_access", "grafana_datasource", "mirror", "$schema"})
+_KNOWN_TO_QONTRACT = ("delete", "overrides", "region")
 _COMPUTED = {
     "identifier": "The entry's `identifier` counts.",
     "tags": "Move them to the entry's own `tags`.",
@@ -70,6 +71,8 @@ class Entry:
         """The specs that it needs and other entries may need too, such as parameter groups."""
         self.overruled: dict[str, Overruled] = {}
         self.refused_if_new: list[tuple[ResourceKey, Problem]] = []
+        self.unknown_fields: list[Problem] = []
+        """The errors that it has for as long as its resource does not exist."""
         self._merged: Node = self.common.place
         self._values: EntryValues | None = None
 
@@ -230,7 +233,7 @@ class Entry:
         own = set(model.OWN)
         if "defaults" in own and model.TAKES_OVERRIDES:
             own.add("overrides")
-        self._check_fields(own, model.LEFT_OUT)
+        self._check_fields(own, model)
         if "defaults" in own:
             self._lay_defaults_and_overrides(merged, model)
         given = [key for key in node if key in own and node[key] is not None]
@@ -274,9 +277,9 @@ class Entry:
             self.warn(merged.origin(key), f"`{key}` has no effect here", _COMPUTED[key])
             del merged[key]
 
-    def _check_fields(self, own: set[str], left_out: tuple[str, ...]) -> None:
+    def _check_fields(self, own: set[str], model: type[EntryValues]) -> None:
         node = self.common.place
-        known = frozenset({*own, *left_out, *Common.model_fields}) - {"place"}
+        known = frozenset({*own, *model.LEFT_OUT, *Common.model_fields}) - {"place"}
         for key in (key for key in node if key not in known | _FOR_OTHER_TOOLS):
             if (meant := near_miss(key, known)) and meant not in node:
                 # An error: a misspelt `replica_source` would make a new, empty database.
@@ -286,7 +289,14 @@ class Entry:
             remedy = "Remove it" + (f", or move it to {other}." if "defaults" in own else ".")
             if key == "delete":
                 remedy = "It is for `managed_by_erv2` entries. To delete this one, remove it."
+            if model.IS_CLOSED_IF_NEW and key not in _KNOWN_TO_QONTRACT and node[key] is not None:
+                remedy = model.REFUSED.get(key) or did_you_mean(key, known, 0.6) + remedy
+                self._note_unknown(key, node, remedy)
             self.warn(node.origin(key), f"`{key}` has no effect on this {self.kind} entry", remedy)
+
+    def _note_unknown(self, key: str, node: Node, remedy: str) -> None:
+        message = f"{self.identifier} is new, and would be made without `{key}`"
+        self.unknown_fields.append(Problem("unknown_field", message, remedy, node.origin(key)))
 
 
 def _asks(value: Value) -> bool:

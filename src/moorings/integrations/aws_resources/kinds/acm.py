@@ -66,6 +66,7 @@ class Domain(Arguments):
 
 class AcmValues(EntryValues):
     OWN = ("region", "secret", "domain")
+    IS_CLOSED_IF_NEW = True
     TAKES_TAGS = False
 
     secret: SecretField | None = None

@@ -1,7 +1,8 @@
 """What files may say about an alb entry."""
 
+from collections.abc import Mapping
 from ipaddress import IPv4Address
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -88,8 +89,14 @@ class AlbValues(BalancerArguments, EntryValues):
         *("enable_http2", "ip_address_type", "access_logs", "mutual_authentication"),
         *("targets", "rules"),
     )
+    IS_CLOSED_IF_NEW = True
     # A response's body would lose the space around it.
     VERBATIM = ("rules",)
+    REFUSED: ClassVar[Mapping[str, str]] = dict.fromkeys(
+        ("internal", "scheme"),
+        "An alb entry is always internet-facing. Remove this, and limit who may connect with "
+        "`ingress_cidr_blocks`.",
+    )
 
     identifier: Annotated[
         str,

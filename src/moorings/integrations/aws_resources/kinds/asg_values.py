@@ -133,6 +133,7 @@ class CloudinitConfig(Arguments):
 
 class AsgValues(GroupArguments, TemplateArguments, Instances, EntryValues):
     OWN = ("defaults", "region", "image", "cloudinit_configs", "variables", "extra_tags")
+    IS_CLOSED_IF_NEW = True
     VERBATIM = ("variables",)
 
     iam_role_name: (

@@ -31,6 +31,7 @@ PUBLIC_KEY = "aws:cloudfront/publicKey:PublicKey"
 
 class PublicKeyValues(EntryValues):
     OWN = ("region", "secret")
+    IS_CLOSED_IF_NEW = True
     IGNORED = ("region",)
     TAKES_TAGS = False
 

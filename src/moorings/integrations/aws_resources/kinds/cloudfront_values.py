@@ -165,6 +165,7 @@ class DistributionConfig(DistributionArguments):
 
 class S3CloudFrontValues(S3Values):
     OWN = ("defaults", "region", "storage_class", "bucket_policy")
+    IS_CLOSED_IF_NEW = True
     TAKES_OVERRIDES = False
 
     get_object_enable_dirs: Many[Text]

@@ -135,6 +135,7 @@ class DomainArguments(Arguments):
 
 class ElasticsearchValues(EntryValues, DomainArguments):
     OWN = ("defaults", "region", "publish_log_types")
+    IS_CLOSED_IF_NEW = True
 
     identifier: DomainName
     publish_log_types: Many[LogType] = ()

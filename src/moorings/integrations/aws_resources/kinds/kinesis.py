@@ -101,6 +101,7 @@ class Reading(Arguments):
 
 class KinesisValues(EntryValues, StreamArguments, FeedValues, Reading):
     OWN = ("defaults", "region", "policy", "es_identifier")
+    IS_CLOSED_IF_NEW = True
 
     policy: Document | None = None
     """The stream's resource policy, for access from other accounts."""

@@ -107,6 +107,7 @@ class UserValues(Arguments):
 
 class MskValues(ClusterArguments, EntryValues):
     OWN = ("defaults", "region", "users")
+    IS_CLOSED_IF_NEW = True
     VERBATIM = ("server_properties",)
     REFUSED: ClassVar[Mapping[str, str]] = dict.fromkeys(
         ("cluster_name", "configuration_info"), SET_BY_MOORINGS

@@ -106,6 +106,7 @@ class EndpointArguments(Arguments):
 
 class AuthenticatorEndpointValues(EntryValues):
     OWN = ("defaults", "region", "vpc_id", "subnet_ids")
+    IS_CLOSED_IF_NEW = True
     TAKES_TAGS = False
 
     region: Region | None = None

@@ -200,6 +200,7 @@ class AuthenticatorValues(AuthenticatorArguments, EntryValues):
         *("domain_name", "insights_callback_urls", "network_interface_ids"),
         *("openshift_ingress_load_balancer_arn", "subnet_ids", "vpc_id", "vpce_id", *_NEVER_READ),
     )
+    IS_CLOSED_IF_NEW = True
     IGNORED = _NEVER_READ
     TAKES_TAGS = False
 

@@ -71,6 +71,7 @@ class RecordFields(Fields):
 
 class ZoneValues(EntryValues):
     OWN = ("name", "records", "region")
+    IS_CLOSED_IF_NEW = True
     IGNORED = ("region",)
 
     identifier: Annotated[

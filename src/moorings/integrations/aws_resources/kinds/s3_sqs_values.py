@@ -5,6 +5,7 @@ from moorings.integrations.aws_resources.kinds.s3_values import S3Values, Upper
 
 class S3SqsValues(S3Values):
     OWN = ("defaults", "region", "storage_class", "kms_encryption")
+    IS_CLOSED_IF_NEW = True
     TAKES_OVERRIDES = False
 
     kms_encryption: bool = False

@@ -14,6 +14,7 @@ from moorings.sources.shapes import fields
 
 class SecretsUserValues(EntryValues):
     OWN = ("secrets_prefix",)
+    IS_CLOSED_IF_NEW = True
 
     secrets_prefix: Annotated[
         str,
