@@ -76,6 +76,8 @@ REFUSED = [
     (("acm", {"domain": {"domain_name": "example.com."}}), "domain_name", "no dot"),
     (("acm", {"domain": {"domain_name": "a" * 60 + ".example.com"}}), "domain", "at most 64"),
     (zone(WWW | {"_healthcheck": {"port": 1}}), "_healthcheck", "never applied"),
+    (zone(WWW | {"tll": 5}), "tll", "Did you mean `ttl`?"),
+    (zone(WWW | {"health_check_id": "a"}), "health_check_id", "unknown field"),
     (zone(WWW | {"name": "@"}), "- name: '@'", "the zone's name"),
     (zone(WWW | {"records": ["2001:db8::1"]}), "records", "such as 192.0.2.1"),
     (zone(WWW | {"type": "MX"}), "records", "10 mail"),
@@ -105,7 +107,14 @@ REFUSED = [
     (behaving(allowed_methods=["GET", "HEAD", "PUT"]), "default_cache_behavior", "all seven"),
     (behaving(min_ttl=9, max_ttl=1), "default_cache_behavior", "out of order"),
 ]
+TOLD = {"destination_type": "sns", "destination": "t", "event_type": ["s3:ObjectRemoved:*"]}
 WARNED = [
+    (("acm", {"secret": SECRET | {"revision": 3}}), "revision", "Did you mean `version`?"),
+    (
+        ("s3-sqs", {"defaults": {"event_notifications": [TOLD | {"prefix": "in/"}]}}),
+        "prefix",
+        "Did you mean `filter_prefix`?",
+    ),
     (("secrets-manager-service-account", {"secrets_prefix": "a*"}), "secrets_", "other teams"),
     (("s3-sqs", {"defaults": {}, "overrides": {"acl": "nonsense"}}), "overrides", "no effect"),
     (("s3-sqs", {"defaults": {}, "s3_events": ["nonsense"]}), "s3_events", "`defaults` file"),

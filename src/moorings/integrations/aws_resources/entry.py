@@ -13,6 +13,7 @@ from moorings.integrations.aws_resources.layers import Expressions, Layered, une
 from moorings.integrations.aws_resources.misreadings import KEPT, Applied, Doubt, doubts_in
 from moorings.integrations.aws_resources.namespaces import (
     App,
+    Checked,
     Common,
     Environment,
     Placement,
@@ -21,7 +22,7 @@ from moorings.integrations.aws_resources.namespaces import (
 from moorings.integrations.aws_resources.objections import Objection
 from moorings.integrations.aws_resources.spec import Home, Overruled, Spec
 from moorings.inventory import Inventory
-from moorings.inventory.base import near_miss
+from moorings.inventory.base import Model, near_miss
 from moorings.inventory.identity import partition_of
 from moorings.inventory.parser import Node, Value, is_true
 from moorings.problems import Failure, Origin, Problem
@@ -133,6 +134,8 @@ class Entry:
             merged = unescaped(self._merge(model), model.VERBATIM, self.expressions)
             self._merged = self._with_kept(merged, model)
             self._values = self.inventory.read(self._merged, model)
+            if model.IS_CLOSED_IF_NEW:
+                self._check_open_blocks(self._values)
         return cast(V, self._values)
 
     def _with_kept(self, merged: Layered, model: type[EntryValues]) -> Layered:
@@ -293,6 +296,18 @@ class Entry:
                 remedy = model.REFUSED.get(key) or did_you_mean(key, known, 0.6) + remedy
                 self._note_unknown(key, node, remedy)
             self.warn(node.origin(key), f"`{key}` has no effect on this {self.kind} entry", remedy)
+
+    def _check_open_blocks(self, value: object) -> None:
+        """Tells of unknown keys in the blocks whose models, shared with other files, drop them."""
+        if isinstance(value, Model) and not isinstance(value, Checked):
+            known, node = value.keys_read(), value.place
+            for key in (k for k in node if k not in (*known, "vault") and node[k] is not None):
+                remedy = did_you_mean(key, known, 0.6) + f"Use {', '.join(sorted(known))}."
+                self.warn(node.origin(key), f"`{key}` has no effect here", remedy)
+                self._note_unknown(key, node, remedy)
+        elif isinstance(value, Arguments | tuple):
+            for member in value if isinstance(value, tuple) else vars(value).values():
+                self._check_open_blocks(member)
 
     def _note_unknown(self, key: str, node: Node, remedy: str) -> None:
         message = f"{self.identifier} is new, and would be made without `{key}`"

@@ -20,6 +20,10 @@ class Fields(Model):
     model_config = ConfigDict(alias_generator=None)
 
 
+class Checked(Fields):
+    """A mapping whose unknown keys its kind refuses itself."""
+
+
 class AwsBlock(Block):
     provisioner: models.AccountRef
     resources: tuple[Model, ...]

@@ -8,6 +8,7 @@ from itertools import combinations
 from moorings.integrations.aws_resources.kinds.route53_values import RecordFields
 from moorings.integrations.aws_resources.objections import Objection, Objections
 from moorings.support.grouping import grouped
+from moorings.support.words import did_you_mean
 
 _NEVER_READ = (
     *("failover_routing_policy", "_healthcheck", "_target_cluster", "_target_namespace_zone"),
@@ -46,6 +47,12 @@ def _place(record: RecordFields, zone: str) -> Iterator[_Fault]:
     name = record.full_name(zone)
     for key in (key for key in _NEVER_READ if record.place.get(key) is not None):
         yield key, f"has `{key}`, which qontract-reconcile never applied here", "Remove it."
+    known = record.keys_read()
+    for key in (key for key in record.place if key not in (*known, *_NEVER_READ)):
+        if record.place[key] is None:
+            continue
+        remedy = did_you_mean(key, known, 0.6) + f"Use {', '.join(sorted(known))}."
+        yield key, f"has the unknown field `{key[:80]}`", remedy
     if len(name) > _LONGEST_NAME:
         yield "name", f"has a name of over {_LONGEST_NAME} characters", "Shorten it."
     if name == zone and record.type == "CNAME":

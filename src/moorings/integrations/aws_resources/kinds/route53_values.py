@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator
 
 from moorings.integrations.aws_resources.arguments import Arguments, EntryValues, Many
-from moorings.integrations.aws_resources.namespaces import Fields
+from moorings.integrations.aws_resources.namespaces import Checked
 from moorings.inventory.values import Text, matching
 
 _LABEL = r"[\w/-]{1,63}"
@@ -47,7 +47,7 @@ class Geolocation(Arguments):
     subdivision: Text | None = None
 
 
-class RecordFields(Fields):
+class RecordFields(Checked):
     name: RecordName
     """The zone's name is added, unless this ends in it."""
     type: Literal["A", "AAAA", "CNAME", "MX", "NS", "SPF", "SRV", "TXT"]
