@@ -27,8 +27,10 @@ from moorings.integrations.aws_resources.kinds.msk_types import CLUSTER
 from moorings.integrations.aws_resources.kinds.s3_types import BUCKET
 from moorings.integrations.aws_resources.selection import select
 from moorings.inventory.parser import parse
+from moorings.operations.access.needs import needs_of
 from moorings.problems import errors_in
 from moorings.publish import templates
+from moorings.publish.secret_checks import check_secrets
 from moorings.sources.folder import load_inventory
 from tests.support import forges, repositories
 from tests.support.adoption import old_state
@@ -480,3 +482,22 @@ def test_a_default_that_is_written_on_a_new_entry_is_an_error(desk):
     yard = Yard().msk()
     yard.listed("events")["encryption_info"] = {"encryption_in_transit": {"in_cluster": True}}
     assert desk.codes(yard) == {"unknown_field"}
+
+
+def test_every_copied_secret_is_checked_offline_and_granted_to_ci(desk, line_at):
+    yard = Yard().msk().asg()
+    yard.add("acm", "own", secret={"path": "secrets/shop/tls"})
+    yard.add("s3-cloudfront-public-key", "signing", secret={"path": "secrets/shop/signing"})
+    context = desk.context(yard)
+    needed = needs_of(context.inventory, context.settings).secrets
+    copied = {f"secrets/shop/{name}" for name in ("kafka", "agent", "tls", "signing")}
+    assert copied <= {secret.path for secret in needed if secret.is_read_by_previews}
+
+    login = "secrets/clusters/alder"
+    for holder in (yard.listed("own"), yard.listed("signing"), *yard.listed("events")["users"]):
+        holder["secret"]["path"] = login
+    [config] = yard.listed("workers")["cloudinit_configs"]
+    yard.resources[config["content"]] += f"{{{{{{ vault('{login}', 'token') }}}}}}\n"
+    context = desk.context(yard)
+    problems = check_secrets(context.inventory, context.settings)
+    assert [(p.code, login in line_at(p)) for p in problems] == [("not_allowed", True)] * 4

@@ -4,7 +4,7 @@ It reads the bare files, for their lines. A run judges again, with the secrets' 
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from moorings.clients.allowed import (
     Destination,
@@ -22,6 +22,19 @@ from moorings.inventory.parser import Node, Value, is_true, nodes_in
 from moorings.problems import Failure, Origin, Problem, explained, noted_in
 from moorings.publish import templates
 from moorings.settings import ACCOUNT_BUCKET, Settings
+from moorings.support.encoding import decode
+
+_COPIED = {
+    "acm": ("secret",),
+    "elasticsearch": ("auth", "advanced_security_options"),
+    "msk": ("users",),
+    "rds": ("ca_cert",),
+    "s3-cloudfront-public-key": ("secret",),
+    "secrets-manager": ("secret",),
+    "zone": ("custom_ssl_certificates",),
+}
+"""By kind, the fields that name secrets to copy."""
+_READ_FROM_DEFAULTS = ("asg", "elasticsearch", "msk")
 
 
 def check_secrets(inventory: Inventory, settings: Settings) -> list[Problem]:
@@ -97,16 +110,42 @@ def _states(inventory: Inventory) -> Iterator[Node]:
 
 def copies_for_resource(inventory: Inventory, entry: Node) -> Iterator[tuple[str, Origin]]:
     """Yields the Vault paths that must be read to plan the entry."""
-    keys = {"rds": "ca_cert", "secrets-manager": "secret", "zone": "custom_ssl_certificates"}
-    for reference in references_in(entry.get(keys.get(str(entry.get("provider")), ""))):
+    kind = str(entry.get("provider"))
+    given = _with_defaults(inventory, entry) if kind in _READ_FROM_DEFAULTS else entry
+    for reference in references_in([given.get(key) for key in _COPIED.get(kind, ())]):
         yield str(reference["path"]), reference.origin("path")
     yield from _paths_in(entry.get("secret_format"))
-    if entry.get("provider") == "elasticsearch" and isinstance(path := entry.get("defaults"), str):
+    if kind == "asg":
+        yield from _paths_in_user_data(inventory, given)
+
+
+def _with_defaults(inventory: Inventory, entry: Node) -> dict[str, Value]:
+    """Returns the entry's fields over its overrides and its defaults file."""
+    layers = [entry.get("overrides"), entry]
+    if isinstance(path := entry.get("defaults"), str):
         # The entry's own checks report a faulty file.
         with contextlib.suppress(Failure):
-            defaults = inventory.resource(path, entry.origin("defaults"))
-            for reference in references_in([defaults, entry.get("overrides")]):
-                yield str(reference["path"]), reference.origin("path")
+            layers.insert(0, inventory.resource(path, entry.origin("defaults")))
+    given: dict[str, Value] = {}
+    for key, value in (pair for layer in nodes_in(layers) for pair in layer.items()):
+        outer, is_inner, _ = key.partition(".")
+        if value is not None:
+            given[outer] = [given.get(outer), value] if is_inner else value
+    return given
+
+
+def _paths_in_user_data(
+    inventory: Inventory, given: Mapping[str, Value]
+) -> Iterator[tuple[str, Origin]]:
+    configs, variables = given.get("cloudinit_configs"), given.get("variables")
+    pairs = variables.items() if isinstance(variables, Node) else ()
+    values = {name: str(value) for name, value in pairs if isinstance(value, str)}
+    for config in nodes_in(configs if isinstance(configs, list) else [configs]):
+        name = str(config.get("content"))
+        with contextlib.suppress(Failure):
+            text = decode(inventory.resource_bytes(name), f"resources{name}")
+            for path in sorted(templates.paths_read(templates.with_triple_braces(text), values)):
+                yield path, Origin(f"resources{name}", templates.line_of_read(text, path))
 
 
 def copies_for_output(entry: Node) -> Iterator[tuple[str, Origin]]:

@@ -149,6 +149,13 @@ def paths_read(source: str, values: Mapping[str, str | None]) -> set[str]:
     return {path.strip("/") for path in (*paths, *(lookup[0] for lookup, _ in found))}
 
 
+def line_of_read(source: str, path: str) -> int | None:
+    """Returns the line that spells this Vault path out, or else the first that calls `vault()`."""
+    found = re.search(rf"""["']/?{re.escape(path)}/?["']""", source)
+    found = found or re.search(r"\bvault\s*\(", source)
+    return source.count("\n", 0, found.start()) + 1 if found else None
+
+
 def _require_nestable(names: Collection[str], origin: Origin | None) -> None:
     for name in sorted(names):
         parts = name.split(".")
