@@ -501,3 +501,13 @@ def test_every_copied_secret_is_checked_offline_and_granted_to_ci(desk, line_at)
     context = desk.context(yard)
     problems = check_secrets(context.inventory, context.settings)
     assert [(p.code, login in line_at(p)) for p in problems] == [("not_allowed", True)] * 4
+
+
+def test_a_role_is_not_deleted_while_a_group_runs_with_it(desk):
+    yard = (
+        Yard().asg().add("aws-iam-role", "worker", assume_role={"Service": ["ec2.amazonaws.com"]})
+    )
+    desk.apply(yard)
+    desk.aws.answers["describe_tags"] = {"Tags": []}
+    [error] = errors_in(desk.desire(yard.drop("worker")).problems)
+    assert (error.code, error.items) == ("broken_ref", ("worker-aws-iam-role",))

@@ -393,3 +393,18 @@ def test_a_plan_says_what_cloudfront_opens():
     grants = [{"grantee": {"id": one}, "permission": "FULL_CONTROL"} for one in ids]
     acl = {"accessControlPolicy": {"owner": {"id": "owner"}, "grants": grants}}
     assert opened(BUCKET_ACL, {}, acl) == ["account"]
+
+
+def test_a_log_bucket_is_not_deleted_while_an_entry_logs_to_it(desk):
+    shop = Shop().add("s3", "cdn-logs")
+    desk.apply(shop)
+    desk.aws.answers |= {
+        "get_bucket_location": {"LocationConstraint": None},
+        "get_bucket_acl": {"Owner": {"ID": "owner"}, "Grants": []},
+    }
+    logs = {"bucket": "cdn-logs.s3.amazonaws.com"}
+    desk.apply(shop.add("s3-cloudfront", "site", defaults=site(logging_config=logs)))
+    [error] = errors_in(desk.desire(shop.drop("cdn-logs")).problems)
+    assert (error.code, error.items) == ("broken_ref", ("cdn-logs-s3",))
+    del shop.defaults("site")["distribution_config"]["logging_config"]
+    assert desk.codes(shop) == set()

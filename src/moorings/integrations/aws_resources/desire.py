@@ -118,6 +118,7 @@ class _Stack:
             items = self._each(self._as_applied, [*sound, *frozen])
         else:
             items = [*self._each(self._carried_on, sound), *self._each(self._as_applied, frozen)]
+            self.desired.problems += self._still_borrowed()
             self._check_removals()
             desired.problems += collisions([(item, declared.origin_of(item)) for item in items])
             desired.superseded = {
@@ -236,6 +237,29 @@ class _Stack:
         self.desired.problems.extend([warning.or_at(origin) for warning in warnings])
         self.desired.clearings.extend(unsent.clearings)
         return item
+
+    def _still_borrowed(self) -> list[Problem]:
+        """Returns an error for each item that would delete a resource which another one names."""
+        staying, faulty = self.desired.released | self.desired.frozen, self._faulty_names()
+        declared = {key for item in self.declared.items for key in item.parts}
+        owners = {
+            key: item
+            for item in self._recorded.values()
+            if item.key not in staying and item.name not in faulty
+            for key in item.parts.keys() & self.state.cloud.keys() - declared
+        }
+        return [
+            Problem(
+                "broken_ref",
+                f"{user.NOUNS[key.type]} {key.name}, which this entry's `{field}` names, has left "
+                "the inventory, and would be deleted",
+                f"Change or remove `{field}` too, or restore {owners[key].name}.",
+                self.declared.origin_of(user),
+            ).about(owners[key].name)
+            for user in self.declared.items
+            for key, field in user.spec.borrowed().items()
+            if key in owners and not self.is_adopting
+        ]
 
     def _check_removals(self) -> None:
         staying, faulty = self.desired.released | self.desired.frozen, self._faulty_names()

@@ -374,6 +374,10 @@ class Spec(Value):
         """Returns any of its parts' values in the form in which a plan compares and shows them."""
         return values
 
+    def borrowed(self) -> Mapping[ResourceKey, str]:
+        """Returns the resources that another entry may make, each with the field that names it."""
+        return {}
+
     def removal_problems(self, lookups: Lookups) -> Iterable[Problem]:
         """Returns what in the live cloud would stop the deletion of this recorded spec."""
         return ()

@@ -1,7 +1,7 @@
 """asg: an Auto Scaling group, with its launch template and its instance profile."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from typing import Any, Literal, Self
 
@@ -110,6 +110,9 @@ class ScalingGroupSpec(Spec):
         shares = self.instances.instances_distribution
         policy = {"instances_distribution": shares.inputs()} if shares else {}
         return self.arguments.inputs() | {"mixed_instances_policy": policy}
+
+    def borrowed(self) -> Mapping[ResourceKey, str]:
+        return {ResourceKey(iam.ROLE, self.role): "iam_role_name"} if self.role else {}
 
     def restored(self, lookups: Lookups) -> Self:
         return self.but(user_data=lookups.secret(self.template_key, "userData"))

@@ -55,6 +55,9 @@ class LogAccessSpec(Spec):
     def outputs(self) -> Outputs:
         return {}
 
+    def borrowed(self) -> Mapping[ResourceKey, str]:
+        return {ResourceKey(BUCKET, self.identifier): "logging_config"}
+
     def carried_on(self, lookups: Lookups) -> Self:
         name, cloud = self.identifier, lookups.cloud
         asked = {"Bucket": name}
