@@ -13,7 +13,14 @@ from moorings.engine.planning.never_made import noting_never_made
 from moorings.engine.planning.outputs import Publishing
 from moorings.engine.planning.planned import Planned
 from moorings.engine.planning.planner import MOST_ROUNDS, Planner
-from moorings.engine.planning.results import NOT_DONE, Verdict, Verdicts, split, verdicts_of
+from moorings.engine.planning.results import (
+    NOT_DONE,
+    Verdict,
+    Verdicts,
+    split,
+    verdicts_of,
+    with_holders,
+)
 from moorings.engine.planning.resuming import resumed
 from moorings.engine.planning.updating import Updating
 from moorings.engine.stacks.applied_commit import AppliedCommits
@@ -81,7 +88,8 @@ class Applier:
             run = settled(run, outcome.attempts, found, notes)
             if outcome.problems and rounds_left and fruitless < _FRUITLESS_ROUNDS:
                 run = self._resumed(run, reviewed, verdicts, left)
-        items, unfinished = split(reviewed.plan.items, verdicts)
+        final = with_holders(verdicts, reviewed.plan.changes, reviewed.state)
+        items, unfinished = split(reviewed.plan.items, final)
         run = noting_never_made(run, unfinished)
         plan = replace(
             reviewed.plan,

@@ -69,6 +69,20 @@ def verdicts_of(run: Planned, outcome: Outcome, after: StackState | None) -> Ver
     return {change.key: judge(change) for change in run.plan.changes}
 
 
+def with_holders(verdicts: Verdicts, changes: Iterable[Change], before: StackState) -> Verdicts:
+    """Counts a setting as deleted once the resource that it goes with is.
+
+    It may have left the state in an earlier round, so that no later plan has it.
+    """
+    deleted = {change.key for change in changes if change.op == "delete"}
+    gone = {key for key in deleted if verdicts.get(key, NOT_DONE) is None}
+    holders = {key: held.deleted_with for key in deleted if (held := before.cloud.get(key))}
+    return {
+        **verdicts,
+        **{key: None for key, urn in holders.items() if urn and key_in(urn) in gone},
+    }
+
+
 def split(
     items: Iterable[ItemPlan], verdicts: Verdicts
 ) -> tuple[tuple[ItemPlan, ...], tuple[Unfinished, ...]]:
