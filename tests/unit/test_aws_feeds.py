@@ -337,3 +337,16 @@ def test_the_jobs_may_read_the_master_user_and_look_the_domain_up(desk):
     context = desk.context(Shop().add("cloudwatch", "audit", es_identifier="search"))
     [use] = needs_of(context.inventory, context.settings).uses.values()
     assert use.services == {"es", "iam", "lambda", "logs"}
+
+
+@pytest.mark.parametrize(
+    "left", [{}, {"WarmCount": 4, "WarmType": "ultrawarm1.large.elasticsearch"}]
+)
+def test_warm_nodes_that_are_off_keep_what_aws_still_tells_of_them(desk, left):
+    desk.apply(searching())
+    exists(desk, ElasticsearchClusterConfig={"WarmEnabled": False, **left})
+    nodes = desk.resources(searching())[DOMAIN]["clusterConfig"]
+    warm = {f"W{name[1:]}": value for name, value in nodes.items() if name.startswith("warm")}
+    assert warm == left
+    on = NODES | {"dedicated_master_enabled": True, "warm_enabled": True, "warm_count": 3}
+    assert desk.resources(searching(cluster_config=on))[DOMAIN]["clusterConfig"]["warmCount"] == 3

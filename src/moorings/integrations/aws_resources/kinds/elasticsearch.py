@@ -122,6 +122,7 @@ class DomainSpec(Spec):
         options = {name: DEFAULT_OPTIONS[name] for name in self.withdrawn_options or ()}
         for name, usual, forced in (
             ("domain_endpoint_options", _FIRST_TLS, {}),
+            ("cluster_config", {}, {}),
             ("vpc_options", {}, {}),
             ("advanced_options", {}, options),
         ):

@@ -96,8 +96,12 @@ def undeclarable(status: Mapping[str, Any], stored: Resource) -> dict[str, Any]:
         for name, value in (status.get("AdvancedOptions") or {}).items()
         if name in known or _UNREAD_OPTIONS.get(name) != value
     }
+    # The provider reads these while warm nodes are off, and then sends nothing that clears them.
+    nodes = status.get("ElasticsearchClusterConfig") or {}
+    warm = {"warm_count": nodes.get("WarmCount"), "warm_type": nodes.get("WarmType")}
     return {
         "advanced_options": options,
+        "cluster_config": {name: value for name, value in warm.items() if value},
         "domain_endpoint_options": {name: value for name, value in kept.items() if value},
         "vpc_options": {"security_group_ids": sorted(groups)} if groups else {},
         "log_publishing_options": logs,
