@@ -9,9 +9,10 @@ from datetime import date
 import pytest
 
 from moorings.contract.keys import Address, ResourceKey
-from moorings.contract.names import urn
+from moorings.contract.names import LEDGER_NAME, LEDGER_TYPE, urn
 from moorings.contract.old_state import OldState
 from moorings.contract.plan import Change
+from moorings.contract.state import Ledger, record_inputs
 from moorings.engine.automation.jobs import Step
 from moorings.engine.planning.gate import Consent, judge
 from moorings.engine.planning.steps import plan_items
@@ -511,3 +512,22 @@ def test_a_role_is_not_deleted_while_a_group_runs_with_it(desk):
     desk.aws.answers["describe_tags"] = {"Tags": []}
     [error] = errors_in(desk.desire(yard.drop("worker")).problems)
     assert (error.code, error.items) == ("broken_ref", ("worker-aws-iam-role",))
+
+
+def test_a_secret_and_a_key_that_an_entry_gave_up_come_back_with_its_user(desk):
+    desk.apply(Yard().msk())
+    without = Yard().msk(client_authentication={"sasl": {"iam": True}})
+    secret, key = {"ARN": "arn"}, {"KeyState": "Enabled"}
+    desk.aws.answers |= {
+        "describe_secret": secret,
+        "describe_key": lambda **asked: {"KeyMetadata": key} if "id-" in asked["KeyId"] else None,
+    }
+    noted = desk.desire(without).recoverable
+    assert {one.id for one in noted} == {"id-of-events", "id-of-AmazonMSK_events-orders"}
+
+    desk.apply(without)
+    ledger = {"urn": urn(desk.state.name, LEDGER_TYPE, LEDGER_NAME), "type": LEDGER_TYPE}
+    ledger["inputs"] = record_inputs(Ledger(recoverable=noted), 1)
+    desk.state = desk.state.edited([ledger, *desk.state.raw_resources])
+    secret["DeletedDate"], key["KeyState"] = date(2027, 1, 4), "PendingDeletion"
+    assert [problem.code for problem in desk.desire(Yard().msk()).problems] == ["restored"] * 2

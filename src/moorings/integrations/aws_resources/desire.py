@@ -1,11 +1,12 @@
 """One account's desired state: its declared items, joined with its state and the live cloud."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from moorings.context import Context
 from moorings.contract.desired import Desired, Skippable
+from moorings.contract.keys import ResourceKey
 from moorings.contract.state import StackState
 from moorings.contract.traces import Recoverable
 from moorings.integrations.aws_resources import final_snapshots, waiting
@@ -271,10 +272,17 @@ class _Stack:
                 if not self.is_adopting:
                     self._ownership.recover(item)
                     self._free_final_snapshots(item)
-                    doomed += self._ownership.about_to_wait(item)
-                    self.desired.recoverable = waiting.noted(
-                        self._lookups.cloud, self.state, doomed
-                    )
+                    self._note_recoverable(item.parts, doomed)
+        for item in (i for i in self.declared.items if i.name not in faulty):
+            if not self.is_adopting and (old := self._recorded.get(item.key)):
+                origin = self.declared.origin_of(item)
+                with noted_in(self.desired.problems), explained(at=origin, item=item.name):
+                    self._note_recoverable(sorted(old.parts.keys() - item.parts), doomed)
+
+    def _note_recoverable(self, leaving: Iterable[ResourceKey], doomed: list[Recoverable]) -> None:
+        if found := [*self._ownership.about_to_wait(leaving)]:
+            doomed += found
+            self.desired.recoverable = waiting.noted(self._lookups.cloud, self.state, doomed)
 
     def _free_final_snapshots(self, removed: AwsItem) -> None:
         cloud, region = self._lookups.cloud, removed.spec.home.region

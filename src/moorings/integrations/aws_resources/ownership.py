@@ -100,9 +100,9 @@ class Ownership:
             self._desired.groundwork.append(Groundwork(item.key, partial(_without_imports, do)))
             self._note("done_first", f"the apply first {what}", item)
 
-    def about_to_wait(self, removed: AwsItem) -> Iterator[Recoverable]:
-        """Yields the item's keys and secrets that its deletion is going to schedule."""
-        for key in (key for key in removed.parts if key.type in waiting.TYPES_THAT_WAIT):
+    def about_to_wait(self, leaving: Iterable[ResourceKey]) -> Iterator[Recoverable]:
+        """Yields the keys and secrets that the deletion of these parts is going to schedule."""
+        for key in (key for key in leaving if key.type in waiting.TYPES_THAT_WAIT):
             held = waiting.last_held(self.state, key)
             if held and waiting.is_scheduled(self._cloud, held) is False:
                 yield held
