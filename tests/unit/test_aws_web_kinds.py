@@ -408,3 +408,15 @@ def test_a_log_bucket_is_not_deleted_while_an_entry_logs_to_it(desk):
     assert (error.code, error.items) == ("broken_ref", ("cdn-logs-s3",))
     del shop.defaults("site")["distribution_config"]["logging_config"]
     assert desk.codes(shop) == set()
+
+
+def test_a_light_run_publishes_a_public_key_only_if_it_is_the_applied_one(desk):
+    def published():
+        [item] = desk.items(shop, light=True).values()
+        return item.outputs(desk.state.cloud)
+
+    desk.apply(shop := shop_with("s3-cloudfront-public-key", {"secret": SECRET}))
+    assert published() == {"id": "id-of-thing", "key": TLS["cloudfront_public_key"]}
+    for other in (key_pair(), {}):
+        desk.vault[SECRET["path"]] = other
+        assert published()["key"] is None

@@ -54,7 +54,7 @@ def outputs_of(
             outputs.secrets.append(WantedSecret(target, values, Origin(item.file), untrusted))
         elif is_spared:
             outputs.withheld.append(f"the Secret of {item.name} is left alone")
-        elif item.destination and settings.light and not values:
+        elif item.destination and settings.light and not values and item.outputs(resources):
             outputs.withheld.append(f"the Secret of {item.name} waits for a full apply")
     return outputs
 

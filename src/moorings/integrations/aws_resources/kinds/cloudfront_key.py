@@ -1,5 +1,6 @@
 """s3-cloudfront-public-key: a public key from Vault, by which CloudFront checks signed URLs."""
 
+import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Literal, Self
 
@@ -70,12 +71,15 @@ class PublicKeySpec(Spec):
         return self.but(text=None) if is_old else self
 
     def restored(self, lookups: Lookups) -> Self:
-        return self.but(held_text=lookups.secret(self.resource, "encodedKey"))
+        """Takes Vault's spelling, as a full apply would publish it. `as_made` drops a new key."""
+        spec = self.but(held_text=lookups.secret(self.resource, "encodedKey"))
+        # An entry that is left alone may have lost its secret.
+        with contextlib.suppress(Failure):
+            return spec.but(text=self._in_vault(lookups))
+        return spec
 
     def carried_on(self, lookups: Lookups) -> Self:
-        assert self.source is not None
-        data = lookups.context.secrets.whole(self.source.path, self.source.version)
-        text = pem.pem_field(data, self.source.path, "cloudfront_public_key", "PUBLIC KEY")
+        text = self._in_vault(lookups)
         spec = self.but(text=text, digest=pem.digest(text))
         held_text = spec._same_text(lookups.state.cloud)
         if not held_text and (problems := [*self.removal_problems(lookups)]):
@@ -106,6 +110,11 @@ class PublicKeySpec(Spec):
             Candidate(one["Id"], one["CreatedTime"] if self._is_ours(one["EncodedKey"]) else None)
             for one in named
         ]
+
+    def _in_vault(self, lookups: Lookups) -> str:
+        assert self.source is not None
+        data = lookups.context.secrets.whole(self.source.path, self.source.version)
+        return pem.pem_field(data, self.source.path, "cloudfront_public_key", "PUBLIC KEY")
 
     def _is_ours(self, text: str) -> bool:
         return pem.digest(text) == self.digest
