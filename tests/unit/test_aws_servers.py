@@ -531,3 +531,21 @@ def test_a_secret_and_a_key_that_an_entry_gave_up_come_back_with_its_user(desk):
     desk.state = desk.state.edited([ledger, *desk.state.raw_resources])
     secret["DeletedDate"], key["KeyState"] = date(2027, 1, 4), "PendingDeletion"
     assert [problem.code for problem in desk.desire(Yard().msk()).problems] == ["restored"] * 2
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "{{{ nobody }}}",
+        "{{% nonsense %}}",
+        "{{{ [1] }}}",
+        "{{{ vault('secrets/shop/none', 'a') }}}",
+    ],
+)
+def test_a_fault_in_user_data_is_told_at_its_line(desk, line_at, fault):
+    yard = Yard().asg()
+    [config] = yard.listed("workers")["cloudinit_configs"]
+    yard.resources[config["content"]] += f"{fault}\necho done\n"
+    desk.vault["secrets/shop/none"] = {}
+    [error] = errors_in(desk.desire(yard).problems)
+    assert line_at(error) == fault

@@ -108,3 +108,18 @@ def test_a_file_that_a_merge_request_can_edit_may_not_list_archives(tmp_path, mo
     monkeypatch.setenv("MOORINGS_ALLOWED_HOSTS", "none")
     problem = problem_of(load_settings)
     assert (problem.code, problem.origin.line) == ("untrusted_setting", 2)
+
+
+@pytest.mark.parametrize(
+    ("checksum", "line", "words"), [("", 4, "sha256 is missing"), ('sha256 = ""\n', 6, "SHA-256")]
+)
+def test_a_missing_checksum_is_told_at_its_own_archive(tmp_path, checksum, line, words):
+    def table(name, rest=f'sha256 = "{SHA}"\n'):
+        return f'[lambda_archives.{name}]\nsource = "feed.zip"\n{rest}'
+
+    (path := tmp_path / "moorings.toml").write_text(
+        table("a") + table("feed", checksum) + table("z")
+    )
+    problem = problem_of(load_settings, path)
+    assert (problem.origin.line, words in problem.message) == (line, True)
+    assert "sha256sum" in problem.remedy

@@ -13,6 +13,7 @@ import resource
 import signal
 import sys
 import textwrap
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, cast
 from urllib.parse import quote, unquote
@@ -245,12 +246,17 @@ def _variables_in(node: nodes.Node) -> Iterator[nodes.Expr]:
             yield from _variables_in(child)
 
 
+def _line_of(error: Exception) -> int | None:
+    frames = traceback.walk_tb(error.__traceback__)
+    return next((line for frame, line in frames if frame.f_code.co_filename == "<template>"), None)
+
+
 def _answer(environment: _Environment, request: Mapping[str, Any]) -> dict[str, Any]:
     """Answers one request. Only errors about the source are quoted: others may hold a value."""
     try:
         _reader_of(request["source"], environment).from_string(request["source"])
     except TemplateSyntaxError as error:
-        return {"fault": "syntax", "detail": error.message}
+        return {"fault": "syntax", "detail": error.message, "line": error.lineno}
     except (RecursionError, MemoryError, SyntaxError, ValueError):
         return {"fault": "limit"}
     try:
@@ -260,16 +266,16 @@ def _answer(environment: _Environment, request: Mapping[str, Any]) -> dict[str, 
     except _NeedsSecret as need:
         return {"needs": need.args}
     except _NoSuchName as error:
-        name = str(error)
-        return {"fault": "undefined", "detail": name if name in request["source"] else "…"}
-    except _NotText:
-        return {"fault": "not_text"}
-    except SecurityError:
-        return {"fault": "unsafe"}
+        name = str(error) if str(error) in request["source"] else "…"
+        return {"fault": "undefined", "detail": name, "line": _line_of(error)}
+    except _NotText as error:
+        return {"fault": "not_text", "line": _line_of(error)}
+    except SecurityError as error:
+        return {"fault": "unsafe", "line": _line_of(error)}
     except (RecursionError, MemoryError, OverflowError):
         return {"fault": "limit"}
     except Exception as error:  # noqa: BLE001
-        return {"fault": "value", "detail": type(error).__name__}
+        return {"fault": "value", "detail": type(error).__name__, "line": _line_of(error)}
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -195,7 +196,8 @@ class _Entry:
             request = {"source": self._source, "values": dict(values), "secrets": found}
             answer = _RENDERER.ask(request)
             if not (lookup := answer.get("needs")):
-                return answer
+                # Where it fails on a secret says something about that secret.
+                return answer | {"line": None} if found and not is_rehearsal else answer
             ref, is_optional = SecretRef(lookup[0].strip("/"), *lookup[1:3]), lookup[3]
             value: str | None = _STAND_IN
             if secrets and (self._spells_out(ref) or not is_rehearsal):
@@ -216,7 +218,13 @@ class _Entry:
         unnamed = "may not be copied" if problem.code == NOT_ALLOWED else "is unreadable"
         cause = problem.message if self._spells_out(ref) else f"a secret that it names {unnamed}"
         message = f"the template for `{self._key}`: {cause}"
-        raise Failure.of(problem.code, message, problem.remedy, self._origin)
+        line = line_of_read(self._source, ref.path) if self._spells_out(ref) else None
+        raise Failure.of(problem.code, message, problem.remedy, self._at(line))
+
+    def _at(self, line: int | None) -> Origin | None:
+        """Returns the template's place, with this line if the template is a whole file."""
+        is_file = self._source.startswith(with_triple_braces(""))
+        return replace(self._origin, line=line) if self._origin and is_file else self._origin
 
     def _spells_out(self, ref: SecretRef) -> bool:
         return all(str(part or "") in self._source for part in (ref.path, ref.field, ref.version))
@@ -227,7 +235,7 @@ class _Entry:
             INVALID_TEMPLATE,
             f"the template for `{self._key}` {what.format(answer.get('detail'))}",
             remedy.format(", ".join([*sorted(names), "vault()"])),
-            self._origin,
+            self._at(answer.get("line")),
         )
 
 

@@ -22,6 +22,10 @@ _LISTS = (
     *("only", "account", "exclude_account", "item", "owns", "unmanaged_kinds"),
     *("allowed_hosts", "allowed_vault_paths"),
 )
+_IF_MISSING = {
+    "sha256": "Add it, with the 64 digits of `sha256sum FILE`.",
+    "source": "Add it, with the zip file's path or its https:// address.",
+}
 _PATHS = ("inventory", "vault_jwt_file", "vault_secret_id_file")
 _GUARDS = {"allowed_hosts", "allowed_vault_paths", "read_only_logins", "read_only_roles"}
 # These settings neither send a credential anywhere nor keep a change from the reviewer.
@@ -72,15 +76,19 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         for details in error.errors():
             name, field = str(details["loc"][0]), ".".join(map(str, details["loc"]))
             fault = details.get("ctx", {}).get("error")
-            origin = None
+            origin, is_missing = None, details["type"] == "missing"
             if name in given:
                 field = f"--{name.replace('_', '-')}"
             elif name in environment:
                 field = PREFIX + name.upper()
             elif file:
-                origin = file.origin(name)
+                written = details["loc"][:-1] if is_missing else details["loc"]
+                origin = file.origin(name, *map(str, written[1:]))
             message = f"{field}: {fault or details['msg']}"
             remedy = fault.remedy if isinstance(fault, Fault) else "Correct the setting."
+            if is_missing:
+                key = str(details["loc"][-1])
+                message, remedy = f"{field} is missing", _IF_MISSING.get(key, "Add it.")
             code = "usage" if field in ("--shard", "--interval") else "invalid_setting"
             problems.append(Problem(code, message, remedy, origin))
         raise Failure(*problems) from None
@@ -184,9 +192,14 @@ class _SettingsFile:
                 )
             )
 
-    def origin(self, name: str) -> Origin:
+    def origin(self, name: str, *inner: str) -> Origin:
+        """Returns the place of a setting, or of the innermost of these keys that is written."""
         spelled = re.escape(name).replace("_", "[_-]")
         found = re.search(rf"^[ \t\[\"']*{spelled}\b", self._text, re.MULTILINE)
+        for key in inner if found else ():
+            assert found is not None
+            pattern = rf"^[^#\n]*?(?<![\w-]){re.escape(key)}[\"']?[ \t]*[.=\]]"
+            found = re.compile(pattern, re.MULTILINE).search(self._text, found.start()) or found
         line = self._text.count("\n", 0, found.start()) + 1 if found else None
         return Origin(str(self.path), line)
 
