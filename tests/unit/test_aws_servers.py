@@ -125,7 +125,7 @@ def test_each_fault_has_its_place_and_stops_only_its_entry(tmp_path):
     found = {item: problem for problem in problems for item in problem.items}
     assert found.keys() == expected.keys()
     assert {k: p.message for k, p in found.items() if expected[k] not in p.message} == {}
-    assert [name for name, problem in found.items() if not problem.origin.line] == ["unset-asg"]
+    assert [name for name, problem in found.items() if not problem.origin.line] == []
     assert found["unset-asg"].origin.file == "resources/start.sh"
     assert found["entry9-alb"].origin.field.endswith("rules[0]")
 

@@ -42,7 +42,7 @@ def test_the_file_is_found_beside_the_inventory_and_its_paths_are_its_own(toml, 
         ('org = "a"\nparallel = 0\n', 2, "parallel"),
         ("org = a\n", 1, "not valid TOML"),
         ('\n[aws_account.netops]\nprofile = "a"\n', 2, "Did you mean `aws_accounts`?"),
-        ('[aws_accounts.netops]\nrole = "admin"\n', 1, "not a role ARN"),
+        ('[aws_accounts.netops]\nrole = "admin"\n', 2, "not a role ARN"),
         ('secrets_provider = "rot13"\n', 1, "hashivault"),
     ],
 )

@@ -198,7 +198,7 @@ class _SettingsFile:
         found = re.search(rf"^[ \t\[\"']*{spelled}\b", self._text, re.MULTILINE)
         for key in inner if found else ():
             assert found is not None
-            pattern = rf"^[^#\n]*?(?<![\w-]){re.escape(key)}[\"']?[ \t]*[.=\]]"
+            pattern = rf"^(?:[^#\n]*[{{,])?[^#\n=]*?(?<![\w-]){re.escape(key)}[\"']?[ \t]*[.=\]]"
             found = re.compile(pattern, re.MULTILINE).search(self._text, found.start()) or found
         line = self._text.count("\n", 0, found.start()) + 1 if found else None
         return Origin(str(self.path), line)
