@@ -9,13 +9,16 @@ from datetime import date
 import pytest
 
 from moorings.contract.keys import Address, ResourceKey
-from moorings.contract.names import urn
+from moorings.contract.names import LEDGER_NAME, LEDGER_TYPE, urn
 from moorings.contract.old_state import OldState
 from moorings.contract.plan import Change
+from moorings.contract.state import Ledger, record_inputs
 from moorings.engine.automation.jobs import Step
 from moorings.engine.planning.gate import Consent, judge
 from moorings.engine.planning.steps import plan_items
 from moorings.integrations.aws_resources.cloud import Cloud
+from moorings.integrations.aws_resources.declare import declare
+from moorings.integrations.aws_resources.desire import desire
 from moorings.integrations.aws_resources.drift_fields import changed_fields
 from moorings.integrations.aws_resources.integration import AwsResources
 from moorings.integrations.aws_resources.kinds import alb_types, asg_user_data
@@ -23,9 +26,12 @@ from moorings.integrations.aws_resources.kinds.asg_types import GROUP
 from moorings.integrations.aws_resources.kinds.cloudwatch import LOG_GROUP
 from moorings.integrations.aws_resources.kinds.msk_types import CLUSTER
 from moorings.integrations.aws_resources.kinds.s3_types import BUCKET
+from moorings.integrations.aws_resources.selection import select
 from moorings.inventory.parser import parse
+from moorings.operations.access.needs import needs_of
 from moorings.problems import errors_in
 from moorings.publish import templates
+from moorings.publish.secret_checks import check_secrets
 from moorings.sources.folder import load_inventory
 from tests.support import forges, repositories
 from tests.support.adoption import old_state
@@ -119,7 +125,7 @@ def test_each_fault_has_its_place_and_stops_only_its_entry(tmp_path):
     found = {item: problem for problem in problems for item in problem.items}
     assert found.keys() == expected.keys()
     assert {k: p.message for k, p in found.items() if expected[k] not in p.message} == {}
-    assert [name for name, problem in found.items() if not problem.origin.line] == ["unset-asg"]
+    assert [name for name, problem in found.items() if not problem.origin.line] == []
     assert found["unset-asg"].origin.file == "resources/start.sh"
     assert found["entry9-alb"].origin.field.endswith("rules[0]")
 
@@ -451,3 +457,95 @@ def test_a_groups_changed_tag_is_drift_and_its_scaling_is_not(desk):
     now = {"tags": [*tags, {"key": "owner", "value": "ana"}], "desiredCapacity": 2, "maxSize": 9}
     found = changed_fields(spec, stored, replace(stored, outputs=stored.outputs | now))
     assert [(one.path, one.new) for one in found] == [("maxSize", 9), ("tags.team", "web")]
+
+
+@pytest.mark.parametrize(
+    ("field", "words"),
+    [
+        ({"internal": True}, "always internet-facing"),
+        ({"mutual_auth": {"mode": "verify"}}, "Did you mean `mutual_authentication`?"),
+    ],
+)
+def test_an_unknown_field_stops_only_a_balancer_that_is_to_be_made(desk, line_at, field, words):
+    yard = Yard().alb(**field)
+    [error] = errors_in(desk.desire(yard).problems)
+    assert (error.code, error.items) == ("unknown_field", ("front-alb",))
+    assert words in error.remedy
+    assert line_at(error).startswith(*field)
+    context = desk.context(yard)
+    declared = declare(context.inventory, select(context.inventory), "shop")
+    assert not errors_in(desire(context, "shop", declared, desk.state, is_adopting=True).problems)
+    desk.apply(Yard().alb())
+    assert [(p.code, p.is_error) for p in desk.desire(yard).problems] == [("no_effect", False)]
+
+
+def test_a_default_that_is_written_on_a_new_entry_is_an_error(desk):
+    yard = Yard().msk()
+    yard.listed("events")["encryption_info"] = {"encryption_in_transit": {"in_cluster": True}}
+    assert desk.codes(yard) == {"unknown_field"}
+
+
+def test_every_copied_secret_is_checked_offline_and_granted_to_ci(desk, line_at):
+    yard = Yard().msk().asg()
+    yard.add("acm", "own", secret={"path": "secrets/shop/tls"})
+    yard.add("s3-cloudfront-public-key", "signing", secret={"path": "secrets/shop/signing"})
+    context = desk.context(yard)
+    needed = needs_of(context.inventory, context.settings).secrets
+    copied = {f"secrets/shop/{name}" for name in ("kafka", "agent", "tls", "signing")}
+    assert copied <= {secret.path for secret in needed if secret.is_read_by_previews}
+
+    login = "secrets/clusters/alder"
+    for holder in (yard.listed("own"), yard.listed("signing"), *yard.listed("events")["users"]):
+        holder["secret"]["path"] = login
+    [config] = yard.listed("workers")["cloudinit_configs"]
+    yard.resources[config["content"]] += f"{{{{{{ vault('{login}', 'token') }}}}}}\n"
+    context = desk.context(yard)
+    problems = check_secrets(context.inventory, context.settings)
+    assert [(p.code, login in line_at(p)) for p in problems] == [("not_allowed", True)] * 4
+
+
+def test_a_role_is_not_deleted_while_a_group_runs_with_it(desk):
+    yard = (
+        Yard().asg().add("aws-iam-role", "worker", assume_role={"Service": ["ec2.amazonaws.com"]})
+    )
+    desk.apply(yard)
+    desk.aws.answers["describe_tags"] = {"Tags": []}
+    [error] = errors_in(desk.desire(yard.drop("worker")).problems)
+    assert (error.code, error.items) == ("broken_ref", ("worker-aws-iam-role",))
+
+
+def test_a_secret_and_a_key_that_an_entry_gave_up_come_back_with_its_user(desk):
+    desk.apply(Yard().msk())
+    without = Yard().msk(client_authentication={"sasl": {"iam": True}})
+    secret, key = {"ARN": "arn"}, {"KeyState": "Enabled"}
+    desk.aws.answers |= {
+        "describe_secret": secret,
+        "describe_key": lambda **asked: {"KeyMetadata": key} if "id-" in asked["KeyId"] else None,
+    }
+    noted = desk.desire(without).recoverable
+    assert {one.id for one in noted} == {"id-of-events", "id-of-AmazonMSK_events-orders"}
+
+    desk.apply(without)
+    ledger = {"urn": urn(desk.state.name, LEDGER_TYPE, LEDGER_NAME), "type": LEDGER_TYPE}
+    ledger["inputs"] = record_inputs(Ledger(recoverable=noted), 1)
+    desk.state = desk.state.edited([ledger, *desk.state.raw_resources])
+    secret["DeletedDate"], key["KeyState"] = date(2027, 1, 4), "PendingDeletion"
+    assert [problem.code for problem in desk.desire(Yard().msk()).problems] == ["restored"] * 2
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "{{{ nobody }}}",
+        "{{% nonsense %}}",
+        "{{{ [1] }}}",
+        "{{{ vault('secrets/shop/none', 'a') }}}",
+    ],
+)
+def test_a_fault_in_user_data_is_told_at_its_line(desk, line_at, fault):
+    yard = Yard().asg()
+    [config] = yard.listed("workers")["cloudinit_configs"]
+    yard.resources[config["content"]] += f"{fault}\necho done\n"
+    desk.vault["secrets/shop/none"] = {}
+    [error] = errors_in(desk.desire(yard).problems)
+    assert line_at(error) == fault

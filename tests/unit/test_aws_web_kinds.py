@@ -76,6 +76,8 @@ REFUSED = [
     (("acm", {"domain": {"domain_name": "example.com."}}), "domain_name", "no dot"),
     (("acm", {"domain": {"domain_name": "a" * 60 + ".example.com"}}), "domain", "at most 64"),
     (zone(WWW | {"_healthcheck": {"port": 1}}), "_healthcheck", "never applied"),
+    (zone(WWW | {"tll": 5}), "tll", "Did you mean `ttl`?"),
+    (zone(WWW | {"health_check_id": "a"}), "health_check_id", "unknown field"),
     (zone(WWW | {"name": "@"}), "- name: '@'", "the zone's name"),
     (zone(WWW | {"records": ["2001:db8::1"]}), "records", "such as 192.0.2.1"),
     (zone(WWW | {"type": "MX"}), "records", "10 mail"),
@@ -105,7 +107,14 @@ REFUSED = [
     (behaving(allowed_methods=["GET", "HEAD", "PUT"]), "default_cache_behavior", "all seven"),
     (behaving(min_ttl=9, max_ttl=1), "default_cache_behavior", "out of order"),
 ]
+TOLD = {"destination_type": "sns", "destination": "t", "event_type": ["s3:ObjectRemoved:*"]}
 WARNED = [
+    (("acm", {"secret": SECRET | {"revision": 3}}), "revision", "Did you mean `version`?"),
+    (
+        ("s3-sqs", {"defaults": {"event_notifications": [TOLD | {"prefix": "in/"}]}}),
+        "prefix",
+        "Did you mean `filter_prefix`?",
+    ),
     (("secrets-manager-service-account", {"secrets_prefix": "a*"}), "secrets_", "other teams"),
     (("s3-sqs", {"defaults": {}, "overrides": {"acl": "nonsense"}}), "overrides", "no effect"),
     (("s3-sqs", {"defaults": {}, "s3_events": ["nonsense"]}), "s3_events", "`defaults` file"),
@@ -387,3 +396,30 @@ def test_a_plan_says_what_cloudfront_opens():
     grants = [{"grantee": {"id": one}, "permission": "FULL_CONTROL"} for one in ids]
     acl = {"accessControlPolicy": {"owner": {"id": "owner"}, "grants": grants}}
     assert opened(BUCKET_ACL, {}, acl) == ["account"]
+
+
+def test_a_log_bucket_is_not_deleted_while_an_entry_logs_to_it(desk):
+    shop = Shop().add("s3", "cdn-logs")
+    desk.apply(shop)
+    desk.aws.answers |= {
+        "get_bucket_location": {"LocationConstraint": None},
+        "get_bucket_acl": {"Owner": {"ID": "owner"}, "Grants": []},
+    }
+    logs = {"bucket": "cdn-logs.s3.amazonaws.com"}
+    desk.apply(shop.add("s3-cloudfront", "site", defaults=site(logging_config=logs)))
+    [error] = errors_in(desk.desire(shop.drop("cdn-logs")).problems)
+    assert (error.code, error.items) == ("broken_ref", ("cdn-logs-s3",))
+    del shop.defaults("site")["distribution_config"]["logging_config"]
+    assert desk.codes(shop) == set()
+
+
+def test_a_light_run_publishes_a_public_key_only_if_it_is_the_applied_one(desk):
+    def published():
+        [item] = desk.items(shop, light=True).values()
+        return item.outputs(desk.state.cloud)
+
+    desk.apply(shop := shop_with("s3-cloudfront-public-key", {"secret": SECRET}))
+    assert published() == {"id": "id-of-thing", "key": TLS["cloudfront_public_key"]}
+    for other in (key_pair(), {}):
+        desk.vault[SECRET["path"]] = other
+        assert published()["key"] is None

@@ -1,11 +1,12 @@
 """One account's desired state: its declared items, joined with its state and the live cloud."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from moorings.context import Context
 from moorings.contract.desired import Desired, Skippable
+from moorings.contract.keys import ResourceKey
 from moorings.contract.state import StackState
 from moorings.contract.traces import Recoverable
 from moorings.integrations.aws_resources import final_snapshots, waiting
@@ -118,6 +119,7 @@ class _Stack:
             items = self._each(self._as_applied, [*sound, *frozen])
         else:
             items = [*self._each(self._carried_on, sound), *self._each(self._as_applied, frozen)]
+            self.desired.problems += self._still_borrowed()
             self._check_removals()
             desired.problems += collisions([(item, declared.origin_of(item)) for item in items])
             desired.superseded = {
@@ -237,6 +239,29 @@ class _Stack:
         self.desired.clearings.extend(unsent.clearings)
         return item
 
+    def _still_borrowed(self) -> list[Problem]:
+        """Returns an error for each item that would delete a resource which another one names."""
+        staying, faulty = self.desired.released | self.desired.frozen, self._faulty_names()
+        declared = {key for item in self.declared.items for key in item.parts}
+        owners = {
+            key: item
+            for item in self._recorded.values()
+            if item.key not in staying and item.name not in faulty
+            for key in item.parts.keys() & self.state.cloud.keys() - declared
+        }
+        return [
+            Problem(
+                "broken_ref",
+                f"{user.NOUNS[key.type]} {key.name}, which this entry's `{field}` names, has left "
+                "the inventory, and would be deleted",
+                f"Change or remove `{field}` too, or restore {owners[key].name}.",
+                self.declared.origin_of(user),
+            ).about(owners[key].name)
+            for user in self.declared.items
+            for key, field in user.spec.borrowed().items()
+            if key in owners and not self.is_adopting
+        ]
+
     def _check_removals(self) -> None:
         staying, faulty = self.desired.released | self.desired.frozen, self._faulty_names()
         doomed: list[Recoverable] = []
@@ -247,10 +272,17 @@ class _Stack:
                 if not self.is_adopting:
                     self._ownership.recover(item)
                     self._free_final_snapshots(item)
-                    doomed += self._ownership.about_to_wait(item)
-                    self.desired.recoverable = waiting.noted(
-                        self._lookups.cloud, self.state, doomed
-                    )
+                    self._note_recoverable(item.parts, doomed)
+        for item in (i for i in self.declared.items if i.name not in faulty):
+            if not self.is_adopting and (old := self._recorded.get(item.key)):
+                origin = self.declared.origin_of(item)
+                with noted_in(self.desired.problems), explained(at=origin, item=item.name):
+                    self._note_recoverable(sorted(old.parts.keys() - item.parts), doomed)
+
+    def _note_recoverable(self, leaving: Iterable[ResourceKey], doomed: list[Recoverable]) -> None:
+        if found := [*self._ownership.about_to_wait(leaving)]:
+            doomed += found
+            self.desired.recoverable = waiting.noted(self._lookups.cloud, self.state, doomed)
 
     def _free_final_snapshots(self, removed: AwsItem) -> None:
         cloud, region = self._lookups.cloud, removed.spec.home.region

@@ -13,6 +13,7 @@ from moorings.integrations.aws_resources.layers import Expressions, Layered, une
 from moorings.integrations.aws_resources.misreadings import KEPT, Applied, Doubt, doubts_in
 from moorings.integrations.aws_resources.namespaces import (
     App,
+    Checked,
     Common,
     Environment,
     Placement,
@@ -21,7 +22,7 @@ from moorings.integrations.aws_resources.namespaces import (
 from moorings.integrations.aws_resources.objections import Objection
 from moorings.integrations.aws_resources.spec import Home, Overruled, Spec
 from moorings.inventory import Inventory
-from moorings.inventory.base import near_miss
+from moorings.inventory.base import Model, near_miss
 from moorings.inventory.identity import partition_of
 from moorings.inventory.parser import Node, Value, is_true
 from moorings.problems import Failure, Origin, Problem
@@ -33,6 +34,7 @@ A = TypeVar("A", bound=Arguments)
 _MAX_TAGS = 50
 _TAG_NAMES = {"appCode": "app-code", "costCenter": "cost-center", "servicePhase": "service-phase"}
 _FOR_OTHER_TOOLS = frozenset({"database_access", "grafana_datasource", "mirror", "$schema"})
+_KNOWN_TO_QONTRACT = ("delete", "overrides", "region")
 _COMPUTED = {
     "identifier": "The entry's `identifier` counts.",
     "tags": "Move them to the entry's own `tags`.",
@@ -70,6 +72,8 @@ class Entry:
         """The specs that it needs and other entries may need too, such as parameter groups."""
         self.overruled: dict[str, Overruled] = {}
         self.refused_if_new: list[tuple[ResourceKey, Problem]] = []
+        self.unknown_fields: list[Problem] = []
+        """The errors that it has for as long as its resource does not exist."""
         self._merged: Node = self.common.place
         self._values: EntryValues | None = None
 
@@ -130,6 +134,8 @@ class Entry:
             merged = unescaped(self._merge(model), model.VERBATIM, self.expressions)
             self._merged = self._with_kept(merged, model)
             self._values = self.inventory.read(self._merged, model)
+            if model.IS_CLOSED_IF_NEW:
+                self._check_open_blocks(self._values)
         return cast(V, self._values)
 
     def _with_kept(self, merged: Layered, model: type[EntryValues]) -> Layered:
@@ -230,7 +236,7 @@ class Entry:
         own = set(model.OWN)
         if "defaults" in own and model.TAKES_OVERRIDES:
             own.add("overrides")
-        self._check_fields(own, model.LEFT_OUT)
+        self._check_fields(own, model)
         if "defaults" in own:
             self._lay_defaults_and_overrides(merged, model)
         given = [key for key in node if key in own and node[key] is not None]
@@ -274,9 +280,9 @@ class Entry:
             self.warn(merged.origin(key), f"`{key}` has no effect here", _COMPUTED[key])
             del merged[key]
 
-    def _check_fields(self, own: set[str], left_out: tuple[str, ...]) -> None:
+    def _check_fields(self, own: set[str], model: type[EntryValues]) -> None:
         node = self.common.place
-        known = frozenset({*own, *left_out, *Common.model_fields}) - {"place"}
+        known = frozenset({*own, *model.LEFT_OUT, *Common.model_fields}) - {"place"}
         for key in (key for key in node if key not in known | _FOR_OTHER_TOOLS):
             if (meant := near_miss(key, known)) and meant not in node:
                 # An error: a misspelt `replica_source` would make a new, empty database.
@@ -286,7 +292,26 @@ class Entry:
             remedy = "Remove it" + (f", or move it to {other}." if "defaults" in own else ".")
             if key == "delete":
                 remedy = "It is for `managed_by_erv2` entries. To delete this one, remove it."
+            if model.IS_CLOSED_IF_NEW and key not in _KNOWN_TO_QONTRACT and node[key] is not None:
+                remedy = model.REFUSED.get(key) or did_you_mean(key, known, 0.6) + remedy
+                self._note_unknown(key, node, remedy)
             self.warn(node.origin(key), f"`{key}` has no effect on this {self.kind} entry", remedy)
+
+    def _check_open_blocks(self, value: object) -> None:
+        """Tells of unknown keys in the blocks whose models, shared with other files, drop them."""
+        if isinstance(value, Model) and not isinstance(value, Checked):
+            known, node = value.keys_read(), value.place
+            for key in (k for k in node if k not in (*known, "vault") and node[k] is not None):
+                remedy = did_you_mean(key, known, 0.6) + f"Use {', '.join(sorted(known))}."
+                self.warn(node.origin(key), f"`{key}` has no effect here", remedy)
+                self._note_unknown(key, node, remedy)
+        elif isinstance(value, Arguments | tuple):
+            for member in value if isinstance(value, tuple) else vars(value).values():
+                self._check_open_blocks(member)
+
+    def _note_unknown(self, key: str, node: Node, remedy: str) -> None:
+        message = f"{self.identifier} is new, and would be made without `{key}`"
+        self.unknown_fields.append(Problem("unknown_field", message, remedy, node.origin(key)))
 
 
 def _asks(value: Value) -> bool:
