@@ -137,7 +137,7 @@ def test_they_are_made_changed_deleted_and_adopted(rig_for, tmp_path):
 
 
 def make(rig, shop, account):
-    assert "imported API deployment" in rig.kill_and_unlock(STACK, "^PATCH /restapis/.*/stages/")
+    assert "imported stage settings" in rig.kill_and_unlock(STACK, "^PATCH /restapis/.*/stages/")
     assert {op for op, _ in rig.apply().changes} <= {"create", "update"}
     assert account.census() == WHOLE
     [endpoint], clients, stage = account.endpoints(), account.clients(), account.stage()
