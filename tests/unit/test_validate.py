@@ -116,11 +116,11 @@ def test_no_field_of_the_real_schemas_reads_as_a_near_miss():
     assert mistaken == set()
 
 
-def test_the_public_inventory_has_warnings_at_most():
+def test_the_public_inventorys_only_error_is_that_two_domains_name_one_secret():
     problems = validate(load_inventory(public_folder("app-interface")))
     assert {(problem.code, problem.severity) for problem in problems} == {
         ("odd_account_id", "warning"),
-        ("not_supported", "warning"),
+        ("duplicate_secret", "error"),
     }
 
 
