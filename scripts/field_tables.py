@@ -96,7 +96,7 @@ def own_fields(values: type[EntryValues]) -> list[Field]:
     known = {key: field for field in fields_of(YAML.model(values)) for key in field.spellings}
     own = [known[key] for key in values.OWN if key in known and key not in values.IGNORED]
     if "defaults" in values.OWN:
-        layers = _LAYERS if values.TAKES_OVERRIDES else _LAYERS[:1]
+        layers = _LAYERS[:1] if "overrides" in values.UNREAD else _LAYERS
         own = [*(Field((name,), *rest) for name, *rest in layers), *own]
     return [replace(f, meaning=f.meaning or f.form) for f in (known["identifier"], *own)]
 
@@ -170,7 +170,7 @@ def _sections(kind: Kind) -> Iterator[str]:
         elsewhere = {"identifier", *values.OWN, *values.IGNORED}
         keys = [f for f in fields_of(YAML.model(values)) if not elsewhere & {*f.spellings}]
         if keys:
-            takers = "and `overrides` take" if values.TAKES_OVERRIDES else "takes"
+            takers = "takes" if "overrides" in values.UNREAD else "and `overrides` take"
             yield from _file(f"The `defaults` file {takers}", keys)
     for name, model in _files_of(kind).items():
         yield from _file(f"The {name} file takes", fields_of(YAML.model(model)))

@@ -131,7 +131,10 @@ def test_create_update_and_delete(rig_for):
 
 def test_adoption_changes_nothing(rig_for):
     rig = rig_with_feeds(rig_for)
-    rig.cloud.client("iam", "shop").create_service_linked_role(AWSServiceName="es.amazonaws.com")
+    # qontract-reconcile cannot make a feed that starts at a time.
+    for key in ("starting_position", "starting_position_timestamp"):
+        del rig.fleet.defaults("clicks")[key]
+    rig.save()
     archive = use_archive(rig, "here", "one")
     tofu = Tofu(rig, "shop").apply(in_terraform(rig.cloud.ids["subnet:search"], str(archive)))
     rig.cloud.forget_calls()
@@ -148,7 +151,8 @@ def test_adoption_changes_nothing(rig_for):
 
     found = adopt(rig, "--from", tofu.state_file).stack("shop")
     assert found["first_apply"]["changes"] == [], json.dumps(found["first_apply"]["changes"])
-    assert found["only_in_old_state"] == found["only_in_inventory"] == []
+    left = [one["address"] for one in found["only_in_old_state"]]
+    assert (left, found["only_in_inventory"]) == (["aws_iam_service_linked_role.elasticsearch"], [])
     assert rig.apply(ONLY).changes == []
     assert rig.cloud.writes() == []
     store, published = Inside(rig.sandbox.clusters["alder"], "store"), {}

@@ -5,7 +5,7 @@ import email
 import gzip
 import json
 
-from tests.support.adoption import adopt
+from tests.support.adoption import adopt, old_state
 from tests.support.fleet import account_file, ref
 from tests.support.namespaces import started
 from tests.support.old_servers import USER_DATA, in_terraform
@@ -150,9 +150,14 @@ def adopt_from_opentofu(rig, yard, aws):
     yard.msk("old-events").asg("old-workers")
     yard.alb("old-front", access_logs=True, mutual_authentication=VERIFY)
     rig.save()
-    found = adopt(rig, "--from", tofu.state_file).stack("shop")
-    assert found["first_apply"]["changes"] == []
-    assert found["only_in_old_state"] == found["only_in_inventory"] == []
+    # The provider that makes these is not at hand.
+    suffixes = [f"random_id.old-front-{target}" for target in ("blue", "green")]
+    state = tofu.state
+    state["resources"] += old_state(*((one, {"id": "ASOrzQ"}) for one in suffixes))["resources"]
+    (file := rig.cwd / "old.tfstate").write_text(json.dumps(state))
+    found = adopt(rig, "--from", file).stack("shop")
+    assert found["first_apply"]["changes"] == found["only_in_inventory"] == []
+    assert [one["address"] for one in found["only_in_old_state"]] == suffixes
     assert {a for change in found["changes"] for a in change["addresses"]} == tofu.ids().keys()
     return tofu.state["outputs"]
 

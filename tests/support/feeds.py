@@ -18,7 +18,6 @@ OPTIONS = {
     "indices.query.bool.max_clause_count": "4000",
     "rest.action.multi.allow_explicit_index": "true",
 }
-SINCE = "2026-01-31T08:00:00Z"
 
 
 def domain(subnet="subnet-1", **changes):
@@ -121,6 +120,7 @@ def _domain(config, subnet):
         {"log_type": log_type, "enabled": False, "cloudwatch_log_group_arn": ""}
         for log_type in ("SEARCH_SLOW_LOGS", "ES_APPLICATION_LOGS")
     ]
+    config.add("iam_service_linked_role", "elasticsearch", aws_service_name="es.amazonaws.com")
     login = {key: value for key, value in LOGIN.items() if key != "team"}
     found = config.add(
         "elasticsearch_domain",
@@ -143,7 +143,10 @@ def _domain(config, subnet):
             "master_user_options": login,
         },
         tags=_OWN_TAGS,
-        depends_on=["aws_cloudwatch_log_resource_policy.es_log_publishing_resource_policy"],
+        depends_on=[
+            "aws_cloudwatch_log_resource_policy.es_log_publishing_resource_policy",
+            "aws_iam_service_linked_role.elasticsearch",
+        ],
     )
     own = "qrtf-es-search"
     secret = config.add("secretsmanager_secret", own, name="qrtf/es/search", tags=_OWN_TAGS)
@@ -258,8 +261,7 @@ def _stream(config, shared, endpoint, reading):
         "clicks-lambda",
         event_source_arn=stream("arn"),
         function_name=function("arn"),
-        starting_position="AT_TIMESTAMP",
-        starting_position_timestamp=SINCE,
+        starting_position="LATEST",
         batch_size=100,
         parallelization_factor=1,
     )

@@ -9,12 +9,12 @@ from tests.support.old_fleet import _DEFAULT_TAGS, _OWN_TAGS
 from tests.support.servers_in_a_vpc import LOGIN, PROPERTIES, RENDERED
 
 BUNDLE = {"ca_certificates_bundle_s3_bucket": "shop-trust", "ca_certificates_bundle_s3_key": "ca"}
-# As Terraform's cloudinit provider lays it out.
+# As Terraform's cloudinit provider lays it out. qontract-reconcile's Jinja drops the last line end.
 _MIME = (
     'Content-Type: multipart/mixed; boundary="MIMEBOUNDARY"\nMIME-Version: 1.0\r\n\r\n'
     '--MIMEBOUNDARY\r\nContent-Disposition: attachment; filename="start"\r\n'
     "Content-Transfer-Encoding: 7bit\r\nContent-Type: text/x-shellscript\r\n"
-    f"Mime-Version: 1.0\r\n\r\n{RENDERED}\r\n--MIMEBOUNDARY--\r\n"
+    f"Mime-Version: 1.0\r\n\r\n{RENDERED[:-1]}\r\n--MIMEBOUNDARY--\r\n"
 )
 USER_DATA = base64.b64encode(gzip.compress(_MIME.encode(), 6, mtime=1)).decode()
 

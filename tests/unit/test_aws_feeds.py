@@ -350,3 +350,13 @@ def test_warm_nodes_that_are_off_keep_what_aws_still_tells_of_them(desk, left):
     assert warm == left
     on = NODES | {"dedicated_master_enabled": True, "warm_enabled": True, "warm_count": 3}
     assert desk.resources(searching(cluster_config=on))[DOMAIN]["clusterConfig"]["warmCount"] == 3
+
+
+def test_a_stream_may_have_any_name_that_its_user_can_and_an_empty_index_prefix(desk):
+    shop = with_feeds()
+    shop.defaults("clicks")["index_prefix"] = ""
+    shop.listed("clicks").update(identifier="Click_stream", output_resource_name="clicks")
+    made = desk.resources(shop)
+    assert made["kinesis.Stream", "Click_stream"]["name"] == "Click_stream"
+    variables = made["lambda.Function", "Click_stream-lambda"]["environment"]["variables"]
+    assert variables["index_prefix"] == ""

@@ -6,6 +6,7 @@ import json
 from dataclasses import replace
 from datetime import date
 
+import jinja2
 import pytest
 
 from moorings.contract.keys import Address, ResourceKey
@@ -417,13 +418,54 @@ def test_an_untrusted_preview_renders_no_new_template_that_reads_vault(desk):
 
 
 def test_variables_have_the_types_that_they_are_written_with():
-    node = parse("a: false\nb: 'false'\nc: [8, 08, 1.10]\nd: |\n  text\n", "file.yml")
-    assert asg_user_data.typed(node) == {
-        "a": False,
-        "b": "false",
-        "c": [8, "08", "1.10"],
-        "d": "text\n",
+    wanted = {
+        "flags": [False, "false", False, "no", True],
+        "numbers": [8, "8", "0", 0.5, "0.5", "08", "1.10", None],
+        "text": "text\n",
     }
+    written = (
+        "flags: [false, 'false', no, 'no', On]\n"
+        "numbers: [8, '8', \"0\", 0.5, '0.5', 08, 1.10, ~]\n"
+        '<<: {text: "text\\n"}\n'
+    )
+    for node in (parse(written, "file.yml"), parse(json.dumps(wanted), "file.json")):
+        assert json.dumps(asg_user_data.typed(node)) == json.dumps(wanted)
+
+
+def test_user_data_is_what_qontract_reconciles_jinja_gives(desk):
+    variables = {"zero": "0", "ports": {"a": "8080", "b": 0.5}, "listed": ["true", "80", 1]}
+    source = (
+        "{{% if zero %}}{{{ zero.split('.') }}}{{% endif %}} {{{ ports | tojson }}}\n"
+        "{{{ listed }}} {{{ listed | join(',') }}} {{{ ports }}}\n"
+    )
+    yard = Yard().asg()
+    yard.resources["/start.sh"], yard.listed("workers")["variables"] = source, variables
+    [part] = asg_user_data.unpacked(desk.resources(yard)[TEMPLATE]["userData"])
+    theirs = jinja2.Environment("{{%", "%}}", "{{{", "}}}").from_string(source).render(variables)
+    assert part.content.decode() == f"{theirs}\n"
+
+
+def test_a_group_is_adopted_with_its_last_image_while_the_next_is_built(desk):
+    yard = Yard().asg()
+    yard.listed("workers")["image"][0]["upstream"] = {"name": "build"}
+    desk.aws.answers["describe_images"] = images()
+    content = old_state(
+        ("aws_launch_template.workers", {"id": "lt-1", "user_data": USER_DATA}),
+        **{"workers-asg__image_id": "ami-0"},
+    )
+    old = OldState.parse(json.dumps(content).encode(), "old")
+    desired = AwsResources().match(desk.context(yard), desk.state, old, []).desired
+    assert [problem.code for problem in desired.problems] == ["image_not_built"]
+    assert [item.spec.image_id for item in desired.items] == ["ami-0"]
+
+
+def test_a_cluster_that_was_handed_over_is_not_offered_for_adoption(desk):
+    yard = Yard().msk()
+    yard.listed("events")["managed_by_erv2"] = True
+    content = old_state(("aws_msk_cluster.events", {"id": "arn"}))
+    old = OldState.parse(json.dumps(content).encode(), "old")
+    matches = AwsResources().match(desk.context(yard), desk.state, old, [])
+    assert (matches.found, matches.desired.problems) == ([], [])
 
 
 def test_a_removed_setting_of_instances_returns_to_its_default_or_is_said_to_stay(desk):
@@ -538,7 +580,8 @@ def test_a_secret_and_a_key_that_an_entry_gave_up_come_back_with_its_user(desk):
     [
         "{{{ nobody }}}",
         "{{% nonsense %}}",
-        "{{{ [1] }}}",
+        "{{{ [vault] }}}",
+        "{{{ [nobody] }}}",
         "{{{ vault('secrets/shop/none', 'a') }}}",
     ],
 )

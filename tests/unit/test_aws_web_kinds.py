@@ -192,6 +192,21 @@ def test_an_imported_certificate_is_secret_in_state_and_can_be_frozen(desk):
     assert registered(desk.desire(shop, unmanaged_kinds=["acm"]).items) == before
 
 
+@pytest.mark.parametrize("chain", [{}, {"caCertificate": ""}])
+def test_an_empty_chain_is_published_and_a_missing_one_is_not(desk, chain):
+    desk.vault[SECRET["path"]] = {name: TLS[name] for name in ("key", "certificate")} | chain
+    desk.apply(shop := shop_with("acm", {"secret": SECRET}))
+    published = desk.published(shop, "acm/thing")
+    assert {key: published[key] for key in published.keys() & {"caCertificate"}} == chain
+
+
+def test_a_field_that_only_s3_reads_is_a_warning_on_a_new_bucket_too(desk):
+    fields = {"defaults": {}, "bucket_policy": bucket_policy("thing"), "sqs_identifier": "jobs"}
+    shop = shop_with("s3-sqs", fields)
+    assert [(p.code, p.is_error) for p in desk.desire(shop).problems] == [("no_effect", False)] * 2
+    assert ("s3.BucketPolicy", "thing") not in desk.resources(shop)
+
+
 def test_a_certificates_failure_replacement_and_use_are_told(desk):
     shop = shop_with("acm", {"domain": dict(DOMAIN)})
     options = desk.apply(shop)["acm.Certificate", "thing"].options

@@ -20,6 +20,8 @@ MAX_DEPTH = 64
 MAX_ALIASED_VALUES = 200_000
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?", re.ASCII)
 _STANDARD_TAGS = "tag:yaml.org,2002:"
 _MERGE_KEY = "<<"
 # Pasted text brings these along, and no editor shows them.
@@ -40,33 +42,38 @@ class Trimmed(str):
     exact: str
 
 
+class Quoted(str):
+    """Text that would be a flag or a number without its quotes. Only templates need to know."""
+
+
 class Node(dict[str, Value]):
-    __slots__ = ("file", "line", "lines", "path", "quoted_flags")
+    __slots__ = ("file", "line", "lines", "path")
 
     def __init__(self, file: str, line: int, path: str) -> None:
         self.file = file
         self.line = line
         self.path = path
         self.lines: dict[str, int] = {}
-        self.quoted_flags: tuple[str, ...] = ()
-        """The keys whose `true` or `false` is text. Only a template's variables need to know."""
-
-    def note_quoted(self, key: str, text: str) -> None:
-        if text.lower() in ("true", "false"):
-            self.quoted_flags += (key,)
 
     def origin(self, key: str = "") -> Origin:
         field = ".".join(part for part in (self.path, key) if part)
         return Origin(self.file, self.lines.get(key, self.line), field)
 
 
-def scalar(written: str) -> str:
+def scalar(written: str, *, is_quoted: bool = False) -> str:
     text = written.strip().strip(_INVISIBLE)
     if text == written:
-        return text
+        return Quoted(text) if is_quoted and unquoted(text) != text else text
     trimmed = Trimmed(text)
     trimmed.exact = written
     return trimmed
+
+
+def unquoted(text: str) -> str | bool | int | float:
+    """Returns a flag or a number as such. A number that would print otherwise, as 1.10, is text."""
+    if _NUMBER.fullmatch(text) and str(number := json.loads(text)) == text:
+        return cast(int | float, number)
+    return _FLAGS.get(text.lower(), text)
 
 
 def is_true(node: Node, key: str) -> bool:
@@ -191,10 +198,8 @@ class _Builder:
     def _scalar(self, event: yaml.ScalarEvent) -> None:
         self._check_tag(event.tag)
         is_null = event.implicit[0] and event.value in _NULLS and not self._expects_key()
-        value = None if is_null else scalar(event.value)
+        value = None if is_null else scalar(event.value, is_quoted=not event.implicit[0])
         self._values += 1
-        if event.style and self._open and (key := self._open[-1].key):
-            cast(Node, self._open[-1].value).note_quoted(key, event.value)
         if event.anchor:
             self._anchors[event.anchor] = value, 1
         self._add(value)

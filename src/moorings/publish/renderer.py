@@ -86,6 +86,16 @@ def _printable(value: Any) -> Any:
     return value
 
 
+def _printable_data(value: Any) -> Any:
+    """Admits lists and mappings too, which qontract-reconcile prints in Python's form."""
+    if not isinstance(value, list | dict):
+        return _printable(value)
+    for member in [*value, *value.values()] if isinstance(value, dict) else value:
+        # Python's form of an undefined name is a word, not an error.
+        _printable_data(str(member) if isinstance(member, Undefined) else member)
+    return value
+
+
 def _hash_list(values: Iterable[object]) -> str:
     """Hashes as qontract-reconcile's `hash_list` does, whose results are in existing Secrets."""
     return hashlib.sha256("".join(["a", *sorted(map(str, values))]).encode()).hexdigest()
@@ -133,7 +143,9 @@ def _environment() -> _Environment:
 def _reader_of(source: str, environment: _Environment) -> _Environment:
     """Returns the environment for a whole template. A path in it always has the usual tags."""
     if source.startswith(_TRIPLE_BRACES):
-        return environment.overlay("{{%", "%}}", "{{{", "}}}", "{{#", "#}}")
+        return environment.overlay(
+            "{{%", "%}}", "{{{", "}}}", "{{#", "#}}", finalize=_printable_data
+        )
     return environment
 
 

@@ -96,14 +96,12 @@ def _value(value: object, file: str, path: str, depth: int) -> Value:
         for key, member in value.items():
             if key not in _ADDED_BY_BUNDLING:
                 node[scalar(key)] = _value(member, file, f"{path}.{key}".lstrip("."), depth + 1)
-                if isinstance(member, str):
-                    node.note_quoted(key, member)
         return node
     if isinstance(value, list):
         return [_value(item, file, f"{path}[{n}]", depth + 1) for n, item in enumerate(value)]
     if isinstance(value, bool):
         return str(value).lower()
-    return None if value is None else scalar(str(value))
+    return None if value is None else scalar(str(value), is_quoted=isinstance(value, str))
 
 
 class Bundle(Snapshot):

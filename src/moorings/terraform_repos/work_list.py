@@ -23,7 +23,7 @@ def work_list(records: Iterable[Record], *, dry_run: bool) -> dict[str, Any]:
 
 
 def as_text(document: dict[str, Any]) -> str:
-    # Through JSON, for plain strings: the parser has a subclass of its own.
+    # Through JSON, for plain strings: the parser has subclasses of its own.
     plain = json.loads(json.dumps(document))
     return yaml.safe_dump(plain, explicit_start=True).removesuffix("\n")
 

@@ -11,7 +11,7 @@ from moorings.contract.integration import Integration
 from moorings.contract.names import stack_name
 from moorings.inventory import Inventory
 from moorings.inventory.models import FLOWS, RESOURCE_SETTINGS, SETTINGS
-from moorings.inventory.parser import MAX_FILE_BYTES, Trimmed, Value, paths_in
+from moorings.inventory.parser import MAX_FILE_BYTES, Quoted, Trimmed, Value, paths_in
 from moorings.settings import FILE_NAME
 from moorings.sources.committed import Checkouts
 from moorings.sources.snapshot import Snapshot
@@ -116,12 +116,12 @@ def _affected_files(
 
 
 def _as_written(value: Value) -> object:
-    """Returns the value with the space around each text, which matters in a template."""
+    """Returns the value with the space and the quotes around each text, as a template sees it."""
     if isinstance(value, dict):
         return {key: _as_written(member) for key, member in value.items()}
     if isinstance(value, list):
         return [_as_written(member) for member in value]
-    return value.exact if isinstance(value, Trimmed) else value
+    return (value.exact if isinstance(value, Trimmed) else value), isinstance(value, Quoted)
 
 
 def _content(root: Path, name: str) -> bytes | None:

@@ -25,7 +25,7 @@ from moorings.problems import Origin, Problem, explained, noted_in
 from moorings.support.concurrency import Once
 
 _GONE = "it is gone from the cloud"
-_KINDS_OF_ERV2 = frozenset({"aws-iam-role", "cloudwatch", "elasticache", "kms", "rds"})
+_KINDS_OF_ERV2 = frozenset({"aws-iam-role", "cloudwatch", "elasticache", "kms", "msk", "rds"})
 """Those on which qontract-reconcile reads `managed_by_erv2`."""
 
 

@@ -58,13 +58,16 @@ class Inherited(Recorded):
         if made is None or not doubt.is_possible:
             return None
         if doubt.output:
-            name = f"{entry['identifier']}-{entry['provider']}__{doubt.output}"
-            applied = self._old.output(name) if name in self._old.outputs else None
+            applied = self.old_output(entry, doubt.output)
         elif doubt.key == "region":
             applied = region_of(made) or None
         else:
             applied = next(filter(None, map(made.text, doubt.attributes)), None)
         return None if applied == doubt.written else applied
+
+    def old_output(self, entry: Node, key: str) -> str | None:
+        name = f"{entry['identifier']}-{entry['provider']}__{key}"
+        return self._old.output(name) if name in self._old.outputs else None
 
     def template(self, spec: Spec, entry: Node, key: str, written: str) -> str:
         if self._item(entry) or made_for(entry, self._old) is None:

@@ -115,6 +115,9 @@ Identifier = Annotated[
         "Use 3 to 64 of a-z, 0-9 and `-`, with no `-` at either end.",
     ),
 ]
+UserName = Annotated[
+    str, matching(r"[\w.-]{1,64}", "a user's name", "Use up to 64 letters, digits and `_.-`.")
+]
 AwsPolicyName = Annotated[
     str,
     matching(r"[\w+=,.@/-]+", "a policy's name", "Write one such as ReadOnlyAccess, not an ARN."),
@@ -147,8 +150,8 @@ class EntryValues(Arguments):
     RENAMED: ClassVar[Mapping[str, str]] = {}
     """New names of arguments by their old ones, which qontract-reconcile lets win."""
     TAKES_TAGS: ClassVar[bool] = True
-    TAKES_OVERRIDES: ClassVar[bool] = True
-    """If not, an entry's `overrides` get a warning, since qontract-reconcile never reads them."""
+    UNREAD: ClassVar[tuple[str, ...]] = ()
+    """Entry fields that qontract-reconcile accepts and never reads. They only get a warning."""
     IS_CLOSED_IF_NEW: ClassVar[bool] = False
     """An unknown field stops a new entry, which could be made more open than its author meant."""
 

@@ -234,7 +234,7 @@ class Entry:
         node = self.common.place
         merged = Layered(node.origin())
         own = set(model.OWN)
-        if "defaults" in own and model.TAKES_OVERRIDES:
+        if "defaults" in own and "overrides" not in model.UNREAD:
             own.add("overrides")
         self._check_fields(own, model)
         if "defaults" in own:
@@ -264,10 +264,8 @@ class Entry:
 
     def _lay_defaults_and_overrides(self, merged: Layered, model: type[EntryValues]) -> None:
         node = self.common.place
-        path, overrides = (
-            node.get("defaults"),
-            node.get("overrides") if model.TAKES_OVERRIDES else None,
-        )
+        path = node.get("defaults")
+        overrides = None if "overrides" in model.UNREAD else node.get("overrides")
         if not isinstance(path, str):
             remedy = "Name a file below resources/, such as /terraform/rds.yml."
             raise self.fault("defaults", "`defaults` is missing or not a path", remedy)
@@ -292,7 +290,8 @@ class Entry:
             remedy = "Remove it" + (f", or move it to {other}." if "defaults" in own else ".")
             if key == "delete":
                 remedy = "It is for `managed_by_erv2` entries. To delete this one, remove it."
-            if model.IS_CLOSED_IF_NEW and key not in _KNOWN_TO_QONTRACT and node[key] is not None:
+            is_unknown = key not in (*_KNOWN_TO_QONTRACT, *model.UNREAD)
+            if model.IS_CLOSED_IF_NEW and is_unknown and node[key] is not None:
                 remedy = model.REFUSED.get(key) or did_you_mean(key, known, 0.6) + remedy
                 self._note_unknown(key, node, remedy)
             self.warn(node.origin(key), f"`{key}` has no effect on this {self.kind} entry", remedy)

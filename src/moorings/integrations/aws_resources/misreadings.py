@@ -40,6 +40,10 @@ class Applied:
         """Returns the value that stays in place of the written one, if any."""
         return None
 
+    def old_output(self, entry: Node, key: str) -> str | None:
+        """Returns what the state that is being adopted has published for the entry."""
+        return None
+
     def template(self, spec: Spec, entry: Node, key: str, written: str) -> str:
         """Returns the template that keeps the bytes of one key of the entry's Secret."""
         return written

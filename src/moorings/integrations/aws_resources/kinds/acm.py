@@ -92,6 +92,7 @@ class CertificateSpec(Spec):
     digest: str | None = None
     """Of the imported certificate. It finds that in AWS, and ties a saved plan to it."""
     has_chain: bool | None = None
+    """False if the secret's field is empty, which qontract-reconcile publishes as it is."""
     material: Unstored[Material | None] = None
 
     @property
@@ -115,6 +116,7 @@ class CertificateSpec(Spec):
         names = {"arn": "arn", "status": "status", **({} if self.domain_name else copied)}
         options = "domain_validation_options"
         return {
+            **({"caCertificate": ""} if self.has_chain is False else {}),
             **{key: Attribute(*self.resource, (name,)) for key, name in names.items()},
             options: Attribute(*self.resource, (options,), default="", as_text=_as_python_list),
         }
@@ -139,7 +141,8 @@ class CertificateSpec(Spec):
             if data.get("caCertificate")
             else None,
         )
-        digest, has_chain = pem.digest(material.certificate), bool(material.chain) or None
+        digest = pem.digest(material.certificate)
+        has_chain = None if data.get("caCertificate") is None else bool(material.chain)
         return self.but(material=material, digest=digest, has_chain=has_chain)
 
     def warnings(self, lookups: Lookups) -> Iterator[Problem]:

@@ -27,9 +27,9 @@ from moorings.integrations.aws_resources.kinds.asg_user_data import (
     MOST_BYTES,
     PartTemplate,
     Rendered,
+    holds,
     packed,
     typed,
-    unpacked,
 )
 from moorings.integrations.aws_resources.kinds.asg_values import (
     AsgValues,
@@ -153,8 +153,10 @@ class ScalingGroupSpec(Spec):
         if found := asg_images.find_image(lookups.cloud, tags, self.home.region):
             return self.but(image_id=found)
         held, words = lookups.state.cloud.get(self.template_key), asg_images.in_words(tags)
-        if self.waits_for_image and held and held.input("region") == self.home.region:
-            return self.but(image_id=held.output("imageId"), missing_image=words)
+        is_here = held and held.input("region") == self.home.region
+        last = held.output("imageId") if held and is_here else self.image_id
+        if self.waits_for_image and last:
+            return self.but(image_id=last, missing_image=words)
         message = f"no available image in {self.home.region} has {words}"
         remedy = "Correct `image`, or run again when the image is built and tagged in this account."
         raise Failure.of("image_not_found", message, remedy)
@@ -164,7 +166,7 @@ class ScalingGroupSpec(Spec):
             return self.user_data
         parts = [self._rendered(part, lookups) for part in self.user_data_parts]
         # Another writer packs equal parts otherwise, and any new bytes replace every instance.
-        if (stored := self.restored(lookups).user_data) and unpacked(stored) == parts:
+        if (stored := self.restored(lookups).user_data) and holds(stored, parts):
             return stored
         if len(data := packed(parts)) > MOST_BYTES:
             message = f"the compressed user data has {len(data)} bytes, of at most {MOST_BYTES}"
@@ -209,6 +211,7 @@ def spec_of(entry: Entry, values: AsgValues) -> ScalingGroupSpec:
         instances=Instances.among(values),
         launch=TemplateArguments.among(values),
         role=values.iam_role_name,
+        image_id=entry.applied.old_output(entry.common.place, "image_id"),
         image_tags=tuple(map(ImageTag.among, values.image)),
         waits_for_image=any(tag.upstream for tag in values.image),
         user_data_parts=tuple(_part(entry, one, variables) for one in values.cloudinit_configs),

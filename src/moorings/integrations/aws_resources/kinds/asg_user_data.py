@@ -2,18 +2,15 @@
 
 import base64
 import gzip
-import re
 import zlib
 from collections.abc import Sequence
 from email import message_from_bytes
 from typing import Any, NamedTuple
 
 from moorings.integrations.aws_resources.spec import Value
-from moorings.inventory.parser import Node, Trimmed
+from moorings.inventory.parser import Quoted, Trimmed, unquoted
 
 MOST_BYTES = 16 * 1024
-
-_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
 
 
 class PartTemplate(Value):
@@ -29,20 +26,15 @@ class Rendered(NamedTuple):
     content: bytes
 
 
-def typed(value: Any, *, is_quoted: bool = False) -> Any:
-    """Returns a file's value with flags and whole numbers as such, for a template's tests."""
+def typed(value: Any) -> Any:
+    """Returns a file's value with flags and numbers as such, for a template's tests."""
     if isinstance(value, dict):
-        quoted = value.quoted_flags if isinstance(value, Node) else ()
-        return {key: typed(member, is_quoted=key in quoted) for key, member in value.items()}
+        return {str(key): typed(member) for key, member in value.items()}
     if isinstance(value, list):
         return [*map(typed, value)]
     if isinstance(value, Trimmed):
         return value.exact
-    if value is None or is_quoted:
-        return value
-    if value.lower() in ("true", "false"):
-        return value.lower() == "true"
-    return int(value) if _NUMBER.fullmatch(value) else value
+    return value and (str(value) if isinstance(value, Quoted) else unquoted(value))
 
 
 def packed(parts: Sequence[Rendered]) -> bytes:
@@ -57,6 +49,15 @@ def packed(parts: Sequence[Rendered]) -> bytes:
             lines.append(f'Content-Disposition: attachment; filename="{part.filename}"')
         lines += ["Content-Transfer-Encoding: 7bit", "", part.content.decode()]
     return gzip.compress("\r\n".join([*lines, f"--{boundary}--", ""]).encode(), mtime=0)
+
+
+def holds(user_data: str, parts: Sequence[Rendered]) -> bool:
+    """Returns whether it has these parts. qontract-reconcile drops a part's last line break."""
+    theirs, ours = (
+        [part._replace(content=part.content.rstrip(b"\n")) for part in listed]
+        for listed in (unpacked(user_data), parts)
+    )
+    return theirs == ours
 
 
 def unpacked(user_data: str) -> list[Rendered]:

@@ -166,7 +166,7 @@ class DistributionConfig(DistributionArguments):
 class S3CloudFrontValues(S3Values):
     OWN = ("defaults", "region", "storage_class", "bucket_policy")
     IS_CLOSED_IF_NEW = True
-    TAKES_OVERRIDES = False
+    UNREAD = ("overrides", "event_notifications", "kms_encryption", "s3_events", "sqs_identifier")
 
     get_object_enable_dirs: Many[Text]
     """The folders of the bucket that CloudFront may read, with no slash at either end."""

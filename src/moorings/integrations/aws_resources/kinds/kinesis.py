@@ -12,7 +12,13 @@ from moorings.contract.desired import Proposal
 from moorings.contract.differences import differences
 from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import iam, lambdas
-from moorings.integrations.aws_resources.arguments import Arguments, Document, EntryValues, Many
+from moorings.integrations.aws_resources.arguments import (
+    Arguments,
+    Document,
+    EntryValues,
+    Many,
+    UserName,
+)
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
@@ -103,11 +109,12 @@ class KinesisValues(EntryValues, StreamArguments, FeedValues, Reading):
     OWN = ("defaults", "region", "policy", "es_identifier")
     IS_CLOSED_IF_NEW = True
 
+    identifier: UserName
     policy: Document | None = None
     """The stream's resource policy, for access from other accounts."""
     es_identifier: str | None = None
     """An elasticsearch entry of this account and region, which gets the stream's records."""
-    index_prefix: Text | None = None
+    index_prefix: str | None = None
     """Starts the names of the feed's indices. Unset, it is the identifier and a hyphen."""
     name: str | None = None
     """It has no effect. qontract-reconcile's schema requires it."""
@@ -285,7 +292,7 @@ def _feed(entry: Entry, values: KinesisValues, region: str) -> StreamFeed:
     return StreamFeed(
         function=feed,
         reading=Reading.among(values, starting_position_timestamp=time),
-        index_prefix=values.index_prefix or f"{entry.identifier}-",
+        index_prefix=f"{entry.identifier}-" if values.index_prefix is None else values.index_prefix,
         has_login=bool(user and user.is_internal),
     )
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from moorings.integrations.aws_resources.arguments import Arguments, EntryValues, Many
+from moorings.integrations.aws_resources.arguments import Arguments, EntryValues, Many, UserName
 from moorings.integrations.aws_resources.namespaces import Checked
 from moorings.inventory.values import Text, matching
 
@@ -74,9 +74,7 @@ class ZoneValues(EntryValues):
     IS_CLOSED_IF_NEW = True
     IGNORED = ("region",)
 
-    identifier: Annotated[
-        str, matching(r"[\w.-]{1,64}", "a user's name", "Use up to 64 letters, digits and `_.-`.")
-    ]
+    identifier: UserName
     name: ZoneName
     """The zone's domain."""
     records: tuple[RecordFields, ...] = ()

@@ -6,7 +6,7 @@ from moorings.integrations.aws_resources.kinds.s3_values import S3Values, Upper
 class S3SqsValues(S3Values):
     OWN = ("defaults", "region", "storage_class", "kms_encryption")
     IS_CLOSED_IF_NEW = True
-    TAKES_OVERRIDES = False
+    UNREAD = ("overrides", "bucket_policy", "event_notifications", "s3_events", "sqs_identifier")
 
     kms_encryption: bool = False
     """Encrypts the queue with a KMS key of its own. The bucket does not use that key."""
