@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from moorings.clients.allowed import require_allowed_secret
-from moorings.integrations.aws_resources.kinds import TYPES
+from moorings.integrations.aws_resources.kinds import TYPES, rosa_live
 from moorings.operations.access.actions import REVEALING, SETTINGS_OF_SERVICES, service_of
 from moorings.problems import Failure
 from moorings.settings import load_settings
@@ -206,6 +206,42 @@ def test_a_read_that_can_show_a_secret_goes_only_where_an_entry_needs_it(folder,
             f"arn:aws:lambda:*:{uid}:function:ocm-login-cognito-pre-{when}"
             for when in ("signup", "token")
         ]
+
+
+def test_an_authenticator_alone_gets_what_it_needs_of_ec2_and_s3(folder):
+    shop = rosa.with_authenticator()
+    folder.init(shop, secrets_provider="hashivault://state")
+    reads, writes = (
+        folder.allowed(shop.uid("shop"), name)
+        for name in ("user-moorings-preview", "for-existing-keys-shop")
+    )
+    for rights in (reads, writes):
+        assert {"ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"} < rights.keys()
+        assert rights["s3:GetObject"] == [f"arn:aws:s3:::*/{rosa_live.LOGO}"]
+    assert "ec2:CreateVpcEndpointServiceConfiguration" in writes.keys() - reads.keys()
+    assert not {"ec2:*", "route53:AssociateVPCWithHostedZone"} & writes.keys()
+
+
+def test_an_endpoint_may_get_its_private_name(folder):
+    shop = rosa.with_endpoint()
+    folder.init(shop, secrets_provider="hashivault://state")
+    writes = folder.allowed(shop.uid("shop"), "for-existing-keys-shop")
+    assert writes.keys() == {"ec2:*", "route53:AssociateVPCWithHostedZone"}
+
+
+def test_a_preview_decrypts_only_the_logins_of_kafka_and_only_through_secrets_manager(folder):
+    yard = Yard().msk()
+    folder.init(yard, secrets_provider="hashivault://state")
+    uid = yard.uid("shop")
+    statements = folder.statements(uid, "user-moorings-preview")
+    [decrypting] = (one for one in statements if "kms:Decrypt" in one["Action"])
+    like = decrypting["Condition"]["StringLike"]
+    [secret] = folder.allowed(uid, "user-moorings-preview")["secretsmanager:GetSecretValue"]
+    assert fnmatchcase(secret, like["kms:EncryptionContext:SecretARN"])
+    assert not fnmatchcase(
+        secret.replace("AmazonMSK_", ""), like["kms:EncryptionContext:SecretARN"]
+    )
+    assert like["kms:ViaService"] == "secretsmanager.*"
 
 
 def test_the_example_for_all_accounts_shows_no_secret():

@@ -49,6 +49,7 @@ SETTINGS_OF_SERVICES: dict[str, tuple[str, ...]] = {
         *("DescribeImages", "DescribeInstanceTypes", "DescribeLaunchTemplates"),
         *("DescribeNetworkInterfaces", "DescribePrefixLists", "DescribeSecurityGroupRules"),
         *("DescribeSecurityGroups", "DescribeSubnets", "DescribeTags", "DescribeVpcEndpoints"),
+        "DescribeVpcs",
     ),
     "ecr": ("DescribeRepositories", "ListTagsForResource"),
     "ecr-public": ("DescribeRepositories", "GetRepositoryCatalogData", "ListTagsForResource"),
@@ -165,6 +166,40 @@ _WITH_LINKED_ROLES = {
     "apigateway",
     *("autoscaling", "dynamodb", "elasticache", "elasticloadbalancing", "kafka", "rds"),
 }
+# What a service's resources, or our lookups for them, read of other services.
+_FURTHER_READS = {
+    "apigateway": ("ec2:DescribeVpcEndpointServiceConfigurations",),
+    "elasticloadbalancing": ("ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"),
+}
+_NETWORK = ("ec2:DescribeSecurityGroups", "ec2:DescribeSubnets", "ec2:DescribeVpcs")
+# What a service does in others with the caller's rights.
+_FURTHER_WRITES = {
+    # A VPC link is an endpoint service.
+    "apigateway": (
+        "ec2:CreateVpcEndpointServiceConfiguration",
+        "ec2:DeleteVpcEndpointServiceConfigurations",
+        "ec2:ModifyVpcEndpointServicePermissions",
+    ),
+    "cloudfront": ("acm:DescribeCertificate", "acm:ListCertificates", "wafv2:GetWebACL"),
+    "elasticloadbalancing": (
+        *_NETWORK,
+        *("ec2:DescribeAccountAttributes", "ec2:DescribeAddresses"),
+        *("ec2:DescribeAvailabilityZones", "ec2:DescribeInternetGateways"),
+        *("ec2:GetSecurityGroupsForVpc", "ec2:ValidateSecurityGroupQuotasForInterface"),
+    ),
+    "es": _NETWORK,
+    "kafka": (
+        *("ec2:CreateTags", "ec2:CreateVpcEndpoint", "ec2:DeleteVpcEndpoints"),
+        *("ec2:DescribeRouteTables", "ec2:DescribeSecurityGroups", "ec2:DescribeSubnets"),
+        "ec2:DescribeVpc*",
+    ),
+    "lambda": _NETWORK,
+}
+ENDPOINT = "aws:ec2/vpcEndpoint:VpcEndpoint"
+KAFKA_USERS = "aws:msk/scramSecretAssociation:ScramSecretAssociation"
+SIGN_IN_PAGE = "aws:cognito/userPoolUICustomization:UserPoolUICustomization"
+LOGO = "Logo-RedHat-B-Color-RGB.png"
+"""The key of the object that a sign-in page shows."""
 
 
 def service_of(token: str) -> str:
@@ -183,22 +218,24 @@ def network_writes(features: Iterable[Feature]) -> list[str]:
 
 def service_reads(services: Collection[str]) -> list[str]:
     own = {f"{service}:{name}" for service in services for name in SETTINGS_OF_SERVICES[service]}
-    return sorted(own | ({"kms:DescribeKey"} if _KEY_USERS & {*services} else set()))
+    further = {action for service in services for action in _FURTHER_READS.get(service, ())}
+    return sorted(own | further | ({"kms:DescribeKey"} if _KEY_USERS & {*services} else set()))
 
 
-def service_writes(services: Collection[str]) -> list[str]:
+def service_writes(services: Collection[str], types: Collection[str]) -> list[str]:
     """Returns all actions of the services, and those of others that they depend on."""
-    actions = {f"{service}:*" for service in services}
-    if _KEY_USERS & {*services} and "kms" not in services:
-        actions |= {"kms:CreateGrant", "kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey*"}
-    if {"es", "lambda"} & {*services}:
-        # They check the network with the caller's rights.
-        actions |= {"ec2:DescribeSecurityGroups", "ec2:DescribeSubnets", "ec2:DescribeVpcs"}
-    if _WITH_LINKED_ROLES & {*services} and "iam" not in services:
-        actions.add("iam:CreateServiceLinkedRole")
-    if "kafka" in services and "ec2" not in services:
-        # MSK connects its brokers to the subnets with the caller's rights.
-        seen = ("RouteTables", "SecurityGroups", "Subnets", "Vpc*")
-        actions |= {"ec2:CreateTags", "ec2:CreateVpcEndpoint", "ec2:DeleteVpcEndpoints"}
-        actions |= {f"ec2:Describe{things}" for things in seen}
-    return sorted(actions)
+    further = {
+        action
+        for table in (_FURTHER_READS, _FURTHER_WRITES)
+        for service in services
+        for action in table.get(service, ())
+    }
+    if _KEY_USERS & {*services}:
+        further |= {"kms:CreateGrant", "kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey*"}
+    if _WITH_LINKED_ROLES & {*services}:
+        further.add("iam:CreateServiceLinkedRole")
+    if ENDPOINT in types:
+        # Its private DNS name is in a hosted zone that AWS owns.
+        further.add("route53:AssociateVPCWithHostedZone")
+    lacking = {action for action in further if action.partition(":")[0] not in services}
+    return sorted({f"{service}:*" for service in services} | lacking)

@@ -48,6 +48,10 @@ class Use:
     buckets: set[str] = field(default_factory=set)
     """The buckets that hold its stacks."""
 
+    @property
+    def types(self) -> set[str]:
+        return {token for token, _ in self.resources}
+
 
 class Secret(NamedTuple):
     path: str

@@ -154,8 +154,10 @@ def _let_assume(caller: Principal, role: Principal) -> None:
 def policy_of(principal: Principal, design: Design) -> dict[str, Any]:
     use, is_apply = principal.use, principal.job == "apply"
     found = [*network_statements(use, principal.job), *service_statements(use, principal.job)]
+    found += logo_statements(use, principal.partition)
     if not is_apply:
         found += revealing_statements(use, principal.partition, principal.account_id)
+        found += kafka_statements(use, principal.partition, principal.account_id)
         found += history_statements() if use.features or use.services else ()
     found += allow("AssumeRoles", ["sts:AssumeRole"], _shortened(principal.assumes))
     places = {(bucket, BUCKET_PREFIX) for bucket in use.buckets}
@@ -203,7 +205,7 @@ def network_statements(use: Use, job: Job) -> list[Statement]:
 
 def service_statements(use: Use, job: Job) -> list[Statement]:
     if job == "apply":
-        return allow("ChangeResources", actions.service_writes(use.services))
+        return allow("ChangeResources", actions.service_writes(use.services, use.types))
     return allow("ReadSettings", actions.service_reads(use.services))
 
 
@@ -219,6 +221,22 @@ def revealing_statements(use: Use, partition: str, account_id: str) -> list[Stat
         )
         found += allow(f"Read{reads.name}", [*reads.actions], arns)
     return found
+
+
+def kafka_statements(use: Use, partition: str, account_id: str) -> list[Statement]:
+    """The secrets of a Kafka cluster's users have a key of their own, which a read needs too."""
+    if actions.KAFKA_USERS not in use.types:
+        return []
+    keys = f"arn:{partition}:kms:*:{account_id}:key/*"
+    secrets = f"arn:{partition}:secretsmanager:*:{account_id}:secret:AmazonMSK_*"
+    [statement] = allow("DecryptKafkaLogins", ["kms:Decrypt"], [keys])
+    like = {"kms:EncryptionContext:SecretARN": secrets, "kms:ViaService": "secretsmanager.*"}
+    return [statement | {"Condition": {"StringLike": like}}]
+
+
+def logo_statements(use: Use, partition: str) -> list[Statement]:
+    logos = [f"arn:{partition}:s3:::*/{actions.LOGO}"] if actions.SIGN_IN_PAGE in use.types else []
+    return allow("ReadLogos", ["s3:GetObject"], logos)
 
 
 def history_statements() -> list[Statement]:
