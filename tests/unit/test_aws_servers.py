@@ -3,9 +3,11 @@
 import base64
 import hashlib
 import json
+import re
 from dataclasses import replace
 from datetime import date
 
+import botocore.session
 import jinja2
 import pytest
 
@@ -41,6 +43,7 @@ from tests.support.old_servers import USER_DATA
 from tests.support.servers_in_a_vpc import (
     LOGIN,
     RENDERED,
+    VERIFY,
     Yard,
     desk_for_a_yard,
     forward,
@@ -146,6 +149,26 @@ def test_a_cluster_is_in_one_region_and_drops_the_retention_of_logs_that_are_off
     assert logs == {"brokerLogs": {"cloudwatchLogs": {"enabled": False}}}
     version = made["secretsmanager.SecretVersion", "AmazonMSK_events-orders"]
     assert (json.loads(version["secretString"]), version.secret) == (LOGIN, {"secretString"})
+
+
+def test_express_brokers_get_no_storage_and_all_others_need_some(desk):
+    yard = Yard().msk()
+    brokers = yard.defaults("events")["broker_node_group_info"]
+    brokers["instance_type"] = "express.m7g.large"
+    assert "Express" in said(desk, yard, "invalid_value")
+    del brokers["ebs_volume_size"]
+    assert "storageInfo" not in desk.resources(yard)["msk.Cluster", "events"]["brokerNodeGroupInfo"]
+    brokers["instance_type"] = "kafka.m5.large"
+    assert "no storage" in said(desk, yard, "invalid_value")
+
+
+@pytest.mark.parametrize("name", ["a" * 22 + "-front", "a--b", "front"])
+def test_a_trust_store_has_a_name_that_aws_takes(desk, name):
+    made = desk.resources(Yard().alb(name, mutual_authentication=VERIFY))
+    rule = botocore.session.Session().get_service_model("elbv2").shape_for("TrustStoreName")
+    assert re.fullmatch(
+        rule.metadata["pattern"], made["lb.TrustStore", f"{name}-trust-store"]["name"]
+    )
 
 
 def test_a_login_with_other_keys_is_refused_without_its_values(desk):

@@ -34,7 +34,7 @@ CERTIFICATE = "aws:acm/certificate:Certificate"
 
 _LONGEST_COMMON_NAME = 64
 _MOST_NAMES = 100
-# Unasked, ACM lists only the first two.
+# Unasked, ACM leaves most of these out of its list.
 _KEY_TYPES = (
     *("RSA_1024", "RSA_2048", "RSA_3072", "RSA_4096"),
     *("EC_prime256v1", "EC_secp384r1", "EC_secp521r1"),

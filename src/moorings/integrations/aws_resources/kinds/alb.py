@@ -1,6 +1,7 @@
 """alb: a public application load balancer, with its targets, rules and security group."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, Self
 
@@ -110,7 +111,8 @@ class LoadBalancerSpec(Spec):
     def trust_store(self) -> Part | None:
         if not (self.mutual_authentication and self.mutual_authentication.mode == "verify"):
             return None
-        name = f"{self.identifier[:_LONGEST_STEM]}-{_suffix(self.identifier)}"
+        # AWS takes no two hyphens in a row here.
+        name = re.sub("-+", "-", f"{self.identifier[:_LONGEST_STEM]}-{_suffix(self.identifier)}")
         return self._named(TRUST_STORE, f"{self.identifier}-trust-store", name)
 
     def group_of(self, target: Target) -> Part:

@@ -118,8 +118,8 @@ class KafkaClusterSpec(Spec):
             return {}
         inputs = self.arguments.inputs()
         brokers = inputs["broker_node_group_info"]
-        size = brokers.pop("ebs_volume_size")
-        brokers["storage_info"] = {"ebs_storage_info": {"volume_size": size}}
+        if size := brokers.pop("ebs_volume_size", None):
+            brokers["storage_info"] = {"ebs_storage_info": {"volume_size": size}}
         if self.arguments.logging_info:
             logs = {"enabled": bool(self.arguments.logs)}
             inputs["logging_info"] = {"broker_logs": {"cloudwatch_logs": logs}}
@@ -207,6 +207,11 @@ def _objections(values: MskValues) -> Objections:
     elif number % len(subnets):
         message = f"{number} brokers cannot be spread evenly over {len(subnets)} subnets"
         yield Objection("number_of_broker_nodes", message, f"Use a multiple of {len(subnets)}.")
+    is_express = brokers.instance_type.startswith("express.")
+    if is_express and brokers.ebs_volume_size:
+        yield Objection(at, "AWS sizes an Express broker's storage", "Remove `ebs_volume_size`.")
+    if not (is_express or brokers.ebs_volume_size):
+        yield Objection(at, "the brokers have no storage", "Set `ebs_volume_size`.")
     if not brokers.security_groups:
         yield Objection(at, "`security_groups` is empty", "List at least one.")
     if not values.server_properties.strip():

@@ -28,8 +28,8 @@ class Brokers(Arguments):
             r"(kafka|express)\.\w+\.\w+", "a broker type", "Write one such as kafka.m5.large."
         ),
     ]
-    ebs_volume_size: Annotated[int, Field(ge=1, le=16384)]
-    """GiB for each broker. It can only grow."""
+    ebs_volume_size: Annotated[int, Field(ge=1, le=16384)] | None = None
+    """GiB for each broker. It can only grow. Express brokers take none, and all others need it."""
     security_groups: Many[SecurityGroupId]
     az_distribution: Literal["DEFAULT"] | None = None
 
