@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support import archives, rosa
+from tests.support import rosa
 from tests.support.adoption import adopt
 from tests.support.namespaces import Shop, started
 from tests.support.publishing import Inside
@@ -117,7 +117,7 @@ class Account:
 def test_they_are_made_changed_deleted_and_adopted(rig_for, tmp_path):
     shop = Shop(disable={"integrations": ["terraform-resources"]})
     rig = started(rig_for(shop.network("inner", "shop", "10.9.0.0/16", subnets=SUBNETS)))
-    listed = archives.listed(tmp_path, *rosa.ARCHIVES)
+    listed = rosa.with_own_code(tmp_path)
     rig.env |= {"MOORINGS_LAMBDA_ARCHIVES": json.dumps(listed), "MOORINGS_OWNS": STACK}
     account = Account(rig)
     endpoint, entry = account.prepare()
@@ -130,10 +130,10 @@ def test_they_are_made_changed_deleted_and_adopted(rig_for, tmp_path):
     assert account.all_that_is_left() == []
 
     rosa.with_authenticator(rosa.with_endpoint(shop, **endpoint), **entry)
-    configuration = rosa.in_terraform(
-        endpoint, entry, ADDRESSES, listed[rosa.ARCHIVES[0]]["source"]
-    )
-    take_over(rig.save(), Tofu(rig, "shop").apply(configuration))
+    tofu = Tofu(rig.save(), "shop").apply(rosa.in_terraform(endpoint, entry, ADDRESSES, listed))
+    correct_the_link(rig, tofu)
+    # In us-gov-west-1 the old link is ours too.
+    take_over(rig, tofu.apply(rosa.in_terraform(endpoint, entry, ADDRESSES, listed, rosa.OUR_HOST)))
 
 
 def make(rig, shop, account):
@@ -194,14 +194,26 @@ def change(rig, shop, account):
     ]
 
 
+def first_apply(found):
+    return {(one["op"], one["type"].rpartition(":")[2]) for one in found["first_apply"]["changes"]}
+
+
+def correct_the_link(rig, tofu):
+    found = adopt(rig, "--dry-run", "--from", tofu.state_file).stack("shop")
+    assert first_apply(found) == {
+        ("update", "IntegrationResponse"),
+        ("create", "Deployment"),
+        ("update", "Stage"),
+    }
+    left = [one["address"] for one in found["only_in_old_state"]]
+    assert left == ["aws_api_gateway_deployment.gw_deployment"]
+
+
 def take_over(rig, tofu):
     rig.cloud.forget_calls()
     items = ("--item=door-rosa-authenticator-vpce", "--item=login-rosa-authenticator")
     by_name = adopt(rig, "--live", "--dry-run", "--account=shop", *items).stack("shop")
-    put_again = {
-        (one["op"], one["type"].rpartition(":")[2]) for one in by_name["first_apply"]["changes"]
-    }
-    assert put_again == {("update", "Stage"), *(("create", kind) for kind in PUT_AGAIN)}
+    assert first_apply(by_name) == {("update", "Stage"), *(("create", kind) for kind in PUT_AGAIN)}
 
     found = adopt(rig, "--from", tofu.state_file).stack("shop")
     assert found["first_apply"]["changes"] == []

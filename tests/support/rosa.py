@@ -1,6 +1,8 @@
 """Both kinds of the ROSA authenticator: as an inventory, and as Terraform would have them.
 
-The configuration has qontract-reconcile's addresses, and shares no code with ours.
+The configuration has qontract-reconcile's addresses and values, and shares no code with ours. It
+differs in its order, so that one apply builds it, in the text of the deployment's trigger, and in
+having the logo and the interfaces' addresses as plain values.
 """
 
 import base64
@@ -16,6 +18,8 @@ BUCKET, LOGO_KEY = "login-pages", "Logo-RedHat-B-Color-RGB.png"
 LOGO = b"\x89PNG\r\n\x1a\n" + bytes(300)
 ARCHIVES = ("cognito-pre-signup", "cognito-pre-token")
 PAGE = f"https://{BUCKET}.s3.us-east-1.amazonaws.com/token.html"
+OLD_HOST, OUR_HOST = "auth-fips.us-gov-west-1", "auth.us-east-1"
+"""qontract-reconcile's sign-in link names the first in every region."""
 LOCATION = "method.response.header.Location"
 INGRESS = f"arn:aws:elasticloadbalancing:us-east-1:{UID}:loadbalancer/net/ingress/0123456789abcdef"
 ZONES = {"subnet-0a": "a", "subnet-0b": "b", "subnet-0c": "a"}
@@ -113,6 +117,13 @@ DEFAULTS = {
                 "statement": _ELSEWHERE,
                 **_seen_as("abroad"),
             },
+            {
+                "name": "flood",
+                "priority": 3,
+                "action": {"block": {}},
+                "statement": {"rate_based_statement": {"limit": 1000}},
+                **_seen_as("flood"),
+            },
         ],
         **_seen_as("all"),
     },
@@ -147,6 +158,11 @@ def with_authenticator(shop=None, name="login", **fields):
 
 def among(known, filters):
     return [one for one in filters[0]["Values"] if one in known]
+
+
+def with_own_code(folder):
+    """The setting `lambda_archives`, with another zip file for each function."""
+    return {name: archives.listed(folder, name, text=name)[name] for name in ARCHIVES}
 
 
 def furnished(desk, folder, *further_archives):
@@ -194,13 +210,13 @@ class Configuration:
         return {"provider": {"aws": provider}, "resource": self.resources}
 
 
-def in_terraform(endpoint, entry, addresses, archive):
-    """For the entries `door` and `login`. `addresses` are those of the network interfaces."""
+def in_terraform(endpoint, entry, addresses, listed, host=OLD_HOST):
+    """For the entries `door` and `login`, given the interfaces' addresses and the archives."""
     config = Configuration()
     _endpoint(config.add, endpoint)
-    pool, client = _pool(config.add, entry, archive)
+    pool, client = _pool(config.add, entry, listed)
     _balancer(config.add, entry, addresses)
-    api, stage = _api(config.add, entry, pool, client)
+    api, stage = _api(config.add, entry, pool, sign_in_link(client(), host))
     _logs_and_firewall(config.add, api, stage)
     return config.whole()
 
@@ -249,19 +265,25 @@ _SERVICES = {
 }
 
 
-def _pool(add, entry, archive):
+def _pool(add, entry, listed):
     role = add(
         "iam_role.lambda_role",
         name="ocm-login-cognito-lambda-role",
         path="/service-role/",
         assume_role_policy=_trust("lambda"),
         managed_policy_arns=["arn:aws:iam::aws:policy/service-role/AWSLambdaBasicExecutionRole"],
+        force_detach_policies=False,
+        max_session_duration=3600,
     )
-    code = {"filename": archive, "source_code_hash": f'${{filebase64sha256("{archive}")}}'}
+
+    def code(when):
+        file = listed[f"cognito-pre-{when}"]["source"]
+        return {"filename": file, "source_code_hash": f'${{filebase64sha256("{file}")}}'}
+
     functions = {
         when: add(
             f"lambda_function.cognito_pre_{when}",
-            code,
+            code(when),
             function_name=f"ocm-login-cognito-pre-{when}",
             runtime="nodejs18.x",
             handler="index.handler",
@@ -340,15 +362,15 @@ def _balancer(add, entry, addresses):
     )
 
 
-def sign_in_link(client_id):
+def sign_in_link(client_id, host=OUR_HOST):
     return (
-        "'https://ocm-login-domain.auth.us-east-1.amazoncognito.com/oauth2/authorize"
+        f"'https://ocm-login-domain.{host}.amazoncognito.com/oauth2/authorize"
         f"?client_id={client_id}&response_type=code&scope=email+openid+gateway/AccessToken"
         f"&redirect_uri={PAGE}'"
     )
 
 
-def _api(add, entry, pool, client):
+def _api(add, entry, pool, sign_in):
     def part(address, *blocks, **arguments):
         return add(f"api_gateway_{address}", *blocks, **arguments)
 
@@ -388,7 +410,7 @@ def _api(add, entry, pool, client):
         part(
             f"integration_response.gw_integration_response_{route}",
             place,
-            {"response_parameters": {LOCATION: sign_in_link(client())}} if route == "auth" else {},
+            {"response_parameters": {LOCATION: sign_in}} if route == "auth" else {},
             status_code=response("status_code"),
             depends_on=[f"aws_api_gateway_integration.gw_integration_{route}"],
         )
@@ -405,6 +427,7 @@ def _api(add, entry, pool, client):
         "deployment.gw_deployment",
         inside,
         triggers={"redeployment": f"${{jsonencode({last})}}"},
+        lifecycle={"create_before_destroy": True},
         depends_on=["aws_api_gateway_rest_api_policy.gw_api_policy"],
     )
     stage = part("stage.gw_stage", inside, deployment_id=deployment(), stage_name="api")

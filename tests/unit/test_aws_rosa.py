@@ -13,17 +13,23 @@ from moorings.contract.differences import differences
 from moorings.contract.keys import ResourceKey
 from moorings.contract.old_state import OldState
 from moorings.integrations.aws_resources.kinds import cognito_types, gateway_types
+from moorings.operations.access.actions import service_reads
+from moorings.operations.access.needs import needs_of
 from moorings.problems import errors_in
 from tests.support import rosa
 from tests.support.adoption import old_state
-from tests.support.namespaces import Shop
 
 LOGIN = "rosa-authenticator/login"
 
 
 @pytest.fixture
-def desk(desk, tmp_path_factory):
-    return rosa.furnished(desk, tmp_path_factory.mktemp("zips"))
+def zips(tmp_path_factory):
+    return tmp_path_factory.mktemp("zips")
+
+
+@pytest.fixture
+def desk(desk, zips):
+    return rosa.furnished(desk, zips)
 
 
 def both():
@@ -237,8 +243,10 @@ def test_of_two_endpoints_only_the_one_that_was_made_is_adopted(desk):
     assert [*map(taken, items.values())] == [[address for address, _ in made], []]
 
 
-def test_a_deployment_is_adopted_only_if_it_is_of_todays_files(desk):
-    config = rosa.in_terraform(rosa.ENDPOINT, rosa.AUTHENTICATOR, [], "a.zip")["resource"]
+def deployed(folder, host=rosa.OUR_HOST):
+    """The attributes of an old state's resources, by address."""
+    listed = rosa.with_own_code(folder)
+    config = rosa.in_terraform(rosa.ENDPOINT, rosa.AUTHENTICATOR, [], listed, host)["resource"]
     text = json.dumps(config).replace('"status_code": 200', '"status_code": "200"')
     text = text.replace('"status_code": 302', '"status_code": "302"')
     for method, verb in (("proxy_any", "ANY"), ("token_get", "GET")):
@@ -247,15 +255,70 @@ def test_a_deployment_is_adopted_only_if_it_is_of_todays_files(desk):
     made = {address: given | {"id": f"${{{address}.id}}"} for address, given in made.items()}
     api = made["aws_api_gateway_rest_api.gw_api"]
     api["endpoint_configuration"] = [api["endpoint_configuration"]]
+    return made
+
+
+def takes_deployment(desk, made, **fields):
     old = OldState.parse(json.dumps(old_state(*made.items())).encode(), "old")
+    item = desk.items(rosa.with_authenticator(**fields))[LOGIN]
+    part = item.parts[ResourceKey(gateway_types.DEPLOYMENT, "login-api")]
+    return bool(item.spec.old_resources(part, old.of_type("aws_api_gateway_deployment"), old))
 
-    def adopted(shop):
-        item = desk.items(shop)[LOGIN]
-        part = item.parts[ResourceKey(gateway_types.DEPLOYMENT, "login-api")]
-        return item.spec.old_resources(part, old.of_type("aws_api_gateway_deployment"), old)
 
-    assert len(adopted(rosa.with_authenticator())) == 1
-    assert adopted(rosa.with_authenticator(Shop(), api_proxy_uri="https://next.example.com")) == []
+def test_a_deployment_is_adopted_only_if_it_is_of_todays_files(desk, zips):
+    assert takes_deployment(desk, deployed(zips))
+    assert not takes_deployment(desk, deployed(zips), api_proxy_uri="https://next.example.com")
+    assert not takes_deployment(desk, deployed(zips, rosa.OLD_HOST))
+
+
+@pytest.mark.parametrize(
+    ("address", "name", "unset", "removed"),
+    [
+        ("method.gw_method_token_get", "api_key_required", False, True),
+        ("integration.gw_integration_token", "request_templates", {}, {"text/plain": "x"}),
+        ("integration.gw_integration_proxy", "timeout_milliseconds", 29000, 5000),
+        ("authorizer.gw_authorizer", "authorizer_result_ttl_in_seconds", 300, 0),
+    ],
+)
+def test_a_deployment_with_a_setting_that_has_left_the_files_is_not_adopted(
+    desk, zips, address, name, unset, removed
+):
+    made = deployed(zips)
+    made[f"aws_api_gateway_{address}"][name] = unset
+    assert takes_deployment(desk, made)
+    made[f"aws_api_gateway_{address}"][name] = removed
+    assert not takes_deployment(desk, made)
+
+
+def test_each_function_gets_its_own_archive(desk, zips):
+    listed = rosa.with_own_code(zips)
+    made = desk.resources(rosa.with_authenticator(), lambda_archives=listed)
+    for when in ("signup", "token"):
+        sent = base64.b64decode(made["lambda.Function", f"login-pre-{when}"]["codeSha256"])
+        assert sent.hex() == listed[f"cognito-pre-{when}"]["sha256"]
+
+
+@pytest.mark.parametrize(
+    ("written", "key"),
+    [
+        ({"limit": 100}, "IP"),
+        ([{"limit": 100}], "IP"),
+        ({"limit": 100, "aggregate_key_type": "FORWARDED_IP"}, "FORWARDED_IP"),
+    ],
+)
+def test_a_rate_limit_counts_by_address_unless_it_names_a_key(desk, written, key):
+    path = "waf_acl_properties/rule/2/statement/rate_based_statement"
+    made = desk.resources(edited(rosa.with_authenticator(), "login", path, written))
+    sent = made["wafv2.WebAcl", "login-waf"]["rules"][2]["statement"]
+    assert sent == {"rateBasedStatement": {"limit": 100, "aggregateKeyType": key}}
+
+
+def test_the_jobs_may_look_up_the_subnets_and_interfaces_of_a_lone_authenticator(desk):
+    context = desk.context(rosa.with_authenticator())
+    [use] = needs_of(context.inventory, context.settings).uses.values()
+    assert {"ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"} <= {
+        *service_reads(use.services)
+    }
 
 
 def test_a_rule_that_stops_blocking_is_a_difference():

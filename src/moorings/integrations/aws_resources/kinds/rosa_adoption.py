@@ -13,6 +13,13 @@ from moorings.integrations.aws_resources.kinds import gateway_types as gateway
 from moorings.integrations.aws_resources.kinds.rosa_layout import DEPLOYED, Layout
 
 _TYPES = cognito.TYPES | gateway.TYPES
+_DEFAULTS = {
+    "authorizer_result_ttl_in_seconds": 300,
+    "connection_type": "INTERNET",
+    "identity_source": "method.request.header.Authorization",
+    "timeout_milliseconds": 29000,
+}
+"""What the provider resets these to. It empties the other arguments that files leave out."""
 
 
 def old_resources(
@@ -54,6 +61,9 @@ def _deployment(layout: Layout, addressed: list[OldResource], old: OldState) -> 
         had = one.attributes if (one := made[key]) else None
         given = {name: value for name, value in arguments.items() if name != "tags"}
         if had is None or not all(_is_same(value, had.get(name)) for name, value in given.items()):
+            return []
+        unset = (had.keys() & _TYPES[key.type].reset) - {*given, "description"}
+        if not all(_is_same(_DEFAULTS.get(name), had[name]) for name in unset):
             return []
     triggers = {"triggers": layout.triggers(ids)}
     return [replace(one, attributes={**one.attributes, **triggers}) for one in addressed]

@@ -88,6 +88,10 @@ class AuthenticatorSpec(Spec):
         named = (outputs.get(name) for name, store in self.stores().items() if store == key)
         return any(value not in (None, "", UNKNOWN) for value in named)
 
+    def further_services(self) -> set[str]:
+        # Not S3: for one logo, the apply's role would get every bucket of the account.
+        return {"ec2"}
+
     def files(self) -> Mapping[str, bytes]:
         return {path: data for code in self.code.values() for path, data in code.files().items()}
 

@@ -40,7 +40,7 @@ from moorings.sources.shapes import fields
 RANGES = {"ingress": "10.0.0.0/8", "egress": "0.0.0.0/0"}
 
 _OLD_RULES = {"ingress": "vpce_inbound", "egress": "vpce_outbound"}
-_PROTOCOLS = {"all": "-1", "1": "icmp", "6": "tcp", "17": "udp"}
+_PROTOCOLS = {"all": "-1", "6": "tcp", "17": "udp"}
 _IN_USE = ("available", "pending", "pendingacceptance")
 
 

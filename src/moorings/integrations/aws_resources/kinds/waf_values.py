@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
+from pydantic import BeforeValidator
+
 from moorings.integrations.aws_resources.arguments import (
     SET_BY_MOORINGS,
     Arguments,
@@ -11,7 +13,19 @@ from moorings.integrations.aws_resources.arguments import (
     spelled,
 )
 from moorings.integrations.aws_resources.sdk_blocks import as_in_sdk
+from moorings.inventory.parser import Node, values_in
 from moorings.inventory.values import Tags
+
+
+def _with_rate_key(rule: Any) -> Any:
+    """Fills in a web ACL's default. The SDK's class is a standalone rule's, which has none."""
+    for statement in [one for one in values_in(rule) if isinstance(one, Node)]:
+        given = statement.get("rate_based_statement")
+        for rate in given if isinstance(given, list) else [given]:
+            if isinstance(rate, Node) and rate.get("aggregate_key_type") is None:
+                rate["aggregate_key_type"] = "IP"
+    return rule
+
 
 _Block = dict[str, Any]
 _Action = Annotated[_Block, as_in_sdk("wafv2", "WebAclDefaultAction")]
@@ -20,7 +34,7 @@ _Body = Annotated[_Block, as_in_sdk("wafv2", "WebAclCustomResponseBody")]
 _Captcha = Annotated[_Block, as_in_sdk("wafv2", "WebAclCaptchaConfig")]
 _Challenge = Annotated[_Block, as_in_sdk("wafv2", "WebAclChallengeConfig")]
 _Protection = Annotated[_Block, as_in_sdk("wafv2", "WebAclDataProtectionConfig")]
-_Rule = Annotated[_Block, as_in_sdk("wafv2", "WebAclRule")]
+_Rule = Annotated[_Block, as_in_sdk("wafv2", "WebAclRule"), BeforeValidator(_with_rate_key)]
 
 
 class Visibility(Arguments):
