@@ -20,7 +20,8 @@ from typing import Literal
 
 from moorings.integrations.aws_resources.arguments import EntryValues
 from moorings.integrations.aws_resources.kind import Kind
-from moorings.integrations.aws_resources.spec import Attribute, Part, Spec
+from moorings.integrations.aws_resources.parts import Attribute, Part
+from moorings.integrations.aws_resources.spec import Spec
 from moorings.integrations.aws_resources.types import CloudType, FindCall
 from moorings.sources.shapes import fields
 

@@ -13,8 +13,6 @@ from moorings.contract.differences import differences
 from moorings.contract.keys import ResourceKey
 from moorings.contract.old_state import OldState
 from moorings.integrations.aws_resources.kinds import cognito_types, gateway_types
-from moorings.operations.access.actions import service_reads
-from moorings.operations.access.needs import needs_of
 from moorings.problems import errors_in
 from tests.support import rosa
 from tests.support.adoption import old_state
@@ -311,14 +309,6 @@ def test_a_rate_limit_counts_by_address_unless_it_names_a_key(desk, written, key
     made = desk.resources(edited(rosa.with_authenticator(), "login", path, written))
     sent = made["wafv2.WebAcl", "login-waf"]["rules"][2]["statement"]
     assert sent == {"rateBasedStatement": {"limit": 100, "aggregateKeyType": key}}
-
-
-def test_the_jobs_may_look_up_the_subnets_and_interfaces_of_a_lone_authenticator(desk):
-    context = desk.context(rosa.with_authenticator())
-    [use] = needs_of(context.inventory, context.settings).uses.values()
-    assert {"ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"} <= {
-        *service_reads(use.services)
-    }
 
 
 def test_a_rule_that_stops_blocking_is_a_difference():

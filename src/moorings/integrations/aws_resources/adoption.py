@@ -19,8 +19,9 @@ from moorings.integrations.aws_resources.desire import cloud_of, desire, keys_to
 from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.kinds import KINDS, TYPES
 from moorings.integrations.aws_resources.ownership import find
+from moorings.integrations.aws_resources.parts import Part
 from moorings.integrations.aws_resources.selection import select
-from moorings.integrations.aws_resources.spec import Home, Part
+from moorings.integrations.aws_resources.spec import Home
 from moorings.problems import Origin, Problem, explained, noted_in
 from moorings.support.concurrency import Once
 

@@ -14,7 +14,8 @@ from moorings.integrations.aws_resources.kinds import s3_types
 from moorings.integrations.aws_resources.kinds.kms import ALIAS
 from moorings.integrations.aws_resources.kinds.secrets_manager import SECRET, SECRET_VERSION
 from moorings.integrations.aws_resources.kinds.sns import SUBSCRIPTION, TopicSpec
-from moorings.integrations.aws_resources.spec import KMS_KEY, Part
+from moorings.integrations.aws_resources.parts import Part
+from moorings.integrations.aws_resources.spec import KMS_KEY
 
 Attributes = Mapping[str, str]
 """What Terraform's state would have, as far as an import id needs it."""

@@ -7,17 +7,10 @@ from typing import Any, Self
 from pydantic import Field
 
 from moorings.contract.keys import ResourceKey
+from moorings.integrations.aws_resources.candidates import Candidate, inside
 from moorings.integrations.aws_resources.cloud import Cloud
-from moorings.integrations.aws_resources.spec import (
-    Attribute,
-    Candidate,
-    KeyRef,
-    Outputs,
-    Part,
-    Spec,
-    Value,
-    inside,
-)
+from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
+from moorings.integrations.aws_resources.spec import KeyRef, Spec, Value
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 
 USER = "aws:iam/user:User"

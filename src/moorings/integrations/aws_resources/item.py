@@ -26,7 +26,8 @@ from moorings.integrations.aws_resources.kinds import BY_MODULE, TYPES, s3_types
 from moorings.integrations.aws_resources.kinds.kms import ALIAS
 from moorings.integrations.aws_resources.kinds.secrets_manager import SECRET_VERSION
 from moorings.integrations.aws_resources.kinds.sns import SUBSCRIPTION
-from moorings.integrations.aws_resources.spec import Attribute, Part, Spec
+from moorings.integrations.aws_resources.parts import Attribute, Part
+from moorings.integrations.aws_resources.spec import Spec
 from moorings.inventory.identity import Identity
 from moorings.publish.target import SecretTarget
 

@@ -9,6 +9,7 @@ from moorings.contract.differences import differences
 from moorings.contract.keys import ResourceKey
 from moorings.contract.state import StackState
 from moorings.contract.traces import Attempt, Found
+from moorings.integrations.aws_resources.candidates import Candidate
 from moorings.integrations.aws_resources.cloud import GONE, Cloud, tags_in
 from moorings.integrations.aws_resources.iam import ACCESS_KEY
 from moorings.integrations.aws_resources.item import items_in
@@ -16,7 +17,7 @@ from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.kinds.elasticsearch_logs import LOG_POLICY
 from moorings.integrations.aws_resources.kinds.kms import ALIAS
 from moorings.integrations.aws_resources.sightings import Sighting, sight
-from moorings.integrations.aws_resources.spec import KMS_KEY, Candidate
+from moorings.integrations.aws_resources.spec import KMS_KEY
 from moorings.support.concurrency import concurrently
 
 # The engine and IAM both give times in whole seconds.

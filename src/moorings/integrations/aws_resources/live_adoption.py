@@ -13,6 +13,7 @@ from moorings.contract.state import StackState
 from moorings.integrations.aws_resources import iam
 from moorings.integrations.aws_resources.adoption import import_id
 from moorings.integrations.aws_resources.belongings import Attributes, Belongings
+from moorings.integrations.aws_resources.candidates import Candidate
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.declare import Declared
 from moorings.integrations.aws_resources.desire import cloud_of, desire
@@ -20,7 +21,7 @@ from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.leftovers import unheld
 from moorings.integrations.aws_resources.ownership import find
-from moorings.integrations.aws_resources.spec import Candidate, Part
+from moorings.integrations.aws_resources.parts import Part
 from moorings.problems import Failure, errors_in, explained, noted_in
 
 _MOST_KEYS = 2

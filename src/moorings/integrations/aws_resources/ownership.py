@@ -17,8 +17,9 @@ from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.item import AwsItem
 from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.leftovers import Leftovers, Surplus
+from moorings.integrations.aws_resources.parts import Part
 from moorings.integrations.aws_resources.sightings import Sighting, sight
-from moorings.integrations.aws_resources.spec import KMS_KEY, Chore, Lookups, Part
+from moorings.integrations.aws_resources.spec import KMS_KEY, Chore, Lookups
 from moorings.inventory.models import Account
 from moorings.problems import Failure, Problem
 

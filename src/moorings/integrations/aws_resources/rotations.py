@@ -10,7 +10,8 @@ from moorings.integrations.aws_resources.collisions import collisions
 from moorings.integrations.aws_resources.declare import Declared
 from moorings.integrations.aws_resources.iam import SpecWithUser
 from moorings.integrations.aws_resources.item import AwsItem, items_in
-from moorings.integrations.aws_resources.spec import Attribute, Lookups, PublishedLogin
+from moorings.integrations.aws_resources.parts import Attribute
+from moorings.integrations.aws_resources.spec import Lookups, PublishedLogin
 
 
 class Rotations:

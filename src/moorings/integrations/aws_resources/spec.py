@@ -7,7 +7,6 @@ are a stored format, and one that holds a secret is `Unstored`.
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Annotated, Any, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import (
@@ -25,7 +24,9 @@ from moorings.contract.keys import ResourceKey
 from moorings.contract.old_state import OldResource, OldState
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
+from moorings.integrations.aws_resources.candidates import Candidate
 from moorings.integrations.aws_resources.cloud import Cloud
+from moorings.integrations.aws_resources.parts import Outputs, Part
 from moorings.integrations.aws_resources.shortenings import Shortening, Values
 from moorings.problems import Problem
 from moorings.support.pulumi_outputs import require_plain
@@ -98,47 +99,6 @@ class Home(Value):
 
 
 @dataclass(frozen=True)
-class Part:
-    """One cloud resource."""
-
-    type: str
-    name: str
-    """Its name in state. It is also Terraform's name, unless `old_names` has any."""
-    cloud_name: str | None = None
-    """Its name in AWS, if its type has a name that we choose."""
-    old_names: tuple[str, ...] = ()
-    after: tuple[ResourceKey, ...] = ()
-    """What must exist first, beyond what its inputs say."""
-
-    @property
-    def key(self) -> ResourceKey:
-        return ResourceKey(self.type, self.name)
-
-
-@dataclass(frozen=True)
-class Attribute:
-    """An output that only the cloud can tell: the first of `names` that a resource has."""
-
-    type: str
-    resource: str
-    names: tuple[str, ...]
-    expected: str | None = None
-    """If set, any other value is about to change, and is not published."""
-    default: str | None = None
-    """For a resource that has none of `names`."""
-    as_text: Callable[[Any], str] = str
-    """Writes a value that is no text. A block's keys are in camel case only if read from state."""
-
-    @property
-    def key(self) -> ResourceKey:
-        return ResourceKey(self.type, self.resource)
-
-
-Outputs = Mapping[str, str | Attribute | None]
-"""An item's outputs by key. None stands for a value that has not been read."""
-
-
-@dataclass(frozen=True)
 class Kept:
     """What a resource has that no file declares."""
 
@@ -172,33 +132,6 @@ class PublishedLogin(NamedTuple):
     """The identifier of the entry whose secret works here: its own, or a replica's source's."""
     address: tuple[object, ...]
     """What else a client needs to connect, such as the port."""
-
-
-class Candidate(NamedTuple):
-    """A live resource that may be a part, of a type that AWS cannot be asked for by name."""
-
-    id: str
-    """The provider's."""
-    created: datetime | None = None
-    is_as_declared: bool = False
-    """It has the part's own place or values, so that it can be no other part."""
-    attributes: Mapping[str, Any] = {}
-    """What else its import id is made of, by Terraform's names. Without any, `id` is all of it."""
-    arn: str = ""
-    """Where its tags are, for a type that has tags and another id."""
-    inputs: Mapping[str, Any] = {}
-    """The inputs that a note lacks and a refresh does not give, by Pulumi's names."""
-
-    def given(self, /, **inputs: Any) -> "Candidate":
-        return self._replace(inputs=inputs)
-
-    def tagged_at(self, arn: str) -> "Candidate":
-        return self._replace(arn=arn)
-
-
-def inside(found_id: str, **attributes: Any) -> Candidate:
-    """Returns a live resource that is known to be a part by the resource that it is in."""
-    return Candidate(found_id, is_as_declared=True, attributes=attributes)
 
 
 class Chore(NamedTuple):

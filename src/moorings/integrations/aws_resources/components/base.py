@@ -18,14 +18,8 @@ from moorings.integrations.aws_resources.components.extra_inputs import ByClass,
 from moorings.integrations.aws_resources.iam import Policy, SpecWithUser, User, allow, trusting
 from moorings.integrations.aws_resources.kinds import TYPES
 from moorings.integrations.aws_resources.lambdas import Code
-from moorings.integrations.aws_resources.spec import (
-    KMS_KEY,
-    OUTPUT_REMEDY,
-    Attribute,
-    KeyRef,
-    Outputs,
-    S,
-)
+from moorings.integrations.aws_resources.parts import Attribute, Outputs
+from moorings.integrations.aws_resources.spec import KMS_KEY, OUTPUT_REMEDY, KeyRef, S
 from moorings.support.pulumi_outputs import require_plain
 
 

@@ -4,7 +4,7 @@ import pulumi_aws as aws
 
 from moorings.integrations.aws_resources.components.base import Component
 from moorings.integrations.aws_resources.kinds.dynamodb import TABLE, TablesSpec
-from moorings.integrations.aws_resources.spec import Attribute, Outputs
+from moorings.integrations.aws_resources.parts import Attribute, Outputs
 
 
 class Tables(Component[TablesSpec]):

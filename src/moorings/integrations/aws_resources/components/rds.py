@@ -7,7 +7,7 @@ from pydantic.alias_generators import to_camel
 from moorings.integrations.aws_resources.components.base import Component
 from moorings.integrations.aws_resources.iam import MONITORING_POLICY
 from moorings.integrations.aws_resources.kinds.rds import DatabaseSpec
-from moorings.integrations.aws_resources.spec import Outputs
+from moorings.integrations.aws_resources.parts import Outputs
 
 
 class Database(Component[DatabaseSpec]):

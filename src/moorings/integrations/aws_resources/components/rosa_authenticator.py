@@ -10,7 +10,7 @@ from moorings.integrations.aws_resources.components.base import Component
 from moorings.integrations.aws_resources.kinds import TYPES, alb_types, cognito_types
 from moorings.integrations.aws_resources.kinds.rosa_authenticator import AuthenticatorSpec
 from moorings.integrations.aws_resources.kinds.rosa_layout import ROUTES, TRIGGERS
-from moorings.integrations.aws_resources.spec import Attribute, Outputs
+from moorings.integrations.aws_resources.parts import Attribute, Outputs
 
 R = TypeVar("R", bound=pulumi.CustomResource)
 

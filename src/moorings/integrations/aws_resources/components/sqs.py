@@ -4,7 +4,7 @@ import pulumi_aws as aws
 
 from moorings.integrations.aws_resources.components.base import Component
 from moorings.integrations.aws_resources.kinds.sqs import QUEUE, QueuesSpec
-from moorings.integrations.aws_resources.spec import Attribute, Outputs
+from moorings.integrations.aws_resources.parts import Attribute, Outputs
 
 
 class Queues(Component[QueuesSpec]):

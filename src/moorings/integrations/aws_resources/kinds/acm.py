@@ -9,20 +9,13 @@ from moorings.contract.keys import ResourceKey
 from moorings.contract.old_state import OldResource, OldState
 from moorings.integrations.aws_resources import pem
 from moorings.integrations.aws_resources.arguments import Arguments, EntryValues, Many
+from moorings.integrations.aws_resources.candidates import Candidate
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.objections import Objection, Objections
-from moorings.integrations.aws_resources.spec import (
-    Attribute,
-    Candidate,
-    Lookups,
-    Outputs,
-    Part,
-    Spec,
-    Unstored,
-    Value,
-)
+from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
+from moorings.integrations.aws_resources.spec import Lookups, Spec, Unstored, Value
 from moorings.integrations.aws_resources.types import CloudType, Importing, TagCall
 from moorings.inventory.access import SecretRef
 from moorings.inventory.models import SecretField

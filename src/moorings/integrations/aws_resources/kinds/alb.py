@@ -12,6 +12,7 @@ from moorings.contract.keys import Address, ResourceKey
 from moorings.contract.old_state import OldState
 from moorings.contract.resource import Resource
 from moorings.contract.state import StackState
+from moorings.integrations.aws_resources.candidates import Candidate, inside
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
@@ -40,16 +41,8 @@ from moorings.integrations.aws_resources.kinds.alb_values import (
 from moorings.integrations.aws_resources.kinds.ec2_lookups import zones_of
 from moorings.integrations.aws_resources.kinds.s3_types import BUCKET, BUCKET_POLICY
 from moorings.integrations.aws_resources.misreadings import KEPT
-from moorings.integrations.aws_resources.spec import (
-    Attribute,
-    Candidate,
-    Lookups,
-    Outputs,
-    Part,
-    Spec,
-    Unstored,
-    inside,
-)
+from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
+from moorings.integrations.aws_resources.spec import Lookups, Spec, Unstored
 from moorings.problems import Failure, Problem
 from moorings.sources.shapes import REF, fields
 

@@ -1,8 +1,8 @@
 """The resource types of a load balancer, and how to find those that have no name."""
 
+from moorings.integrations.aws_resources.candidates import Candidate, inside
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.removals import NO_DEFAULT, Default, Removal, Stays, fixed
-from moorings.integrations.aws_resources.spec import Candidate, inside
 from moorings.integrations.aws_resources.types import (
     EC2_TAGS,
     CloudType,

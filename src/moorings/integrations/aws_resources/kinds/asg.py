@@ -41,16 +41,9 @@ from moorings.integrations.aws_resources.kinds.asg_values import (
 )
 from moorings.integrations.aws_resources.lifecycles import guards_of
 from moorings.integrations.aws_resources.objections import Objection, Objections
+from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
 from moorings.integrations.aws_resources.shortenings import Values
-from moorings.integrations.aws_resources.spec import (
-    Attribute,
-    Home,
-    Lookups,
-    Outputs,
-    Part,
-    Spec,
-    Unstored,
-)
+from moorings.integrations.aws_resources.spec import Home, Lookups, Spec, Unstored
 from moorings.problems import Failure, Origin, Problem, explained
 from moorings.publish import templates
 from moorings.sources.shapes import JSON, fields

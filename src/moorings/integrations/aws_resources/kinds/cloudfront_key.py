@@ -8,19 +8,13 @@ from moorings.contract.keys import ResourceKey
 from moorings.contract.resource import Resource
 from moorings.integrations.aws_resources import pem
 from moorings.integrations.aws_resources.arguments import EntryValues
+from moorings.integrations.aws_resources.candidates import Candidate
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.kinds.cloudfront_live import listed, not_offered
-from moorings.integrations.aws_resources.spec import (
-    Attribute,
-    Candidate,
-    Lookups,
-    Outputs,
-    Part,
-    Spec,
-    Unstored,
-)
+from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
+from moorings.integrations.aws_resources.spec import Lookups, Spec, Unstored
 from moorings.integrations.aws_resources.types import CloudType
 from moorings.inventory.access import SecretRef
 from moorings.inventory.models import SecretField

@@ -5,10 +5,12 @@ from typing import Any, Literal, Self
 
 from moorings.contract.keys import ResourceKey
 from moorings.contract.old_state import OldResource, OldState
+from moorings.integrations.aws_resources.candidates import Candidate
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.kind import Buildable
 from moorings.integrations.aws_resources.kinds.s3_types import BUCKET, LOG_WRITERS
-from moorings.integrations.aws_resources.spec import Candidate, Lookups, Outputs, Part, Spec, Value
+from moorings.integrations.aws_resources.parts import Outputs, Part
+from moorings.integrations.aws_resources.spec import Lookups, Spec, Value
 from moorings.integrations.aws_resources.types import CloudType, Importing
 from moorings.problems import Failure
 

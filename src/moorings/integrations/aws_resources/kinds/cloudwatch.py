@@ -8,6 +8,7 @@ from pydantic import AfterValidator
 from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import lambdas
 from moorings.integrations.aws_resources.arguments import EntryValues
+from moorings.integrations.aws_resources.candidates import Candidate, inside
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.iam import (
@@ -19,15 +20,9 @@ from moorings.integrations.aws_resources.iam import (
 )
 from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.kinds.feeds import Feed, FeedValues, feed_of
+from moorings.integrations.aws_resources.parts import Outputs, Part
 from moorings.integrations.aws_resources.shortenings import Shortening, Values, cut, days_in_words
-from moorings.integrations.aws_resources.spec import (
-    Candidate,
-    Lookups,
-    Outputs,
-    Part,
-    Unstored,
-    inside,
-)
+from moorings.integrations.aws_resources.spec import Lookups, Unstored
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.inventory.base import Fault
 from moorings.sources.shapes import fields

@@ -26,16 +26,9 @@ from moorings.integrations.aws_resources.kinds.dynamodb_values import (
 )
 from moorings.integrations.aws_resources.lifecycles import guards_of
 from moorings.integrations.aws_resources.objections import other_region
+from moorings.integrations.aws_resources.parts import Outputs, Part
 from moorings.integrations.aws_resources.shortenings import Shortening, Values, cut, undeclared
-from moorings.integrations.aws_resources.spec import (
-    TAG,
-    LifecycleRule,
-    Lookups,
-    Outputs,
-    Part,
-    Value,
-    once_each,
-)
+from moorings.integrations.aws_resources.spec import TAG, LifecycleRule, Lookups, Value, once_each
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.sources.shapes import fields
 

@@ -21,17 +21,10 @@ from moorings.integrations.aws_resources.kinds.elasticache_values import (
 )
 from moorings.integrations.aws_resources.lifecycles import guards_of
 from moorings.integrations.aws_resources.objections import in_lower_case
+from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
 from moorings.integrations.aws_resources.pending import Pending, agreed, surprises
 from moorings.integrations.aws_resources.shortenings import Shortening, Values, cut
-from moorings.integrations.aws_resources.spec import (
-    Attribute,
-    Lookups,
-    Outputs,
-    Part,
-    PublishedLogin,
-    Spec,
-    Unstored,
-)
+from moorings.integrations.aws_resources.spec import Lookups, PublishedLogin, Spec, Unstored
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.problems import Problem
 from moorings.sources.shapes import JSON, fields

@@ -32,17 +32,9 @@ from moorings.integrations.aws_resources.kinds.elasticsearch_values import (
     LogType,
 )
 from moorings.integrations.aws_resources.kinds.secrets_manager import SECRET, SECRET_VERSION
+from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
 from moorings.integrations.aws_resources.removals import CHOSEN_BY_AWS, NO_DEFAULT, Default, Stays
-from moorings.integrations.aws_resources.spec import (
-    Attribute,
-    Chore,
-    Lookups,
-    Outputs,
-    Part,
-    PublishedLogin,
-    Spec,
-    Unstored,
-)
+from moorings.integrations.aws_resources.spec import Chore, Lookups, PublishedLogin, Spec, Unstored
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.sources.shapes import fields
 

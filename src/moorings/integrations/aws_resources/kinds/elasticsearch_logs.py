@@ -10,7 +10,8 @@ from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.iam import allow, document
 from moorings.integrations.aws_resources.kind import Buildable
 from moorings.integrations.aws_resources.kinds.elasticsearch_values import ElasticsearchValues
-from moorings.integrations.aws_resources.spec import Home, Lookups, Outputs, Part, Spec, Unstored
+from moorings.integrations.aws_resources.parts import Outputs, Part
+from moorings.integrations.aws_resources.spec import Home, Lookups, Spec, Unstored
 from moorings.integrations.aws_resources.types import CloudType, FindCall
 from moorings.problems import Failure
 

@@ -14,7 +14,8 @@ from moorings.integrations.aws_resources.kinds.elasticsearch_values import (
 )
 from moorings.integrations.aws_resources.lambdas import FUNCTION, Code
 from moorings.integrations.aws_resources.objections import Objection, Objections, outside
-from moorings.integrations.aws_resources.spec import Lookups, Part, Value
+from moorings.integrations.aws_resources.parts import Part
+from moorings.integrations.aws_resources.spec import Lookups, Value
 from moorings.problems import Failure
 
 LOGGING = ("logs:CreateLogGroup", "logs:CreateLogStream", "logs:PutLogEvents")

@@ -19,6 +19,7 @@ from moorings.integrations.aws_resources.arguments import (
     Many,
     UserName,
 )
+from moorings.integrations.aws_resources.candidates import Candidate, inside
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
@@ -35,16 +36,10 @@ from moorings.integrations.aws_resources.kinds.feeds import Feed, FeedValues, fe
 from moorings.integrations.aws_resources.kinds.key_uses import unusable_key
 from moorings.integrations.aws_resources.kinds.kms import ALIAS
 from moorings.integrations.aws_resources.objections import Objection, Objections, outside
+from moorings.integrations.aws_resources.parts import Outputs, Part
 from moorings.integrations.aws_resources.policies import objections_to
 from moorings.integrations.aws_resources.shortenings import Shortening, Values, cut
-from moorings.integrations.aws_resources.spec import (
-    Candidate,
-    Lookups,
-    Outputs,
-    Part,
-    Value,
-    inside,
-)
+from moorings.integrations.aws_resources.spec import Lookups, Value
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.inventory.base import Fault
 from moorings.inventory.values import Text

@@ -19,9 +19,10 @@ from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.kinds.kms_removals import ON_REMOVAL
 from moorings.integrations.aws_resources.lifecycles import guards_of
 from moorings.integrations.aws_resources.objections import Objection, Objections, outside
+from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
 from moorings.integrations.aws_resources.policies import as_aws_keeps_it, objections_to
 from moorings.integrations.aws_resources.shortenings import Shortening, Values
-from moorings.integrations.aws_resources.spec import KMS_KEY, Attribute, KeyRef, Outputs, Part, Spec
+from moorings.integrations.aws_resources.spec import KMS_KEY, KeyRef, Spec
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.inventory.values import matching
 from moorings.problems import Origin

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources.arguments import Timeouts
+from moorings.integrations.aws_resources.candidates import Candidate, inside
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
@@ -28,18 +29,8 @@ from moorings.integrations.aws_resources.kinds.secrets_manager import (
 from moorings.integrations.aws_resources.layers import without_escapes
 from moorings.integrations.aws_resources.lifecycles import guards_of
 from moorings.integrations.aws_resources.objections import Objection, Objections, not_among
-from moorings.integrations.aws_resources.spec import (
-    KMS_KEY,
-    Attribute,
-    Candidate,
-    Lookups,
-    Outputs,
-    Part,
-    Spec,
-    Unstored,
-    Value,
-    inside,
-)
+from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
+from moorings.integrations.aws_resources.spec import KMS_KEY, Lookups, Spec, Unstored, Value
 from moorings.inventory.access import SecretRef
 from moorings.problems import Failure
 from moorings.sources.shapes import SECRET_FIELD, fields

@@ -12,7 +12,8 @@ from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Buildable
 from moorings.integrations.aws_resources.kinds.parameter_values import for_new_group
 from moorings.integrations.aws_resources.misreadings import KEPT
-from moorings.integrations.aws_resources.spec import Home, Lookups, Outputs, Part, Spec
+from moorings.integrations.aws_resources.parts import Outputs, Part
+from moorings.integrations.aws_resources.spec import Home, Lookups, Spec
 from moorings.integrations.aws_resources.yaml_types import terraform_text, typed_content
 from moorings.inventory.parser import Node
 from moorings.inventory.values import Text, matching

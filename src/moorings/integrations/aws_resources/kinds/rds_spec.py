@@ -23,13 +23,11 @@ from moorings.integrations.aws_resources.kinds.rds_values import (
     InstanceArguments,
 )
 from moorings.integrations.aws_resources.kinds.sns import TOPIC
+from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
 from moorings.integrations.aws_resources.pending import surprises
 from moorings.integrations.aws_resources.spec import (
-    Attribute,
     KeyRef,
     Lookups,
-    Outputs,
-    Part,
     PublishedLogin,
     Spec,
     Unstored,

@@ -19,8 +19,9 @@ from moorings.integrations.aws_resources.arguments import (
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.iam import document
 from moorings.integrations.aws_resources.kind import Kind
+from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
 from moorings.integrations.aws_resources.policies import objections_to
-from moorings.integrations.aws_resources.spec import Attribute, Lookups, Outputs, Part, Spec
+from moorings.integrations.aws_resources.spec import Lookups, Spec
 from moorings.inventory.values import matching
 from moorings.sources.shapes import JSON, fields
 

@@ -10,6 +10,7 @@ from moorings.contract.keys import ResourceKey
 from moorings.contract.old_state import OldResource, OldState
 from moorings.contract.resource import MASK, UNKNOWN, Resource
 from moorings.integrations.aws_resources import iam, lambdas
+from moorings.integrations.aws_resources.candidates import Candidate
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
@@ -25,15 +26,9 @@ from moorings.integrations.aws_resources.kinds.rosa_values import (
     AuthenticatorArguments,
     AuthenticatorValues,
 )
+from moorings.integrations.aws_resources.parts import Outputs, Part
 from moorings.integrations.aws_resources.shortenings import Shortening, Values, undeclared
-from moorings.integrations.aws_resources.spec import (
-    Candidate,
-    Lookups,
-    Outputs,
-    Part,
-    Spec,
-    Unstored,
-)
+from moorings.integrations.aws_resources.spec import Lookups, Spec, Unstored
 from moorings.problems import Failure, Problem
 from moorings.sources.shapes import fields
 
@@ -87,10 +82,6 @@ class AuthenticatorSpec(Spec):
     def is_named_by(self, key: ResourceKey, outputs: Mapping[str, Any]) -> bool:
         named = (outputs.get(name) for name, store in self.stores().items() if store == key)
         return any(value not in (None, "", UNKNOWN) for value in named)
-
-    def further_services(self) -> set[str]:
-        # Not S3: for one logo, the apply's role would get every bucket of the account.
-        return {"ec2"}
 
     def files(self) -> Mapping[str, bytes]:
         return {path: data for code in self.code.values() for path, data in code.files().items()}

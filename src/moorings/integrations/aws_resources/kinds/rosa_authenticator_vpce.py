@@ -17,6 +17,7 @@ from moorings.integrations.aws_resources.arguments import (
     One,
     Timeouts,
 )
+from moorings.integrations.aws_resources.candidates import Candidate, inside
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
@@ -31,8 +32,9 @@ from moorings.integrations.aws_resources.kinds.endpoint_types import (
 from moorings.integrations.aws_resources.kinds.network_ids import SubnetId
 from moorings.integrations.aws_resources.kinds.rosa_shared import declared_in
 from moorings.integrations.aws_resources.objections import Objection, Objections, outside, within
+from moorings.integrations.aws_resources.parts import Outputs, Part
 from moorings.integrations.aws_resources.policies import objections_to
-from moorings.integrations.aws_resources.spec import Candidate, Lookups, Outputs, Part, Spec, inside
+from moorings.integrations.aws_resources.spec import Lookups, Spec
 from moorings.inventory.values import Region, VpcId, matching
 from moorings.problems import Failure
 from moorings.sources.shapes import fields

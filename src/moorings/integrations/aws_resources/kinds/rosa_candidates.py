@@ -6,6 +6,7 @@ from typing import Any
 
 from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources import iam
+from moorings.integrations.aws_resources.candidates import Candidate, inside
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.kinds import alb_types as balancer
 from moorings.integrations.aws_resources.kinds import cognito_types as cognito
@@ -13,7 +14,6 @@ from moorings.integrations.aws_resources.kinds import gateway_types as gateway
 from moorings.integrations.aws_resources.kinds.cloudwatch import LOG_GROUP
 from moorings.integrations.aws_resources.kinds.rosa_layout import PORT, STAGE_NAME, Layout
 from moorings.integrations.aws_resources.lambdas import FUNCTION, PERMISSION, permissions
-from moorings.integrations.aws_resources.spec import Candidate, inside
 
 _Found = Iterator[Candidate]
 _NO_LOGGING = (*GONE, "WAFNonexistentItem")

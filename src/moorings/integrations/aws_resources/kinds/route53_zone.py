@@ -9,6 +9,7 @@ from moorings.contract.keys import Address, ResourceKey
 from moorings.contract.old_state import OldResource, OldState
 from moorings.contract.resource import Resource
 from moorings.integrations.aws_resources.caller_references import time_in
+from moorings.integrations.aws_resources.candidates import Candidate
 from moorings.integrations.aws_resources.cloud import Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.iam import SpecWithUser, allow, user_with
@@ -22,7 +23,8 @@ from moorings.integrations.aws_resources.kinds.route53_records import (
     succeeding,
 )
 from moorings.integrations.aws_resources.kinds.route53_values import ZoneValues
-from moorings.integrations.aws_resources.spec import Candidate, Lookups, Outputs, Part
+from moorings.integrations.aws_resources.parts import Outputs, Part
+from moorings.integrations.aws_resources.spec import Lookups
 from moorings.integrations.aws_resources.types import CloudType, Importing, TagCall
 from moorings.problems import Failure, Problem
 from moorings.sources.shapes import fields

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from moorings.contract.keys import ResourceKey
 from moorings.contract.statements import listed
 from moorings.integrations.aws_resources.caller_references import time_in
+from moorings.integrations.aws_resources.candidates import Candidate
 from moorings.integrations.aws_resources.cloud import GONE, Cloud
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.iam import allow, document
@@ -30,7 +31,8 @@ from moorings.integrations.aws_resources.kinds.cloudfront_values import (
 )
 from moorings.integrations.aws_resources.kinds.s3_spec import BucketSpec, bucket_arn
 from moorings.integrations.aws_resources.lifecycles import guards_of
-from moorings.integrations.aws_resources.spec import Attribute, Candidate, Lookups, Outputs, Part
+from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
+from moorings.integrations.aws_resources.spec import Lookups
 from moorings.problems import Failure
 from moorings.sources.shapes import JSON, fields
 

@@ -12,8 +12,9 @@ from moorings.integrations.aws_resources.iam import SpecWithUser
 from moorings.integrations.aws_resources.kinds import s3_live
 from moorings.integrations.aws_resources.kinds import s3_types as types
 from moorings.integrations.aws_resources.kinds import s3_values as files
+from moorings.integrations.aws_resources.parts import Outputs, Part
 from moorings.integrations.aws_resources.shortenings import Shortening, Values, undeclared
-from moorings.integrations.aws_resources.spec import Home, Lookups, Outputs, Part, Unstored, Value
+from moorings.integrations.aws_resources.spec import Home, Lookups, Unstored, Value
 from moorings.problems import Failure
 
 TRANSITION_CLASSES = (

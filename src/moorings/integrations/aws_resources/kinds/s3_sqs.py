@@ -17,7 +17,8 @@ from moorings.integrations.aws_resources.kinds.s3_sqs_values import S3SqsValues
 from moorings.integrations.aws_resources.kinds.sqs import QUEUE
 from moorings.integrations.aws_resources.kinds.sqs_values import QueueArguments
 from moorings.integrations.aws_resources.objections import Objection, Objections, not_among, outside
-from moorings.integrations.aws_resources.spec import KMS_KEY, Attribute, Home, KeyRef, Outputs, Part
+from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
+from moorings.integrations.aws_resources.spec import KMS_KEY, Home, KeyRef
 from moorings.sources.shapes import fields
 
 _QUEUE_ENDING, _KEY_ENDING = "-sqs", "-kms"

@@ -14,15 +14,9 @@ from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.layers import without_escapes
 from moorings.integrations.aws_resources.misreadings import KEPT
+from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
 from moorings.integrations.aws_resources.shortenings import Shortening, Values
-from moorings.integrations.aws_resources.spec import (
-    Attribute,
-    Lookups,
-    Outputs,
-    Part,
-    Spec,
-    Unstored,
-)
+from moorings.integrations.aws_resources.spec import Lookups, Spec, Unstored
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.inventory.access import SecretRef
 from moorings.inventory.models import SecretField

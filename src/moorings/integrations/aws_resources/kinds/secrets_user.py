@@ -7,7 +7,7 @@ from moorings.integrations.aws_resources.arguments import EntryValues
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.iam import SpecWithUser, allow, user_with
 from moorings.integrations.aws_resources.kind import Kind
-from moorings.integrations.aws_resources.spec import Outputs, Part
+from moorings.integrations.aws_resources.parts import Outputs, Part
 from moorings.inventory.values import matching
 from moorings.sources.shapes import fields
 

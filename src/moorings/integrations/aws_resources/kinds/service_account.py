@@ -13,8 +13,9 @@ from moorings.integrations.aws_resources.iam import Policy, SpecWithUser, User
 from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.layers import with_variables
 from moorings.integrations.aws_resources.namespaces import Fields
+from moorings.integrations.aws_resources.parts import Outputs, Part
 from moorings.integrations.aws_resources.policies import objections_to
-from moorings.integrations.aws_resources.spec import Lookups, Outputs, Part, Unstored
+from moorings.integrations.aws_resources.spec import Lookups, Unstored
 from moorings.inventory.access import Organization
 from moorings.inventory.base import Ref, to
 from moorings.inventory.models import CLUSTER, Cluster, OcmOrganization

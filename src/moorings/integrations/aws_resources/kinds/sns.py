@@ -11,9 +11,10 @@ from moorings.integrations.aws_resources.arguments import Document, EntryValues,
 from moorings.integrations.aws_resources.entry import Entry
 from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.namespaces import Fields
+from moorings.integrations.aws_resources.parts import Outputs, Part
 from moorings.integrations.aws_resources.policies import as_aws_keeps_it, objections_to
 from moorings.integrations.aws_resources.removals import Default, Removal
-from moorings.integrations.aws_resources.spec import Outputs, Part, Spec, Value
+from moorings.integrations.aws_resources.spec import Spec, Value
 from moorings.integrations.aws_resources.types import CloudType, FindCall, Importing, TagCall
 from moorings.sources.shapes import JSON, fields
 

@@ -26,6 +26,7 @@ from moorings.integrations.aws_resources.kinds.sqs_values import (
 )
 from moorings.integrations.aws_resources.lifecycles import guards_of
 from moorings.integrations.aws_resources.objections import Objection, Objections, other_region
+from moorings.integrations.aws_resources.parts import Outputs, Part
 from moorings.integrations.aws_resources.policies import as_aws_keeps_it
 from moorings.integrations.aws_resources.shortenings import Shortening, Values, cut
 from moorings.integrations.aws_resources.spec import (
@@ -34,8 +35,6 @@ from moorings.integrations.aws_resources.spec import (
     KeyRef,
     LifecycleRule,
     Lookups,
-    Outputs,
-    Part,
     Value,
     once_each,
 )
