@@ -40,11 +40,11 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def quick(session: nox.Session) -> None:
-    """For daily use: lint, types, and the tests that start no service."""
+    """For daily use: lint, types, and the unit tests that are not marked `slow`."""
     lint(session)
     types(session)
     parallel = ("--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal")
-    session.run("pytest", "-q", *parallel, "tests/unit")
+    session.run("pytest", "-q", *parallel, "-m", "not slow", "tests/unit")
 
 
 @nox.session

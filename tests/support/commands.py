@@ -1,17 +1,23 @@
 """The command line, in the test's own process."""
 
+import functools
 import signal
 
-from typer.testing import CliRunner
+import typer.testing
 
 from moorings.cli import app
+from moorings.starter import create
 from tests.support.rig import Result
+
+# A real command does each of these once, and they take longer than most tests.
+typer.testing._get_command = functools.cache(typer.testing._get_command)
+create._schema_files = functools.cache(create._schema_files)
 
 
 def moorings(*arguments, expect=0, env=None):
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        done = CliRunner().invoke(app, [*map(str, arguments), "--debug"], env=env)
+        done = typer.testing.CliRunner().invoke(app, [*map(str, arguments), "--debug"], env=env)
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

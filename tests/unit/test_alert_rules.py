@@ -12,6 +12,8 @@ from tests.support.flows import flow, with_broken_flows
 from tests.support.rounds import STACK, denied, route, run_rounds, stack_plan
 from tests.support.topology import Estate, every_state, plain_vpcs
 
+pytestmark = pytest.mark.slow
+
 LINK = "ci-to-logs"
 
 

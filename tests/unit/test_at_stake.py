@@ -12,6 +12,8 @@ from moorings.engine.stacks.provenance import Provenance
 from moorings.integrations.aws_resources.integration import AwsResources
 from tests.support.namespaces import Desk, Shop
 
+pytestmark = pytest.mark.slow
+
 SUCCEEDED = {"result": "succeeded"}
 
 

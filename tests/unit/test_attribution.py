@@ -19,6 +19,8 @@ from tests.support.git import AUTHOR, Repository
 from tests.support.namespaces import Shop
 from tests.unit.test_comments import tokens_of
 
+pytestmark = pytest.mark.slow
+
 
 def planned(*names, source="inventory"):
     change = Change("update", "type", "name", "route", source=source)

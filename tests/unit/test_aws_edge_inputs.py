@@ -22,6 +22,7 @@ def ignored(made, key):
     return set(made[key].options.ignore_changes or ())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "fields", "line"),
     [

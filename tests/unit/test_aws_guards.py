@@ -52,6 +52,7 @@ def test_passwords_do_not_come_from_the_seeded_generator():
     assert first not in scrub(f"failed with {first}")
 
 
+@pytest.mark.slow
 def test_secrets_are_stable_and_in_no_record(desk):
     shop = every_kind()
     first, second = desk.apply(shop), desk.apply(shop)
@@ -64,6 +65,7 @@ def test_secrets_are_stable_and_in_no_record(desk):
     assert desk.published(shop, "rds/orders")["db.ca_cert"] == "-----BEGIN CERTIFICATE-----\n"
 
 
+@pytest.mark.slow
 def test_reset_password_counts_when_added_changed_or_removed(desk):
     shop = Shop().add("rds", "orders").add("rds", "copy", replica_source="orders")
     seen = [password(desk.apply(shop))]
@@ -101,6 +103,7 @@ def test_a_password_that_a_failed_reset_left_in_state_is_not_trusted(desk):
     assert password(desk.apply(shop)) == settled, "another failure resets nothing"
 
 
+@pytest.mark.slow
 def test_a_light_run_makes_no_password_and_asks_aws_nothing(desk):
     shop = every_kind()
     old = password(desk.apply(shop))
@@ -110,6 +113,7 @@ def test_a_light_run_makes_no_password_and_asks_aws_nothing(desk):
     assert (outputs["db.password"], "reset_password" in outputs, desk.aws.calls) == (old, False, [])
 
 
+@pytest.mark.slow
 def test_approvals_use_terraforms_types_and_names(desk):
     shop = every_kind()
     shop.listed("alerts")["subscriptions"].append({"protocol": "sms", "endpoint": "+15550100"})
@@ -177,6 +181,7 @@ def test_protection_that_was_turned_on_outside_counts_too(desk):
     assert desk.codes(shop.drop("orders")) == {"deletion_protected"}
 
 
+@pytest.mark.slow
 def test_a_plan_says_which_replacements_lose_data(desk):
     shop = every_kind()
     desk.apply(shop)
@@ -192,6 +197,7 @@ def test_a_plan_says_which_replacements_lose_data(desk):
     assert ("database", "orders-copy") in cautions, "it may be the last copy"
 
 
+@pytest.mark.slow
 def test_a_plan_says_which_updates_lose_data(desk):
     def said(field, *resource):
         desired = desk.desire(shop)
@@ -243,6 +249,7 @@ def test_a_password_that_the_state_lacks_is_not_replaced_unasked(desk):
     assert password(desk.resources(shop))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edit", "code"),
     [
@@ -264,6 +271,7 @@ def test_a_change_that_aws_would_leave_half_done_is_stopped_first(desk, edit, co
     assert desk.codes(shop) == {code}
 
 
+@pytest.mark.slow
 def test_a_merge_requests_secret_format_sees_no_real_value(desk, monkeypatch):
     source = {"path": "secrets/shop/payment", "field": "all"}
     shop = Shop().add(
@@ -279,6 +287,7 @@ def test_a_merge_requests_secret_format_sees_no_real_value(desk, monkeypatch):
     assert desk.resources(shop) == applied
 
 
+@pytest.mark.slow
 def test_reordering_and_adding_rename_nothing(desk):
     shop = every_kind()
     before = desk.apply(shop)
@@ -321,6 +330,7 @@ def test_a_key_that_another_system_took_over_is_found_by_its_alias(desk):
     assert desk.resources(shop)["rds.Instance", "orders"] == before["rds.Instance", "orders"]
 
 
+@pytest.mark.slow
 def test_an_unmanaged_kind_stays_exactly_as_it_was_applied(desk):
     shop = every_kind()
     before = desk.apply(shop)
@@ -504,6 +514,7 @@ def test_a_key_is_deactivated_only_beside_a_live_successor(desk, listed, live, d
     assert [change["AccessKeyId"] for change in changes] == deactivated
 
 
+@pytest.mark.slow
 def test_records_of_format_1_still_mean_the_same_resources(desk):
     """The file is what a release has stored. Never write it anew."""
     stored = json.loads(STORED.read_text())
@@ -514,6 +525,7 @@ def test_records_of_format_1_still_mean_the_same_resources(desk):
     assert state.items["rds/orders"].spec.home.account_id == UID
 
 
+@pytest.mark.slow
 def test_every_kind_leaves_alone_what_no_file_declared(desk):
     shop = every_kind()
     desk.apply(shop)

@@ -31,6 +31,7 @@ from tests.support.namespaces import (
 USER = {"aws_access_key_id", "aws_secret_access_key"}
 
 
+@pytest.mark.slow
 def test_components_make_exactly_the_parts_that_are_recorded_and_name_them(desk):
     items = desk.items(every_kind()).values()
     made = registered(items)
@@ -144,6 +145,7 @@ def test_tags_in_a_queues_defaults_replace_the_entrys(desk):
     assert desk.resources(shop)["sqs.Queue", "jobs"]["tags"] == {"app": "app-sre-infra", "a": "b"}
 
 
+@pytest.mark.slow
 def test_a_database_with_all_its_parts(desk):
     made = desk.resources(every_kind())
     database, role = made["rds.Instance", "orders"], "orders-enhanced-monitoring"
@@ -217,6 +219,7 @@ def test_a_replica_is_encrypted_as_its_source_is(desk):
     assert desk.codes(shop) == set()
 
 
+@pytest.mark.slow
 def test_one_region_per_entry_reaches_all_its_parts_without_a_list_of_regions(desk):
     shop = every_kind()
     del shop["shop"]["supportedDeploymentRegions"]
@@ -299,6 +302,7 @@ def test_a_lifecycle_rule_keeps_its_filter(desk):
     assert rules["one"]["transitions"][0]["date"] == "2030-01-02T00:00:00Z"
 
 
+@pytest.mark.slow
 def test_a_bucket_has_one_notification_one_replication_and_nothing_inline(desk):
     shop = every_kind().add("s3", "shop-archive")
     second = {"rule_name": "second", "destination_bucket_identifier": "shop-archive"}
@@ -403,6 +407,7 @@ def test_a_public_repository(desk):
     assert ("ecr.Repository", "images") not in made
 
 
+@pytest.mark.slow
 def test_escapes_are_undone_and_variables_filled_in(desk):
     shop = every_kind()
     condition = {"StringEquals": {"$${aws:userid}": "$${aws:username}"}}

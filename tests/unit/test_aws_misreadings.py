@@ -181,6 +181,7 @@ def test_an_adopted_topic_stays_in_its_region_and_its_secret_stays_too(desk, reg
     assert "`region: us-east-1`" in kept(desk, shop)[0].remedy
 
 
+@pytest.mark.slow
 def test_an_account_without_regions_keeps_every_kind_where_it_is(desk):
     shop, west = Shop(), {"region": "us-west-2"}
     shop.add("s3", "images", **west).add("rds", "orders", parameter_group=parameters(), **west)
@@ -245,6 +246,7 @@ def test_an_adopted_secret_keeps_its_bytes_until_its_template_is_edited(desk):
     assert secret() == AS_IT_WAS | {"json": AS_WRITTEN["json"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("template", "theirs", "ours"),
     [

@@ -7,10 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from jsonschema import Draft7Validator
 
 import moorings
 from tests.support.namespaces import Shop
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 STREAM = "aws:kinesis/videoStream:VideoStream"

@@ -15,6 +15,8 @@ from moorings.integrations.aws_resources.removals import Default
 from tests.support.namespaces import Desk, every_kind, policy, short_type
 from tests.support.provider import real_provider
 
+pytestmark = pytest.mark.slow
+
 ALWAYS_SENT = {"id", "name", "region", "identifier", "bucket", "apply_immediately"}
 NEED_NO_RULE = {
     "aws_s3_bucket": {"request_payer", "website"},  # Set through resources of their own.

@@ -27,6 +27,7 @@ def shop_with(kind, values):
     return shop.add(kind, "thing", defaults=values)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "before", "after", "sent"),
     [
@@ -96,6 +97,7 @@ def test_a_value_that_no_file_declared_stays_though_an_import_has_read_it(desk):
     assert desk.desire(shop).problems == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "before", "staying", "is_ignored"),
     [

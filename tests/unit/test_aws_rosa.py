@@ -96,6 +96,7 @@ def test_an_account_has_one_authenticator_and_any_number_of_endpoints(check):
     assert (problem.code, problem.message[:22]) == ("duplicate_resource", "API logging role apigw")
 
 
+@pytest.mark.slow
 def test_region_moves_no_resource_and_names_the_buckets(desk):
     shop = rosa.with_authenticator(rosa.with_endpoint(region="eu-west-1"), region="eu-west-1")
     assert [problem.code for problem in desk.desire(shop).problems] == ["no_effect"]
@@ -169,6 +170,7 @@ def test_a_new_authenticator_needs_its_code_its_logo_and_free_names(desk):
     assert "is not a PNG file" in said(desk, shop)[0][1]
 
 
+@pytest.mark.slow
 def test_later_changes_keep_what_cannot_be_read_or_undone(desk):
     shop = rosa.with_authenticator()
     desk.apply(shop)
@@ -209,6 +211,7 @@ def test_a_pool_counts_as_vanished_only_if_an_apply_has_made_it(desk):
     assert spec.is_named_by(pool, {"user_pool_id": "us-east-1_a"})
 
 
+@pytest.mark.slow
 def test_a_target_group_in_use_is_not_replaced(desk):
     shop = rosa.with_authenticator()
     desk.apply(shop)
@@ -296,6 +299,7 @@ def test_each_function_gets_its_own_archive(desk, zips):
         assert sent.hex() == listed[f"cognito-pre-{when}"]["sha256"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("written", "key"),
     [

@@ -321,6 +321,7 @@ def refusal(desk, yard, op, key, *approvals):
     return judge(items, 3, consent), items[0].changes[0].caution
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("op", "token", "name", "approval", "loss"),
     [

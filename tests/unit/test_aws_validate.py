@@ -325,6 +325,7 @@ def test_the_census_and_a_stacks_sources(tmp_path):
     assert integration.sources(inventory, "data") == {"/namespaces/other.yml"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fleet", "unneeded"), [(pair, "aws_resources.kinds"), (every_kind, "pulumi")]
 )

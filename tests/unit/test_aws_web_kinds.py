@@ -293,6 +293,7 @@ def hosted(zone_id, reference="by-hand"):
     return {"Id": f"/hostedzone/{zone_id}", "Name": "example.com.", "CallerReference": reference}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seconds", "is_ours"), [(5, True), (-60, False)])
 def test_what_a_killed_run_has_made_is_told_by_its_time(desk, seconds, is_ours):
     time = after(seconds)

@@ -109,6 +109,7 @@ def test_a_bug_shows_its_traceback_only_with_debug_and_never_a_secret(run, monke
     assert secret not in plain.output + debugged.output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
@@ -185,6 +186,7 @@ def test_with_json_logs_each_line_on_stderr_is_an_object(run):
     ]
 
 
+@pytest.mark.slow
 def test_a_name_outside_the_locales_character_set_is_shown(tmp_path):
     fleet = pair()
     fleet["alder"]["name"] = "Zoë"

@@ -11,6 +11,8 @@ from moorings.integrations.cloudflare.access import access_to
 from tests.support.cloudflare import ACME, TOKEN, Estate
 from tests.support.cloudflare_desk import open_desk
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def desk(tmp_path, monkeypatch):

@@ -41,6 +41,8 @@ from tests.support.cloudflare import (
 )
 from tests.support.cloudflare_desk import DNS, RESOURCES, USERS, open_desk
 
+pytestmark = pytest.mark.slow
+
 ROUTE = {"identifier": "1.api", "pattern": "shop.example/*", "script_name": "edge"}
 
 

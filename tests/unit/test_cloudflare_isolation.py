@@ -14,6 +14,8 @@ from tests.support.cloudflare import (
 )
 from tests.support.cloudflare_desk import DNS, RESOURCES, USERS, open_desk
 
+pytestmark = pytest.mark.slow
+
 CORP = "corp.example"
 WWW, OLD = record("www", "www", "A", "192.0.2.1"), record("old", "old", "A", "192.0.2.2")
 NEW = record("new", "new", "A", "192.0.2.3")

@@ -7,6 +7,8 @@ from moorings.report.problems import problem_json
 from tests.support.cloudflare import Estate, entry, record, script
 from tests.support.cloudflare_desk import DNS, RESOURCES, USERS, open_desk
 
+pytestmark = pytest.mark.slow
+
 WWW = record("www", "www", "A", "192.0.2.1")
 ROUTE = {"identifier": "api", "pattern": "shop.example/*", "script_name": "edge"}
 JOB = {"destination_conf": "s3://logs", "dataset": "http_requests"}

@@ -17,6 +17,8 @@ from tests.support.cloudflare import (
 )
 from tests.support.cloudflare_desk import DNS, RESOURCES, open_desk
 
+pytestmark = pytest.mark.slow
+
 CORP, SHOP = "corp.example", "shop.example"
 ENTERPRISE = {"legacy_id": "enterprise"}
 

@@ -14,6 +14,8 @@ from moorings.integrations.cloudflare.access import access_to
 from tests.support.cloudflare import TOKEN, Estate, addresses
 from tests.support.cloudflare_desk import DNS, open_desk
 
+pytestmark = pytest.mark.slow
+
 CORP = "corp.example"
 SIGNED = {"Authorization": f"Bearer {TOKEN}"}
 

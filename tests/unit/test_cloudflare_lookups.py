@@ -9,6 +9,8 @@ from moorings.problems import Failure
 from tests.support.cloudflare import Estate, custom_certificate, entry, pack, script
 from tests.support.cloudflare_desk import RESOURCES, open_desk
 
+pytestmark = pytest.mark.slow
+
 SHOP = "shop.example"
 ROUTE = {"identifier": "api", "pattern": f"{SHOP}/*", "script_name": "edge"}
 

@@ -8,6 +8,8 @@ from moorings.integrations.cloudflare import types
 from tests.support.cloudflare import ACME, Estate, addresses, entry, record
 from tests.support.cloudflare_desk import DNS, RESOURCES, USERS, open_desk
 
+pytestmark = pytest.mark.slow
+
 APEX = record("vital", "@", "A", "192.0.2.1")
 MAIL = record("vital", "@", "MX", "mx.example.net", priority=10)
 DELEGATION = record("vital", "lab", "NS", "ns.example.net")

@@ -11,6 +11,8 @@ from moorings.sandbox.cloudflare.plugin import Plugin, check, diff
 from tests.support.cloudflare import ACCOUNT_ID, TOKEN
 from tests.support.cloudflare_desk import open_desk
 
+pytestmark = pytest.mark.slow
+
 SHOP = "shop.example"
 RECORD = {"name": f"www.{SHOP}", "type": "A", "ttl": 1, "content": "192.0.2.1"}
 

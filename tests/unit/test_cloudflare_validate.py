@@ -295,6 +295,7 @@ def test_base_finds_the_stacks_that_an_edit_touches(tmp_path, edit, units):
     assert found.differing == {f"cloudflare-{unit}" for unit in units}
 
 
+@pytest.mark.slow
 def test_validate_loads_no_sdk_and_a_peering_inventory_none_of_these_models(tmp_path):
     probe = """
 import sys, pathlib

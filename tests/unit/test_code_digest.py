@@ -21,6 +21,7 @@ print(*(code_digest(type(each)) for each in registry.selected()))
 """
 
 
+@pytest.mark.slow
 def test_an_edited_component_invalidates_a_saved_plan(tmp_path):
     copy = shutil.copytree(SOURCE, tmp_path / "moorings", ignore=shutil.ignore_patterns("sandbox"))
 
@@ -55,6 +56,7 @@ def file_of(module):
     return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
 
 
+@pytest.mark.slow
 def test_every_module_that_uses_a_providers_sdk_is_hashed(imports):
     for package in ("aws", "cloudflare"):
         users = imports.find_modules_that_directly_import(f"pulumi_{package}")
@@ -70,6 +72,7 @@ def test_an_integration_hashes_its_item_and_its_own_module(integration):
     assert {*map(file_of, modules)} <= {*hashed_files(type(integration))}
 
 
+@pytest.mark.slow
 def test_importing_a_component_loads_no_engine():
     packages = ("vpc_peerings", "aws_resources", "cloudflare")
     code = "".join(f"import moorings.integrations.{name}.components\n" for name in packages)

@@ -18,6 +18,8 @@ from moorings.report.plan_markdown import plan_markdown
 from moorings.settings import Settings
 from tests.support import forges
 
+pytestmark = pytest.mark.slow
+
 
 def item(op, name):
     return ItemPlan(

@@ -59,6 +59,7 @@ def links_of(fleet, tmp_path_factory):
     }
 
 
+@pytest.mark.slow
 @PROPERTY
 @given(fleets(), st.randoms(use_true_random=False))
 def test_order_changes_nothing(tmp_path_factory, fleet, random):
@@ -71,6 +72,7 @@ def test_order_changes_nothing(tmp_path_factory, fleet, random):
     assert links_of(fleet, tmp_path_factory) == before
 
 
+@pytest.mark.slow
 @PROPERTY
 @given(fleets())
 def test_routes_are_symmetric_and_cover_every_table(tmp_path_factory, fleet):
@@ -85,6 +87,7 @@ def test_routes_are_symmetric_and_cover_every_table(tmp_path_factory, fleet):
         assert len(list(link.rules())) == ("endpoints" in one) + ("endpoints" in other)
 
 
+@pytest.mark.slow
 @PROPERTY
 @given(fleets())
 def test_names_survive_renames_and_new_roles(tmp_path_factory, fleet):

@@ -135,6 +135,7 @@ def chosen_by(tables):
     return [table for table, tags in tagged.items() if wanted.items() <= tags.items()]
 
 
+@pytest.mark.slow
 def test_any_routes_are_written_exactly():
     dice, words = random.Random(0), {"declared": [DB], "all": [DB, PODS, DB6]}
     for _ in range(200):

@@ -85,6 +85,7 @@ def queues(**defaults):
     return shop.add("sqs", "work", specs=[shop.group("queues", defaults, JOBS="jobs")])
 
 
+@pytest.mark.slow
 def test_all_that_any_kind_sets_is_compared(desk):
     made = desk.resources(all_kinds(desk))
     tokens = {short_type(token): token for token in TYPES}

@@ -53,6 +53,7 @@ def test_a_link_is_written_through(plan, link):
     assert plan.read_text() == "new\n"
 
 
+@pytest.mark.slow
 def test_stdout_is_written_to_whether_it_is_a_pipe_or_a_file(plan):
     code = "import pathlib, moorings.support.files as f; "
     code += "f.write_text(pathlib.Path('/dev/stdout'), 'new', '--out')"

@@ -21,6 +21,8 @@ from tests.support.fleet import offline_id
 from tests.support.flows import flow, with_broken_flows
 from tests.support.programs import path_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def estate(tmp_path):

@@ -16,6 +16,8 @@ from tests.support.fleet import pair
 from tests.support.git import Repository
 from tests.support.topology import AWKWARD_NAMES, Estate, awkwardly_named, every_state, hub
 
+pytestmark = pytest.mark.slow
+
 STAMP = Stamp(datetime(2026, 3, 1, 14, 30, tzinfo=UTC), "c0ffee" * 6 + "abcd")
 OPENINGS = {
     "mermaid": "flowchart LR\n",

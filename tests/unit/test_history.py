@@ -7,6 +7,8 @@ from moorings.engine.stacks.deeds import Deed
 from tests.support.backend_history import Backend, alder_and, commit_of, noon
 from tests.support.fleet import offline_id
 
+pytestmark = pytest.mark.slow
+
 DB, CACHE = "alder-to-db", "alder-to-cache"
 
 

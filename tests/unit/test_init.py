@@ -30,6 +30,7 @@ def started(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_what_it_writes_is_valid_and_all_listed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     written = moorings("init", "--format=json").json["written"]
@@ -79,6 +80,7 @@ def test_the_commented_options_work_once_uncommented(started):
     assert [end.options.routes[0].tables.by for end in connection.ends] == ["tags", "tags"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "existing",
     ["moorings.toml", "data", "data/aws/vpcs/app.yml", "data/own.yml", f"{SCHEMAS}/moorings.json"],

@@ -26,6 +26,8 @@ from tests.support.jobs import github_job, gitlab_job
 from tests.support.namespaces import Shop
 from tests.support.servers_in_a_vpc import Yard
 
+pytestmark = pytest.mark.slow
+
 USUAL = {
     "image": "registry.example.com/moorings:1",
     "vault": "https://vault.example.com",

@@ -41,6 +41,7 @@ def deleted(desk, found):
     return {item.name for key, item in desk.state.items.items() if key not in staying}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_applied", [False, True])
 @pytest.mark.parametrize("edit", [{"defaults": "/missing.yml"}, {"tags": "no mapping"}])
 def test_what_needs_a_faulty_entry_waits_for_it(desk, is_applied, edit):

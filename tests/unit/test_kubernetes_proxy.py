@@ -17,6 +17,8 @@ from moorings.settings import Settings
 from tests.support.certificates import self_signed
 from tests.support.servers import serving
 
+pytestmark = pytest.mark.slow
+
 HIDDEN = "api.alder.invalid"
 SECRET = '{"metadata": {"name": "db", "namespace": "store", "resourceVersion": "1"}, "data": {}}'
 

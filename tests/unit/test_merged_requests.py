@@ -18,6 +18,8 @@ from moorings.sources.trial_merge import check_job
 from tests.support import forges, hosting
 from tests.support.git import Repository
 
+pytestmark = pytest.mark.slow
+
 
 def plan_of(item, stack="vpc-peerings.netops"):
     change = Change("create", "aws:ec2/route:Route", item, "route")

@@ -24,6 +24,8 @@ from moorings.topology.evidence import StackStates
 from tests.support.applied import Applied
 from tests.support.fleet import Fleet
 
+pytestmark = pytest.mark.slow
+
 HOME = {"alder": "10.1.0.0/16", "birch": "10.2.0.0/16"}
 PEER = {"alder": "birch", "birch": "alder"}
 TABLES = {"alder": ["rtb-alder-0", "rtb-alder-1", "rtb-alder-2"]}

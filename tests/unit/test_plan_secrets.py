@@ -20,6 +20,8 @@ from moorings.support import redaction
 from tests.support.changes import STACK, plan_for, state_with
 from tests.support.namespaces import Desk, every_kind
 
+pytestmark = pytest.mark.slow
+
 MARK, PLAIN = "planted", "harmless"
 
 

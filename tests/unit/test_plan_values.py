@@ -216,6 +216,7 @@ def test_a_changed_statement_shows_what_stays_and_what_changes():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [6000, 20_000, 65_000])
 def test_no_diff_pushes_a_deletion_or_a_change_out_of_the_comment(limit):
     huge = [ValueChange(f"f.{n}", "o" * 5000, "n" * 5000, "outside") for n in range(300)]

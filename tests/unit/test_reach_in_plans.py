@@ -382,6 +382,7 @@ def fences(markdown):
     return [token for token in MarkdownIt("commonmark").parse(markdown) if token.type == "fence"]
 
 
+@pytest.mark.slow
 def test_the_pairs_lead_a_comment_that_is_cut_and_leave_room_for_the_deletions():
     text = plan_markdown(plan_of(9000, 1), limit=65_536)
     assert len(text.encode()) <= 65_536

@@ -7,6 +7,7 @@ one of a few numbers, so one address per /26 and one port per gap stand for all.
 from ipaddress import IPv4Address, IPv4Network
 from itertools import product
 
+import pytest
 from hypothesis import HealthCheck, event, given, settings
 from hypothesis import strategies as st
 
@@ -25,6 +26,8 @@ from moorings.network.traffic import Traffic
 from moorings.network.walk import Terminal, overall, walk
 from moorings.reachability.findings import gather
 from tests.support.networks import OPEN, acl_rule
+
+pytestmark = pytest.mark.slow
 
 HOME = {"a": "10.1.0.0/23", "b": "10.2.0.0/23"}
 SPANS = [

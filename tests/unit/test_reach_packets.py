@@ -19,6 +19,8 @@ from moorings.network.snapshot import Snapshot, segments_of
 from moorings.network.traffic import Traffic
 from moorings.network.walk import Terminal, walk
 
+pytestmark = pytest.mark.slow
+
 HOME = {
     "a": {4: ip_network("10.1.0.0/23"), 6: ip_network("2600:1f18:a::/63")},
     "b": {4: ip_network("10.2.0.0/23"), 6: ip_network("2600:1f18:b::/63")},

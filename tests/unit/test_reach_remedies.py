@@ -139,6 +139,7 @@ def test_a_chosen_table_that_lost_its_route_needs_only_an_apply(day):
     now.mended("10.1.2.7", "10.2.2.7")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "routes", [None, [], [{"to": ["10.2.2.0/25"]}], [{"tables": {"subnetTags": {"role": "db"}}}]]
 )

@@ -78,6 +78,7 @@ def test_amazons_dns_server_answers_only_on_port_53(now):
     assert "Path, on UDP 53 only" in text_of(now.ask("db", "10.2.0.2", protocol="udp"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ends", [(APP6, DB6), ("app", f"{DB6.upper()}@db"), ("app", "db")])
 def test_ipv6_needs_routes_of_its_own_and_the_remedy_gives_them(now, ends):
     assert fault(now.ask(*ends, ipv6=True)).endswith("has no IPv6 route to db")
@@ -150,6 +151,7 @@ def test_groups_are_judged_together_and_narrow_the_ports(now):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ends", "port", "protocol", "said"),
     [

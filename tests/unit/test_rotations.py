@@ -6,6 +6,8 @@ from moorings.integrations.aws_resources import iam
 from moorings.problems import errors_in
 from tests.support.namespaces import Shop, every_kind, registered
 
+pytestmark = pytest.mark.slow
+
 ROBOT = "aws-iam-service-account"
 
 

@@ -164,6 +164,7 @@ TREES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(st.dictionaries(WORDS, TREES, min_size=1, max_size=4), st.booleans())
 def test_any_tree_of_text_reads_back(tree, flow):
@@ -190,6 +191,7 @@ def _places(value):
             yield from _places(inner)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(
     st.data(),

@@ -108,12 +108,14 @@ def cloudflare_estate():
     )
 
 
+@pytest.mark.slow
 def test_each_is_a_valid_schema(editor):
     assert {"inventory.json", "moorings.json", "aws/vpc-1.json"} < editor.schemas.keys()
     for schema in editor.schemas.values():
         Draft7Validator.check_schema(schema)
 
 
+@pytest.mark.slow
 def test_no_model_of_a_file_and_no_kind_of_entry_is_left_out():
     source = Path(moorings.__file__).parent
     in_source = {
@@ -220,6 +222,7 @@ def disagreements(editor, inventory):
     return sorted(line for line in found if not DEPENDS_ON_OTHER_VALUES.fullmatch(line))
 
 
+@pytest.mark.slow
 def test_the_loader_agrees_on_every_damaged_field_of_the_demo(editor, tmp_path):
     inventory = shutil.copytree(INVENTORIES[-1], tmp_path / "inventory")
     for path, content in files_of(inventory).items():
@@ -227,10 +230,12 @@ def test_the_loader_agrees_on_every_damaged_field_of_the_demo(editor, tmp_path):
     assert disagreements(editor, inventory) == []
 
 
+@pytest.mark.slow
 def test_the_loader_agrees_on_every_damaged_field_of_the_twelve_aws_kinds(editor, tmp_path):
     assert disagreements(editor, every_kind().write_inventory(tmp_path)) == []
 
 
+@pytest.mark.slow
 def test_the_loader_agrees_on_every_damaged_field_of_cloudflare(editor, tmp_path):
     assert disagreements(editor, cloudflare_estate().write_inventory(tmp_path)) == []
 

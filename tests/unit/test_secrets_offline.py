@@ -129,6 +129,7 @@ def test_a_cluster_file_is_checked_offline(tmp_path, url, fields, as_admin, expe
     assert [(problem.severity, problem.origin.field) for problem in found] == expected
 
 
+@pytest.mark.slow
 def test_a_run_without_secrets_loads_neither_kubernetes_nor_jinja():
     code = "import sys, moorings.api, moorings.operations.validation; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -14,6 +14,8 @@ from moorings.service.loop import Watcher
 from moorings.service.metrics import Metrics
 from moorings.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _no_inventory(monkeypatch, tmp_path):

@@ -11,6 +11,8 @@ from tests.support.fleet import Fleet, offline_id
 from tests.support.rounds import STACK, run_rounds, stack_plan
 from tests.support.topology import AWKWARD_NAMES, Estate, every_state
 
+pytestmark = pytest.mark.slow
+
 LINK, STRAY = "alder-to-db", "pcx-by-hand"
 IDS = ("link", "key", "stack")
 UNREADABLE = StackStates(unreadable={"netops": (Problem("backend_failed", "no answer"),)})

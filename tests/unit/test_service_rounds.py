@@ -20,6 +20,8 @@ from tests.support.git import Repository
 from tests.support.rounds import STACK, denied, route, run_rounds, stack_plan
 from tests.support.topology import Estate
 
+pytestmark = pytest.mark.slow
+
 LINK = "alder-to-birch"
 ERRORS = ("round_errors", "code", "cause", "stack", "item")
 

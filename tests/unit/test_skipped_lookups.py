@@ -14,6 +14,8 @@ from moorings.problems import Problem, errors_in
 from moorings.support import redaction
 from tests.support.namespaces import Desk, Shop, every_kind
 
+pytestmark = pytest.mark.slow
+
 ROLE = {"assume_role": {"Service": "ec2.amazonaws.com"}}
 
 

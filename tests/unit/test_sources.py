@@ -46,6 +46,8 @@ from tests.support.namespaces import ListedAws, Shop, every_kind
 from tests.support.offline import ListedWorld
 from tests.support.qontract import bundle_of, with_required_fields
 
+pytestmark = pytest.mark.slow
+
 CASES = sorted(path for path in (Path(__file__).parents[1] / "cases").iterdir() if path.is_dir())
 SECRETS = {"secrets/rds/ca": {"pem": "a certificate\n"}, "secrets/shop/payment": {"token": "pay"}}
 NAMESPACES = queries.namespaces(entry_fields())

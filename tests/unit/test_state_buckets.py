@@ -26,6 +26,8 @@ from tests.support.qontract import bundle_of
 from tests.support.repositories import DEFAULT_BRANCH
 from tests.support.unleash import unleash
 
+pytestmark = pytest.mark.slow
+
 ACCOUNT_FILE = "data/aws/fresh.yml"
 STATE_FILE = "data/aws/fresh-terraform-state.yml"
 TITLE = "[auto] Terraform State settings for AWS account fresh"

@@ -84,6 +84,7 @@ def test_a_fault_shows_offline_as_well(secrets, text, words):
     assert check({"url": text}, VALUES.keys(), HERE) == [problem]
 
 
+@pytest.mark.slow
 def test_an_endless_template_is_stopped_and_the_next_one_renders(secrets):
     text = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
     assert "too much time" in fault(text, secrets).message

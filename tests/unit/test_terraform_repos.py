@@ -15,6 +15,8 @@ from tests.support.git import Repository
 from tests.support.servers import serving
 from tests.support.unleash import unleash
 
+pytestmark = pytest.mark.slow
+
 STATE = "/aws/prod-state.yml"
 
 

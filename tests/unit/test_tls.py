@@ -16,6 +16,8 @@ from moorings.support.concurrency import concurrently
 from tests.support.certificates import self_signed
 from tests.support.servers import serving
 
+pytestmark = pytest.mark.slow
+
 REGIONS = ("us-east-1", "us-west-2", "eu-west-1")
 CALLER = """<GetCallerIdentityResponse><GetCallerIdentityResult>
 <Account>served</Account></GetCallerIdentityResult></GetCallerIdentityResponse>"""

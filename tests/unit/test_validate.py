@@ -83,6 +83,7 @@ def test_a_near_miss_gets_one_did_you_mean(check, line_at, meant, written):
     assert line_at(problem).startswith(written)
 
 
+@pytest.mark.slow
 def test_no_field_of_the_real_schemas_reads_as_a_near_miss():
     def fields(path, *steps):
         schema = yaml.safe_load((public_folder("qontract-schemas") / f"schemas{path}").read_text())
