@@ -54,7 +54,8 @@ def _name_kept_changes(run: Planned, every: Sequence[Planned]) -> StackPlan:
         return run.plan
     from moorings.integrations.aws_resources.kept_changes import kept_changes
 
-    return run.plan.with_problems(kept_changes(run.plan, run.state, run.refreshed))
+    wanted = run.prepared.program.items
+    return run.plan.with_problems(kept_changes(run.plan, run.state, run.refreshed, wanted))
 
 
 def _check_traffic(run: Planned, every: Sequence[Planned]) -> StackPlan:

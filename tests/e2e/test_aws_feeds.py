@@ -115,6 +115,15 @@ def test_create_update_and_delete(rig_for):
     assert code_of(rig) == {checksum("two")}
     assert rig.preview(ONLY).changes == []
 
+    # The stream comes back with its ARN, so the mapping's planned replacement is not needed.
+    kinesis.delete_stream(StreamName="clicks")
+    assert ("replace", "EventSourceMapping") in rig.preview(ONLY, expect=3).changes
+    applied = rig.apply(ONLY, "--enable-deletion")
+    assert "mapping clicks-lambda stays" in applied.said("not_replaced")
+    assert {op for op, _ in applied.changes} == {"create"}
+    assert kinesis.list_streams()["StreamNames"] == ["clicks"]
+    assert rig.preview(ONLY).changes == []
+
     # A deletion needs no archive.
     del rig.env["MOORINGS_LAMBDA_ARCHIVES"]
     shop.drop("search", "audit", "clicks")

@@ -77,6 +77,13 @@ def target(name, **fields):
     return {"name": name, "default": name == "blue", "ips": ["10.9.0.1"], **fields}
 
 
+def test_a_method_in_small_letters_is_sent_in_capitals(desk):
+    condition = [{"type": "http-request-method", "http_request_method": ["get"]}]
+    made = desk.resources(Yard().alb(rules=[{"condition": condition, "action": forward(blue=100)}]))
+    [sent] = made["lb.ListenerRule", "front-rule-01"]["conditions"]
+    assert sent == {"httpRequestMethod": {"values": ["GET"]}}
+
+
 def faulty():
     """Each entry has one fault, of which its message must say these words."""
     yard, expected = Yard(), {}
@@ -106,6 +113,8 @@ def faulty():
         "no subnet": (yard.asg, {"vpc_zone_identifier": []}),
         "no type of instance": (yard.asg, {"instance_types": []}),
         "this lifetime": (yard.asg, {"max_instance_lifetime": 60}),
+        "not a security policy": (yard.alb, {"ssl_policy": "TLS13"}),
+        "not a version of Kafka": (yard.msk, {"kafka_version": "3.6"}),
     }
     for number, (words, (add, changes)) in enumerate(cases.items()):
         add(f"entry{number}", **changes)

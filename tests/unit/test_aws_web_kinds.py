@@ -61,6 +61,18 @@ def desk(desk):
     return desk
 
 
+def test_a_record_is_read_as_people_type_it(desk):
+    place = {"set_identifier": "de", "geolocation_routing_policy": {"country": "de"}}
+    desired = desk.desire(shop_with(*zone(WWW | place, WWW | {"name": "www.other.com."})))
+    assert "becomes www.other.com.example.com" in said(desired, "no_effect")
+    sent = [one.get("geolocationRoutingPolicies") for one in registered(desired.items).values()]
+    assert [*filter(None, sent)] == [[{"country": "DE"}]]
+
+
+def test_a_kind_in_capitals_gets_a_suggestion(desk):
+    assert "Did you mean `acm`?" in said(desk.desire(shop_with("ACM", {})), "not_supported")
+
+
 # An entry, the start of the line that is blamed, and words of the message or the remedy.
 REFUSED = [
     (("secrets-manager-service-account", {"secrets_prefix": "a b"}), "secrets_prefix", "letters"),

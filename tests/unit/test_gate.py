@@ -112,4 +112,6 @@ def test_each_source_of_consent_is_named(consent):
     assert approval.startswith("deletionApprovals in data/aws/netops.yml:")
     assert standing.startswith("enableDeletion in data/aws/netops.yml:")
     assert sources_of_consent([WHOLE], consent(flag=True)) == ("--enable-deletion",)
+    [listed] = sources_of_consent([WHOLE], consent((ROUTE, "2099-01-01"), (LINK, "2099-01-01")))
+    assert listed.endswith(" and 1 further line")
     assert sources_of_consent([item(change("create"))], both) == ()

@@ -31,6 +31,7 @@ def site():
     def answer(request):
         asked.append(request.path)
         pages = {"/latest": redirect("/code.zip"), "/code.zip": Response(CODE)}
+        pages["/other.zip"] = Response(zipped("other"))
         return (pages | {"/page": Response("<html>")}).get(request.path, Response(status=404))
 
     with serving(answer) as url:
@@ -54,17 +55,18 @@ def test_a_path_is_relative_to_the_settings_file_and_a_checksum_may_be_pasted(tm
     text = f'[lambda_archives.feed]\nsource = "code.zip"\nsha256 = "SHA256:{SHA.upper()} "\n'
     (folder / "moorings.toml").write_text(text)
     found = Archives(load_settings(folder / "moorings.toml"))
-    assert found.content(found.checksum("feed")) == CODE
-    assert found.content("0" * 64) is None
+    assert found.content("feed", found.checksum("feed")) == CODE
+    assert found.content("feed", "0" * 64) is None
 
 
 def test_a_download_follows_redirects_and_is_repeated_only_if_its_copy_is_damaged(site, tmp_path):
     url, asked = site
     asked.clear()
-    assert [archives(f"{url}/latest").content(SHA) for _ in range(2)] == [CODE, CODE]
+    assert [archives(f"{url}/latest").content("feed", SHA) for _ in range(2)] == [CODE, CODE]
     assert asked == ["/latest", "/code.zip"]
-    (tmp_path / "cache/moorings/archives" / f"{SHA}.zip").write_bytes(zipped("other"))
-    assert archives(f"{url}/code.zip").content(SHA) == CODE
+    [copy] = (tmp_path / "cache/moorings/archives").iterdir()
+    copy.write_bytes(zipped("other"))
+    assert archives(f"{url}/code.zip").content("feed", SHA) == CODE
     assert len(asked) == 3
 
 
@@ -77,10 +79,23 @@ def test_a_download_follows_redirects_and_is_repeated_only_if_its_copy_is_damage
     ],
 )
 def test_other_content_is_refused_and_not_kept(site, tmp_path, path, code, words):
-    problem = problem_of(archives(site[0] + path, "0" * 64).content, "0" * 64)
+    problem = problem_of(archives(site[0] + path, "0" * 64).content, "feed", "0" * 64)
     assert (problem.code, words in problem.message) == (code, True)
     assert "hush" not in problem.message
     assert not (tmp_path / "cache").exists()
+
+
+@pytest.mark.parametrize("is_downloaded", [False, True])
+def test_a_checksum_that_is_pasted_twice_gives_no_function_the_others_code(
+    site, tmp_path, is_downloaded
+):
+    (tmp_path / "other.zip").write_bytes(zipped("other"))
+    sources = {"feed": f"{site[0]}/code.zip", "other": "other.zip"}
+    sources |= {"other": f"{site[0]}/other.zip"} if is_downloaded else {}
+    listed = {name: {"source": source, "sha256": SHA} for name, source in sources.items()}
+    found = Archives(load_settings(lambda_archives=listed))
+    assert found.content("feed", SHA) == found.content("renamed", SHA) == CODE
+    assert problem_of(found.content, "other", SHA).code == "checksum_mismatch"
 
 
 def test_a_name_that_looks_like_a_url_is_never_opened(site):

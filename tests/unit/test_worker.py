@@ -186,6 +186,23 @@ def test_steps_that_were_never_reached_do_not_bury_the_cause(job, monkeypatch, m
     assert (problem.code, problem.message) == (code, messages[-1])
 
 
+@pytest.mark.parametrize(
+    ("op", "lost", "is_spared"),
+    [("same", (), True), ("update", (), True), ("same", (0,), False), ("create", (), False)],
+)
+def test_a_replacement_that_the_engine_did_not_need_is_no_failure(
+    job, monkeypatch, op, lost, is_spared
+):
+    script = [
+        step("resourcePreEvent", OLD, "same"),
+        *(step(kind, NEW, op) for kind in ("resourcePreEvent", "resOutputsEvent")),
+        {"diagnosticEvent": {"message": UNREACHED, "severity": "error"}},
+    ]
+    outcome = played(job, monkeypatch, script, lost, automation.CommandError(FAILED))
+    assert [*outcome.spared.values()] == [op] * is_spared
+    assert [problem.code for problem in outcome.problems[:1]] == ["plan_outdated"] * (not is_spared)
+
+
 def test_the_plan_binds_the_inputs_of_resources_and_no_outputs_of_the_stack(job, monkeypatch):
     diff = {"updates": {"items": {"cache": "foreseen"}}, "deletes": ["old"]}
     root = {"goal": {"custom": False, "outputDiff": diff}, "state": diff["updates"]}

@@ -40,16 +40,19 @@ class Archives:
             )
         return self._listed[name].sha256
 
-    def content(self, sha256: str) -> bytes | None:
-        """Returns the archive with this checksum, or None if the setting lists none."""
-        name = next((n for n, one in self._listed.items() if one.sha256 == sha256), None)
-        return None if name is None else self._contents(name)
+    def content(self, name: str, sha256: str) -> bytes | None:
+        """Returns the archive with this checksum, under another name if need be, or None."""
+        names = [one for one, listed in self._listed.items() if listed.sha256 == sha256]
+        # Its own source comes first, or a checksum that was pasted twice would swap the code.
+        return self._contents(name if name in names else names[0]) if names else None
 
     def _checked(self, name: str) -> bytes:
         archive = self._listed[name]
         if isinstance(archive.source, Path):
             return _verified(name, archive, _read(name, archive.source))
-        cached = cache_folder() / "archives" / f"{archive.sha256}.zip"
+        # By name too, so that a copy vouches only for the archive that it was downloaded for.
+        digest = hashlib.sha256(f"{name} {archive.sha256}".encode()).hexdigest()
+        cached = cache_folder() / "archives" / f"{digest}.zip"
         with contextlib.suppress(Failure):
             return _verified(name, archive, _read(name, cached))
         content = _verified(name, archive, self._download(name, archive.source))

@@ -69,6 +69,8 @@ _CidrText = Annotated[
 Cidr = Annotated[IPv4Network, PlainValidator(_cidr), WrittenAs(_CidrText)]
 Tags = Annotated[dict[str, str], AfterValidator(_tags)]
 Text = Annotated[str, matching(r"[^\x00-\x1f]+", "one line of text", "Give it a value.")]
+Capitals = Annotated[Text, AfterValidator(str.upper)]
+"""A code that the service takes only in capital letters."""
 Name = Annotated[
     str,
     matching(

@@ -25,7 +25,9 @@ def count(number: int, noun: str) -> str:
 
 def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str:
     """Returns a sentence that suggests the closest choice, with a trailing space, or nothing."""
-    matches = get_close_matches(word, sorted(choices), n=1, cutoff=cutoff)
+    listed = sorted(choices)
+    matches = [one for one in listed if one != word and one.lower() == word.lower()]
+    matches += get_close_matches(word, listed, n=1, cutoff=cutoff)
     return f"Did you mean `{matches[0]}`? " if matches else ""
 
 

@@ -96,3 +96,5 @@ class Outcome:
     """More may have happened than `steps` and `begun` say."""
     attempts: tuple[Attempt, ...] = ()
     """For an `up`, the creates that began."""
+    spared: Mapping[ResourceKey, str] = field(default_factory=dict)
+    """For an `up`, the replacements that it did not need, each with `same` or `update`."""

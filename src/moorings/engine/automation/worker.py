@@ -40,7 +40,7 @@ from moorings.support.interpreter import collect_less_often
 _LOGICAL = ("same", "replace")
 _COLOUR = re.compile(r"<\{%.*?%\}>")
 _SUMMARIES = ("update failed", "preview failed", "update canceled", "preview canceled")
-_UNREACHED = re.compile("expected resource operations for .* but none were seen")
+_UNREACHED = re.compile("expected resource operations for (.*) but none were seen")
 _ONE_CHECKPOINT = {"PULUMI_SKIP_CHECKPOINTS": "true", "PULUMI_EXPERIMENTAL": "true"}
 _PLAN_AGAIN = "The cloud changed after the plan was made. Run again to see the new plan."
 _SOME_UNREPORTED = Problem(
@@ -63,8 +63,8 @@ class _Events:
         self.planned: list[Step] = []
         self.done: list[Step] = []
         self.errors: list[Problem] = []
-        self.unreached: list[Problem] = []
-        """Planned steps that never ran. Beside another error, they only bury the cause."""
+        self.unreached: dict[str, Problem] = {}
+        """By URN, planned steps that never ran. Beside another error, they only bury the cause."""
         self.refusal: Problem | None = None
         self.is_complete = False
         self.has_gaps = False
@@ -121,6 +121,17 @@ class _Events:
         cut = (s for s in self.planned if (s.urn, s.op) not in ended and s.op not in _LOGICAL)
         return {key_in(step.urn): self.messages.get(step.urn, "") for step in cut}
 
+    def spared(self) -> dict[ResourceKey, str]:
+        """Returns the lighter step that each resource took in place of its planned replacement.
+
+        An input that a preview cannot know may turn out unchanged. The engine then does less than
+        it planned, finishes all else, and fails because the replacement's other steps are left.
+        """
+        taken = {step.urn: step.op for step in self.done if step.op in ("same", "update")}
+        if self.errors or self.has_gaps or not self.unreached.keys() <= taken.keys():
+            return {}
+        return {key_in(urn): taken[urn] for urn in self.unreached}
+
     def _take_end(self, metadata: automation.StepEventMetadata) -> None:
         # A refresh ends under the name of what it found, such as "delete".
         if metadata.urn not in self._begun:
@@ -148,8 +159,8 @@ class _Events:
     def _take_error(self, urn: str | None, message: str) -> None:
         if message in _SUMMARIES:
             return
-        if _UNREACHED.search(message):
-            self.unreached.append(Problem("plan_outdated", message, _PLAN_AGAIN))
+        if found := _UNREACHED.search(message):
+            self.unreached[found[1]] = Problem("plan_outdated", message, _PLAN_AGAIN)
         elif "violates plan" in message or "not allowed by the plan" in message:
             self.errors.append(Problem("plan_outdated", message, _PLAN_AGAIN))
         else:
@@ -317,7 +328,9 @@ def _run(
         message = f"pulumi {job.action} failed: {reason_for(error)}"
         unexplained = [Problem("engine_failed", message, "Mend the cause and run again.")]
         known = known_cause(error, job.stack)
-        problems = [known] if known else events.errors or events.unreached or unexplained
+        if known or not events.spared():
+            unreached = [*events.unreached.values()]
+            problems = [known] if known else events.errors or unreached or unexplained
     if events.refusal:
         problems = [events.refusal]
     if problems and events.has_gaps and job.action == "up":
@@ -334,6 +347,7 @@ def _run(
         begun=events.unended() if job.action == "up" else {},
         has_gaps=events.has_gaps or (bool(events.planned) and not events.is_complete),
         attempts=events.creates.attempts() if job.action == "up" else (),
+        spared=events.spared(),
     )
 
 

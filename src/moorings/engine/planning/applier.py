@@ -21,6 +21,7 @@ from moorings.engine.planning.results import (
     split,
     verdicts_of,
     with_holders,
+    without_spared,
 )
 from moorings.engine.planning.resuming import resumed
 from moorings.engine.planning.updating import Updating
@@ -72,6 +73,7 @@ class Applier:
         made = self.made.for_stack(reviewed.plan)
         run = reviewed.attempt(lambda run: after_groundwork(run, self.planner))
         notes: list[Problem] = []
+        spared: dict[ResourceKey, str] = {}
         is_applied, has_run, fruitless = False, False, 0
         for rounds_left in reversed(range(MOST_ROUNDS)):
             if run.plan.is_stopped or not run.up:
@@ -79,6 +81,7 @@ class Applier:
             run, telling = with_the_rest_first(run), partial(self._told, reviewed.plan)
             assert run.up is not None
             outcome, left = Updating(run, run.up, self.planner.progress, telling).carry_out()
+            spared |= outcome.spared
             after = attempt(run.stack.read_again)
             found = verdicts_of(run, outcome, None if isinstance(after, Failure) else after)
             # A later round that never reached a change says nothing new about it.
@@ -91,7 +94,8 @@ class Applier:
             if outcome.problems and rounds_left and fruitless < _FRUITLESS_ROUNDS:
                 run = self._resumed(run, reviewed, verdicts, left)
         final = with_holders(verdicts, reviewed.plan.changes, reviewed.state)
-        items, unfinished = split(reviewed.plan.items, final)
+        needed, not_replaced = without_spared(reviewed.plan.items, spared)
+        items, unfinished = split(needed, final)
         run = noting_never_made(run, unfinished)
         plan = replace(
             reviewed.plan,
@@ -104,6 +108,7 @@ class Applier:
                 *reviewed.plan.problems,
                 *run.plan.problems,
                 *notes,
+                *not_replaced,
                 *_in_doubt(reviewed, unfinished),
             ),
             held=(*reviewed.plan.held, *run.plan.held),

@@ -79,7 +79,10 @@ def judge(
     destroyed = _needing_consent(items)
     if protected := [change for change in destroyed if not change.addresses]:
         names = ", ".join(f"{change.noun} {change.name}" for change in protected)
-        instructions = "Turn the protection off and apply that first, in a change of its own."
+        instructions = (
+            "Turn the protection off and apply that first, in a change of its own. "
+            "If no file sets it, turn it off in the cloud."
+        )
         return Refusal(f"protected from deletion: {names}", (), "", None, instructions, True)
     if consent.flag:
         return None
@@ -106,15 +109,17 @@ def judge(
 
 def sources_of_consent(items: Sequence[ItemPlan], consent: Consent) -> tuple[str, ...]:
     """Names what allows the destructive changes of a plan that the gate has passed."""
-
-    def source(change: Change) -> str:
-        if consent.flag:
-            return consent.setting_source
-        if approval := consent.approval_of(change):
-            return f"deletionApprovals in {approval.at()}"
-        return consent.standing_source
-
-    return tuple(sorted(set(map(source, _needing_consent(items)))))
+    if not (changes := _needing_consent(items)):
+        return ()
+    if consent.flag:
+        return (consent.setting_source,)
+    approvals = [*map(consent.approval_of, changes)]
+    sources = [] if all(approvals) else [consent.standing_source]
+    if places := {approval.at() for approval in approvals if approval}:
+        first = min(places, key=lambda place: place.line or 0)
+        others = f" and {count(len(places) - 1, 'further line')}" * (len(places) > 1)
+        sources.append(f"deletionApprovals in {first}{others}")
+    return tuple(sorted(sources))
 
 
 def _limit_of_standing_consent(

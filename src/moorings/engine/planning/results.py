@@ -12,6 +12,7 @@ from moorings.engine.automation.jobs import Outcome, Step
 from moorings.engine.planning.clearings import CLEAR
 from moorings.engine.planning.planned import Planned
 from moorings.engine.planning.steps import is_cloud_change
+from moorings.problems import Problem
 
 Verdict = tuple[Result, str]
 Verdicts = Mapping[ResourceKey, Verdict | None]
@@ -96,6 +97,26 @@ def split(
             is_whole = len(done) == len(judged)
             made.append(item if is_whole else replace(item, op="update", changes=done))
     return tuple(made), tuple(unfinished)
+
+
+def without_spared(
+    items: Iterable[ItemPlan], spared: Mapping[ResourceKey, str]
+) -> tuple[list[ItemPlan], list[Problem]]:
+    """Returns the items less the replacements that were not needed, and a warning for each."""
+    kept, warnings = [], []
+    for item in items:
+        changes = []
+        for change in item.changes:
+            if change.key not in spared:
+                changes.append(change)
+                continue
+            if spared[change.key] == "update":
+                changes.append(replace(change, op="update", addresses=(), caution=""))
+            message = f"{change.noun} {change.name} stays, since what it refers to has kept its id"
+            remedy = "Check that it still works. Pulumi's history calls this update failed."
+            warnings.append(Problem("not_replaced", message, remedy).as_warning().about(item.name))
+        kept.append(replace(item, changes=tuple(changes)))
+    return kept, warnings
 
 
 def never_begun(run: Planned) -> Planned:

@@ -62,7 +62,8 @@ class Updating:
             except Failure as failure:
                 outcome = Outcome(problems=failure.problems)
             attempts = (*total.attempts, *outcome.attempts)
-            total = replace(outcome, steps=tuple(self._done), attempts=attempts)
+            spared = {**total.spared, **outcome.spared}
+            total = replace(outcome, steps=tuple(self._done), attempts=attempts, spared=spared)
             if outcome.problems:
                 return Updated(total, groups[number:])
         return Updated(total)

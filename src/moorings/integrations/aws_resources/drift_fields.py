@@ -11,7 +11,7 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 
 from moorings.contract.differences import Difference, differences
-from moorings.contract.resource import MASK, Resource, masked
+from moorings.contract.resource import MASK, Resource, is_archive, masked
 from moorings.contract.statements import listed
 from moorings.integrations.aws_resources.cloud import tags_in
 from moorings.integrations.aws_resources.exposures import PUBLIC
@@ -43,6 +43,9 @@ def changed_fields(spec: Spec, stored: Resource, live: Resource) -> Iterator[Dif
         yield Difference(PUBLIC, False, True)
     for name in sorted((then.keys() | now.keys()) - skipped):
         old, new = then.get(name), now.get(name)
+        if is_archive(old):
+            # No read gives it back. The checksum beside it tells whether the code differs.
+            continue
         if name == "tags":
             old, new = (_declared_tags(spec, stored, tags) for tags in (old, new))
         if name == "grants":

@@ -45,7 +45,8 @@ class Code(Value):
 
     def restored(self, lookups: Lookups) -> Self:
         """Returns it with the content that has the recorded checksum."""
-        if (content := lookups.context.archives.content(self.sha256 or "")) is None:
+        content = lookups.context.archives.content(self.archive, self.sha256 or "")
+        if content is None:
             raise Failure.of(
                 "archive_missing",
                 f"the last apply used an archive `{self.archive}` with the SHA-256 {self.sha256}, "

@@ -33,7 +33,7 @@ class Losses:
         if proposal.op == "create" and self._starts_empty(proposal):
             caution = (
                 f"{subject} is gone from the cloud with {TYPES[key.type].loss}, and would be "
-                "recreated empty; to keep the data, restore it under the same name first"
+                "recreated empty; if you can restore it, do that first, under the same name"
             )
             held = key.type == KMS_KEY and waiting.last_held(self._lookups.state, key)
             if held and waiting.is_scheduled(self._lookups.cloud, held):

@@ -78,22 +78,21 @@ class Ownership:
                 continue
             is_new_unique = resource is None and TYPES[part.type].is_unique
             if is_new_unique and item.spec.candidates(part.key, self._cloud, self.state.ids):
-                raise self._not_held(what, item)
+                raise self._not_held(what, part, item)
             if _takes_a_name(part, item, resource) and (found := find(self._cloud, part, item)):
                 found.require_usable()
                 if not self._was_restored(part, item, found):
-                    raise self._not_held(what, item)
+                    raise self._not_held(what, part, item)
                 known = {TYPES[part.type].named_by: part.cloud_name, "region": found.region}
                 known |= _backups_named_by(item, part)
                 self._desired.imports.append(self._import(item, part.key, found.id, known))
 
-    def _not_held(self, what: str, item: AwsItem) -> Failure:
+    def _not_held(self, what: str, part: Part, item: AwsItem) -> Failure:
         return Failure.of(
             "unmanaged_resource",
             f"{what} exists already, and stack {self.state.name} does not hold it",
             f"To take it over, run `{adopt_command(unit_in(self.state.name), item.name)}`, or "
-            "`moorings adopt` if a Terraform state has it. Otherwise choose another "
-            "name, or set `managed_by_erv2: true` to leave it to its present owner.",
+            f"`moorings adopt` if a Terraform state has it. Otherwise {TYPES[part.type].if_taken}.",
         )
 
     def schedule(self, item: AwsItem, chores: Iterable[Chore]) -> None:

@@ -102,6 +102,10 @@ class CloudType:
     find: FindCall | None = None
     is_unique: bool = False
     """AWS refuses to create one while `Spec.candidates` finds another."""
+    if_taken: str = (
+        "choose another name, or set `managed_by_erv2: true` to leave it to its present owner"
+    )
+    """What to do, short of adopting it, if a resource that is not the stack's is in its place."""
     tags: TagCall | None = None
     importing: Importing = field(default_factory=Importing)
     reset: tuple[str, ...] = ()
@@ -128,6 +132,8 @@ class CloudType:
     """Given the outputs then and now, names the arguments that AWS itself may have changed."""
     in_use_as: Mapping[str, str] = field(default_factory=dict)
     """By output, what it must be or list for the published value to work. `drift` insists on it."""
+    outside_remedy: str = ""
+    """What to do about a change by hand that stays, if no file can declare the value."""
     only_grows: tuple[str, ...] = ()
     """The inputs that AWS does not lower in place. A dot leads into a block."""
     mirrors: Mapping[str, str] = field(default_factory=dict)

@@ -19,6 +19,9 @@ class BucketWithDistribution(Bucket):
         )
         super().declare()
         path = self.identity.cloudfront_access_identity_path
+        inputs = spec.distribution.inputs()
+        # The provider would keep countries that were listed by hand, beside our type `none`.
+        inputs["restrictions"]["geo_restriction"].setdefault("locations", [])
         self.distribution = aws.cloudfront.Distribution(
             name,
             origins=[
@@ -30,7 +33,7 @@ class BucketWithDistribution(Bucket):
             ],
             tags=spec.home.tags,
             opts=self.child(),
-            **spec.distribution.inputs(),
+            **inputs,
         )
 
     def bucket_policy(self) -> pulumi.Input[str]:

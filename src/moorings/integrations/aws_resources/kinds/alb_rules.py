@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 
 from moorings.integrations.aws_resources.arguments import Arguments, Many, One
 from moorings.inventory.base import Fault
-from moorings.inventory.values import Exact, Text, matching
+from moorings.inventory.values import Capitals, Exact, Text, matching
 
 _ALL_WEIGHT = 100
 _MOST_VALUES = 5
@@ -43,7 +43,7 @@ class Condition(Arguments):
     type: Literal["host-header", "http-request-method", "path-pattern", "source-ip", "query-string"]
     """Names the one list that it takes, with underscores."""
     host_header: Many[Text] | None = None
-    http_request_method: Many[Text] | None = None
+    http_request_method: Many[Capitals] | None = None
     path_pattern: Many[Text] | None = None
     source_ip: Many[Range] | None = None
     query_string: Many[QueryPair] | None = None

@@ -90,7 +90,13 @@ TYPES = {
         on_removal={"mutual_authentication": Default({"mode": "off"})},
         update_cautions={"mutualAuthentication": "changes which clients may connect"},
     ),
-    RULE: CloudType("aws_lb_listener_rule", "listener rule", tags=_TAGS),
+    RULE: CloudType(
+        "aws_lb_listener_rule",
+        "listener rule",
+        is_unique=True,
+        if_taken="give the rule that has this priority a far higher number in AWS",
+        tags=_TAGS,
+    ),
     TARGET_GROUP: CloudType(
         "aws_lb_target_group",
         "target group",

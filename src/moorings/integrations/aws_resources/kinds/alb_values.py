@@ -14,6 +14,14 @@ from moorings.inventory.models import VPC, Vpc
 from moorings.inventory.values import Region, Text, matching
 
 _Threshold = Annotated[int, Field(ge=2, le=10)]
+_SslPolicy = Annotated[
+    str,
+    matching(
+        r"ELBSecurityPolicy-[\w-]+",
+        "a security policy",
+        "Write its whole name, such as ELBSecurityPolicy-TLS13-1-2-2021-06.",
+    ),
+]
 
 
 def _address(written: str) -> str:
@@ -114,7 +122,7 @@ class AlbValues(BalancerArguments, EntryValues):
     """The certificate of the HTTPS listener."""
     ingress_cidr_blocks: Many[Range]
     """The IPv4 and IPv6 ranges that may connect. `0.0.0.0/0` admits IPv6 too."""
-    ssl_policy: Text | None = None
+    ssl_policy: _SslPolicy | None = None
     """Unset, it is `ELBSecurityPolicy-TLS13-1-0-2021-06`."""
     access_logs: bool = False
     """True keeps them in a new bucket, `<identifier>-lb-access-logs`."""

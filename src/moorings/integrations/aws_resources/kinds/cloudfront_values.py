@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 
 from moorings.integrations.aws_resources.arguments import Arguments, Lifecycle, Many, One, spelled
 from moorings.integrations.aws_resources.kinds.s3_values import S3Values
-from moorings.inventory.values import Text, matching
+from moorings.inventory.values import Capitals, Text, matching
 
 _S3_HOST = r"\.s3([.-][a-z0-9-]+)*\.amazonaws\.com(\.cn)?"
 
@@ -72,7 +72,7 @@ class ErrorResponse(Arguments):
 
 class GeoRestriction(Arguments):
     restriction_type: str
-    locations: Many[str] | None = None
+    locations: Many[Capitals] | None = None
 
 
 class Restrictions(Arguments):

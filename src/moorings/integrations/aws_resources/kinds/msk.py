@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self
 
+from moorings.contract.desired import Proposal
 from moorings.contract.keys import ResourceKey
 from moorings.integrations.aws_resources.arguments import Timeouts
 from moorings.integrations.aws_resources.candidates import Candidate, inside
@@ -30,6 +31,7 @@ from moorings.integrations.aws_resources.layers import without_escapes
 from moorings.integrations.aws_resources.lifecycles import guards_of
 from moorings.integrations.aws_resources.objections import Objection, Objections, not_among
 from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
+from moorings.integrations.aws_resources.shortenings import Shortening, Values, undeclared
 from moorings.integrations.aws_resources.spec import KMS_KEY, Lookups, Spec, Unstored, Value
 from moorings.inventory.access import SecretRef
 from moorings.problems import Failure
@@ -134,6 +136,15 @@ class KafkaClusterSpec(Spec):
         text = held.output("serverProperties") if held else None
         is_same = isinstance(text, str) and text.strip() == self.server_properties.strip()
         return self.but(users=users, server_properties=text if is_same else self.server_properties)
+
+    def shortenings(
+        self, proposal: Proposal, live: Values | None, lookups: Lookups
+    ) -> Iterator[Shortening]:
+        if proposal.key.type == ASSOCIATION and live:
+            held = (one.output("arn") for one in lookups.state.of_type(SECRET))
+            ours = {*held, *proposal.wanted.get("secretArnLists", ())}
+            users = [{"arn": arn} for arn in live.get("secretArnLists") or ()]
+            yield from undeclared("user with the secret", "arn", users, ours)
 
     def candidates(
         self, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]

@@ -73,7 +73,7 @@ class Monitoring(Arguments):
 
 class ClusterArguments(Arguments):
     kafka_version: Annotated[
-        str, matching(r"\d+(\.[a-z0-9]+)+", "a version of Kafka", "Write one such as 3.6.0.")
+        str, matching(r"\d+(\.[a-z0-9]+){2,}", "a version of Kafka", "Write one such as 3.6.0.")
     ]
     """A higher one upgrades the cluster. A lower one replaces it."""
     number_of_broker_nodes: Annotated[int, Field(ge=1)]

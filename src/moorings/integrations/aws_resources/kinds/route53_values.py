@@ -6,7 +6,7 @@ from pydantic import AfterValidator
 
 from moorings.integrations.aws_resources.arguments import Arguments, EntryValues, Many, UserName
 from moorings.integrations.aws_resources.namespaces import Checked
-from moorings.inventory.values import Text, matching
+from moorings.inventory.values import Capitals, Text, matching
 
 _LABEL = r"[\w/-]{1,63}"
 
@@ -43,8 +43,8 @@ class Weighted(Arguments):
 
 class Geolocation(Arguments):
     continent: Literal["AF", "AN", "AS", "EU", "NA", "OC", "SA"] | None = None
-    country: Text | None = None
-    subdivision: Text | None = None
+    country: Capitals | None = None
+    subdivision: Capitals | None = None
 
 
 class RecordFields(Checked):

@@ -63,10 +63,22 @@ class ZoneSpec(SpecWithUser):
 
     def carried_on(self, lookups: Lookups) -> Self:
         zone = lookups.state.cloud.get(self.zone)
+        if zone is None and not lookups.has_dropped(self.zone):
+            self._require_no_twin(lookups)
         is_renamed = zone is not None and zone.input("name") != self.name
         if is_renamed and (problems := [*self.removal_problems(lookups)]):
             raise Failure(*problems)
         return self.but(records=succeeding(self.identifier, self.records, self._held(lookups)))
+
+    def _require_no_twin(self, lookups: Lookups) -> None:
+        """Refuses a second zone, whose user would write records that no resolver asks for."""
+        for twin in (one for one in lookups.state.of_type(ZONE) if one.input("name") == self.name):
+            raise Failure.of(
+                "duplicate_resource",
+                f"the entry {twin.name} has a zone for {self.name}, and a second one would get "
+                "other name servers",
+                f"Keep the identifier {twin.name}, or first apply the removal of that entry.",
+            )
 
     def removal_problems(self, lookups: Lookups) -> Iterator[Problem]:
         """Refuses early, or the engine would delete our records and then fail on the zone."""
@@ -137,6 +149,11 @@ def _terraform_name(text: str) -> str:
 
 def spec_of(entry: Entry, values: ZoneValues) -> ZoneSpec:
     entry.refuse(route53_checks.objections(values.name, values.records))
+    for record in values.records:
+        written, full = str(record.place["name"]), record.full_name(values.name)
+        if written.endswith(".") and full != record.name:
+            message = f"`{written}` is not in the zone, and becomes {full}"
+            entry.warn(record.at("name"), message, "Correct it, or remove the dot at its end.")
     home = entry.home(None)
     on_zone = [f"route53:{verb}*" for verb in ("Change", "Create", "Get", "List")]
     user = user_with(

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self
 
+from moorings.contract.desired import Proposal
 from moorings.contract.keys import ResourceKey
 from moorings.contract.statements import listed
 from moorings.integrations.aws_resources.caller_references import time_in
@@ -32,6 +33,7 @@ from moorings.integrations.aws_resources.kinds.cloudfront_values import (
 from moorings.integrations.aws_resources.kinds.s3_spec import BucketSpec, bucket_arn
 from moorings.integrations.aws_resources.lifecycles import guards_of
 from moorings.integrations.aws_resources.parts import Attribute, Outputs, Part
+from moorings.integrations.aws_resources.shortenings import Shortening, Values
 from moorings.integrations.aws_resources.spec import Lookups
 from moorings.problems import Failure
 from moorings.sources.shapes import JSON, fields
@@ -97,6 +99,13 @@ class BucketWithDistributionSpec(BucketSpec):
         domains = [origin.get("domainName") for origin in (held and held.output("origins")) or ()]
         is_global = self.origin_domain(is_global=True) in domains
         return super().carried_on(lookups).but(has_global_origin=is_global or None)
+
+    def shortenings(
+        self, proposal: Proposal, live: Values | None, lookups: Lookups
+    ) -> Iterator[Shortening]:
+        yield from super().shortenings(proposal, live, lookups)
+        if proposal.key.type == DISTRIBUTION and live and proposal.stored:
+            yield from cloudfront_live.undone(proposal.stored, live, proposal.wanted)
 
     def candidates(
         self, key: ResourceKey, cloud: Cloud, ids: Mapping[ResourceKey, str]

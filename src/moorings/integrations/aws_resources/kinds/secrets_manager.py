@@ -203,6 +203,8 @@ _VERSION = CloudType(
     is_implied=True,
     is_created_first=True,
     in_use_as={"versionStages": "AWSCURRENT"},
+    outside_remedy="Readers get another value than Vault's. Store the new value in Vault, or move "
+    "AWSCURRENT back with `aws secretsmanager update-secret-version-stage`.",
 )
 _POLICY = CloudType("aws_secretsmanager_secret_policy", "secret policy", is_implied=True)
 
