@@ -12,6 +12,8 @@ from moorings.sandbox.cloudflare.contract import KINDS
 from tests.support.cloudflare import ACME, Estate, entry, pack, record, script
 from tests.support.cloudflare_desk import DNS, RESOURCES, open_desk
 
+pytestmark = pytest.mark.slow
+
 SHOP, CORP = "shop.example", "corp.example"
 NAME = f"_acme-challenge.{SHOP}"
 

@@ -19,6 +19,8 @@ from tests.support.commands import moorings
 from tests.support.fleet import pair
 from tests.support.page import set_field
 
+pytestmark = pytest.mark.slow
+
 
 def everything_in(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
@@ -30,7 +32,6 @@ def started(tmp_path):
     return tmp_path
 
 
-@pytest.mark.slow
 def test_what_it_writes_is_valid_and_all_listed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     written = moorings("init", "--format=json").json["written"]
@@ -80,7 +81,6 @@ def test_the_commented_options_work_once_uncommented(started):
     assert [end.options.routes[0].tables.by for end in connection.ends] == ["tags", "tags"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "existing",
     ["moorings.toml", "data", "data/aws/vpcs/app.yml", "data/own.yml", f"{SCHEMAS}/moorings.json"],

@@ -15,6 +15,8 @@ from moorings.topology.stack_then import stack_then
 from tests.support.backend_history import LENGTH, Backend, alder_and, commit_of, noon
 from tests.support.fleet import offline_id
 
+pytestmark = pytest.mark.slow
+
 DB, CACHE = "alder-to-db", "alder-to-cache"
 
 

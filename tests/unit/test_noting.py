@@ -24,6 +24,8 @@ from tests.support.all_kinds import all_kinds
 from tests.support.namespaces import Desk, short_type
 from tests.unit.test_labels import LINK
 
+pytestmark = pytest.mark.slow
+
 EMPTY = StackState("aws-resources.shop", AwsItem, None)
 NOW = datetime.now(UTC)
 WINDOW = {"since": NOW - timedelta(minutes=1), "until": NOW}
@@ -83,7 +85,6 @@ def killed(tmp_path_factory):
     return Killed(tmp_path_factory.mktemp("killed"))
 
 
-@pytest.mark.slow
 def test_each_resource_is_noted_with_its_name_and_secrets_are_sealed(killed):
     items, state = killed.items, killed.state
     assert {item.kind for item in items} >= KINDS.keys()
@@ -101,7 +102,6 @@ def test_each_resource_is_noted_with_its_name_and_secrets_are_sealed(killed):
     assert with_under_way(state, None).pending == []
 
 
-@pytest.mark.slow
 def test_an_item_that_the_update_leaves_out_is_not_noted(killed):
     items = killed.items
     [chosen] = [item for item in items if item.key == "ecr/images"]
@@ -109,7 +109,6 @@ def test_an_item_that_the_update_leaves_out_is_not_noted(killed):
     assert {e["urn"].rpartition("::")[2] for e in entries if not e["custom"]} == {chosen.key}
 
 
-@pytest.mark.slow
 def test_every_type_can_be_looked_up_and_none_is_taken_in_unseen(killed):
     assert {key.type for key in killed.keys} == TYPES.keys()
     for token in TYPES:

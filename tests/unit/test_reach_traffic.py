@@ -20,6 +20,8 @@ from tests.unit.test_ec2_states import PLACE
 from tests.unit.test_reach import fault, fleet_of_two, text_of
 from tests.unit.test_reach_remedies import LINK, Day
 
+pytestmark = pytest.mark.slow
+
 ENDS, GROUP, PCX = ("10.1.2.7", "10.2.2.7"), "sg-db-sg", "pcx-app-db"
 APP6, DB6 = "2600:1f18:1:2::7", "2600:1f18:2:2::7"
 DB = {"groups": ["db-sg"]}
@@ -78,7 +80,6 @@ def test_amazons_dns_server_answers_only_on_port_53(now):
     assert "Path, on UDP 53 only" in text_of(now.ask("db", "10.2.0.2", protocol="udp"))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("ends", [(APP6, DB6), ("app", f"{DB6.upper()}@db"), ("app", "db")])
 def test_ipv6_needs_routes_of_its_own_and_the_remedy_gives_them(now, ends):
     assert fault(now.ask(*ends, ipv6=True)).endswith("has no IPv6 route to db")
@@ -151,7 +152,6 @@ def test_groups_are_judged_together_and_narrow_the_ports(now):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ends", "port", "protocol", "said"),
     [

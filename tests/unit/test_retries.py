@@ -14,6 +14,8 @@ from moorings.sources.qontract import QontractServer
 from tests.support.forges import reply
 from tests.support.servers import serving
 
+pytestmark = pytest.mark.slow
+
 SHA = "a" * 64
 ANSWER = {"data": {"key": "value"}, "commit": "c0ffee", "resources": []}
 

@@ -21,6 +21,8 @@ from moorings.sources.folder import load_inventory
 from tests.support.namespaces import Shop
 from tests.support.servers import serving
 
+pytestmark = pytest.mark.slow
+
 SSO = "https://sso.redhat.com/auth/realms/redhat-external/protocol/openid-connect/token"
 AWS_KEYS = {"aws_access_key_id": "the-key-id", "aws_secret_access_key": "the-secret-key"}
 

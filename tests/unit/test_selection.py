@@ -16,6 +16,8 @@ from tests.support.offline import desires_of
 from tests.support.unleash import unleash
 from tests.unit.test_records import STORED_PLAN
 
+pytestmark = pytest.mark.slow
+
 PEERINGS = ("vpc-peerings",)
 
 

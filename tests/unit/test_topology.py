@@ -9,6 +9,8 @@ from moorings.topology.model import State
 from tests.support.fleet import Fleet, offline_id, pair, two_stacks
 from tests.support.topology import Estate, every_state
 
+pytestmark = pytest.mark.slow
+
 LINK, ORDERS = "alder-to-birch", "cedar-to-orders"
 UNREADABLE = (Problem("backend_failed", "the bucket cannot be read"),)
 

@@ -7,6 +7,8 @@ from moorings.problems import Failure
 from tests.support.topology import Estate, plain_vpcs
 from tests.unit.test_topology import codes, link, states
 
+pytestmark = pytest.mark.slow
+
 LINK, OTHER = "app-to-db", "ci-to-logs"
 PRIVATE = {"tags": {"tier": "private"}}
 
