@@ -177,6 +177,17 @@ def drifted(rig, site):
     [found] = rig.run("drift", "--format=json").stack_drift("shop")
     assert (found["field"], found["actual"]) == ("priceClass", "PriceClass_100")
 
+    [ours] = config["Origins"]["Items"]
+    config["Origins"] = {"Quantity": 2, "Items": [ours, ours | {"Id": "api"}]}
+    only_germany = {"RestrictionType": "whitelist", "Quantity": 1, "Items": ["DE"]}
+    config["Restrictions"] = {"GeoRestriction": only_germany}
+    etag = site.cloudfront.get_distribution_config(Id=own)["ETag"]
+    site.cloudfront.update_distribution(Id=own, IfMatch=etag, DistributionConfig=config)
+    assert "removes the origin api" in rig.apply("--enable-deletion").out
+    config = site.distribution()
+    assert config["Origins"]["Items"] == [ours]
+    assert config["Restrictions"]["GeoRestriction"] == {"RestrictionType": "none", "Quantity": 0}
+
 
 def deleted(rig, site, shop, names):
     shop.drop(*names)
