@@ -15,7 +15,7 @@ from tests.support.tofu import Tofu
 
 OLD, NEW = ("old-events", "old-front", "old-workers"), ("events", "front", "workers")
 OF_ONE_YARD = {"clusters": 1, "keys": 1, "groups": 2, "listeners": 2, "rules": 6, "templates": 1}
-POLICIES = ("resources", "secrets", "alb", "asg")
+POLICIES = ("resources", "secrets", "msk", "alb", "asg")
 
 
 class Aws:

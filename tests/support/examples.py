@@ -62,7 +62,7 @@ def iam_policies():
         **{f"drift-{name}": _revealing(*reads) for name, reads in REVEALING.items()},
     }
     having = Use(resources={(actions.KAFKA_USERS, ""), (actions.SIGN_IN_PAGE, "")})
-    statements["drift-secrets"] += iam.kafka_statements(having, "aws", "*")
+    statements["drift-msk"] = iam.kafka_statements(having, "aws", "*")
     statements["drift-rosa-authenticator"] += iam.logo_statements(having, "aws")
     return {
         f"policies/{name}.json": as_json(iam.document(each)) for name, each in statements.items()
