@@ -11,11 +11,10 @@ from moorings.inventory.base import Ref
 from moorings.inventory.inventory import Document
 from moorings.inventory.models import ACCOUNT, NAMESPACE, Account
 from moorings.inventory.other_systems import BUILT_ELSEWHERE
-from moorings.inventory.parser import Node
+from moorings.inventory.parser import Node, is_true
 from moorings.problems import UNNAMED, Failure, Problem
 from moorings.publish.target import SecretPlace
 
-_TRUE = ("true", "yes", "on", "t", "y", "1")
 """The spellings that the models read as true."""
 
 
@@ -82,7 +81,7 @@ def _released_in(block: Block) -> set[tuple[str, str]]:
     return {
         (str(entry.get("provider")), str(entry.get("identifier")))
         for entry in (entries if isinstance(entries, list) else ())
-        if isinstance(entry, Node) and str(entry.get("managed_by_erv2")).lower() in _TRUE
+        if isinstance(entry, Node) and is_true(entry, "managed_by_erv2")
     }
 
 

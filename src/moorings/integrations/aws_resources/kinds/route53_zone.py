@@ -72,7 +72,8 @@ class ZoneSpec(SpecWithUser):
 
     def _require_no_twin(self, lookups: Lookups) -> None:
         """Refuses a second zone, whose user would write records that no resolver asks for."""
-        for twin in (one for one in lookups.state.of_type(ZONE) if one.input("name") == self.name):
+        zones = lookups.state.of_type(ZONE)
+        if twin := next((one for one in zones if one.input("name") == self.name), None):
             raise Failure.of(
                 "duplicate_resource",
                 f"the entry {twin.name} has a zone for {self.name}, and a second one would get "
