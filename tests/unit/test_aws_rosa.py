@@ -16,6 +16,7 @@ from moorings.integrations.aws_resources.kinds import cognito_types, gateway_typ
 from moorings.problems import errors_in
 from tests.support import rosa
 from tests.support.adoption import old_state
+from tests.support.provider import real_provider
 
 LOGIN = "rosa-authenticator/login"
 
@@ -104,7 +105,7 @@ def test_region_moves_no_resource_and_names_the_buckets(desk):
     assert {inputs.get("region") for inputs in made.values()} == {None, "us-east-1"}
     assert ".s3.eu-west-1." in made["apigateway.Integration", "login-token"]["uri"]
     acl = made["wafv2.WebAcl", "login-waf"]
-    inner = acl["rules"][1]["statement"]["notStatement"]["statement"]
+    [inner] = acl["rules"][1]["statement"]["notStatement"]["statements"]
     assert (acl["defaultAction"], inner) == (
         {"allow": {}},
         {"geoMatchStatement": {"countryCodes": ["US"]}},
@@ -313,6 +314,23 @@ def test_a_rate_limit_counts_by_address_unless_it_names_a_key(desk, written, key
     made = desk.resources(edited(rosa.with_authenticator(), "login", path, written))
     sent = made["wafv2.WebAcl", "login-waf"]["rules"][2]["statement"]
     assert sent == {"rateBasedStatement": {"limit": 100, "aggregateKeyType": key}}
+
+
+@pytest.mark.slow
+def test_the_provider_takes_a_negation_at_any_depth(desk):
+    at_home = {"geo_match_statement": {"country_codes": ["US"]}}
+    either = {"or_statement": {"statement": [{"not_statement": {"statement": at_home}}, at_home]}}
+    shop, rules = rosa.with_authenticator(), "waf_acl_properties/rule"
+    edited(shop, "login", f"{rules}/1/statement/not_statement/statement", either)
+    edited(shop, "login", f"{rules}/2/statement/rate_based_statement/scope_down_statement", either)
+    acl = desk.resources(shop)["wafv2.WebAcl", "login-waf"]
+    _, negation, rate = (rule["statement"] for rule in acl["rules"])
+    sent = rate["rateBasedStatement"]["scopeDownStatement"]
+    inner, plain = sent["orStatement"]["statements"]
+    assert inner == {"notStatement": {"statements": [plain]}}
+    assert negation == {"notStatement": {"statements": [sent]}}
+    with real_provider() as provider:
+        provider.check(gateway_types.ACL, acl)
 
 
 def test_a_rule_that_stops_blocking_is_a_difference():

@@ -174,6 +174,9 @@ def _in_sdk(name: str, sdk_class: Any, taken: set[str]) -> tuple[str, Any]:
     """
     if isinstance(sdk_class, type):
         hints = sdk_types._types_from_py_properties(sdk_class)
+        if sdk_class.__name__.endswith("NotStatement") and name in hints:
+            # The class is a standalone rule's. The bridge goes by the web ACL's own schema.
+            return "statements", abc.Sequence[hints[name]]  # type: ignore[valid-type]
         by_letters = {_squash(known): known for known in hints}
         name = _RENAMED_FIELDS.get((sdk_class.__name__, name), name)
         variants = (

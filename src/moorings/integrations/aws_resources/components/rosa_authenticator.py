@@ -10,6 +10,7 @@ from moorings.integrations.aws_resources.components.base import Component
 from moorings.integrations.aws_resources.kinds import TYPES, alb_types, cognito_types
 from moorings.integrations.aws_resources.kinds.rosa_authenticator import AuthenticatorSpec
 from moorings.integrations.aws_resources.kinds.rosa_layout import ROUTES, TRIGGERS
+from moorings.integrations.aws_resources.kinds.waf_values import as_the_plugin_takes
 from moorings.integrations.aws_resources.parts import Attribute, Outputs
 
 R = TypeVar("R", bound=pulumi.CustomResource)
@@ -170,7 +171,8 @@ class Authenticator(Component[AuthenticatorSpec]):
         )
 
     def _declare_firewall(self) -> None:
-        acl = self._make(aws.wafv2.WebAcl, "waf")
+        rules = as_the_plugin_takes(self.spec.arguments.waf_acl_properties.inputs().get("rules"))
+        acl = self._make(aws.wafv2.WebAcl, "waf", rules=rules)
         self._make(
             aws.wafv2.WebAclAssociation, "waf", resource_arn=self.stage.arn, web_acl_arn=acl.arn
         )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator
+from pydantic.alias_generators import to_camel
 
 from moorings.integrations.aws_resources.arguments import (
     SET_BY_MOORINGS,
@@ -35,6 +36,22 @@ _Captcha = Annotated[_Block, as_in_sdk("wafv2", "WebAclCaptchaConfig")]
 _Challenge = Annotated[_Block, as_in_sdk("wafv2", "WebAclChallengeConfig")]
 _Protection = Annotated[_Block, as_in_sdk("wafv2", "WebAclDataProtectionConfig")]
 _Rule = Annotated[_Block, as_in_sdk("wafv2", "WebAclRule"), BeforeValidator(_with_rate_key)]
+
+
+def as_the_plugin_takes(value: Any) -> Any:
+    """Returns rules in Pulumi's spelling, with a list of `statements` in each negation.
+
+    The SDK's class is a standalone rule's, which holds a single `statement`. The plugin goes by the
+    web ACL's own schema. The SDK spells nothing anew below a key that it does not know.
+    """
+    if isinstance(value, list):
+        return [*map(as_the_plugin_takes, value)]
+    if not isinstance(value, Mapping):
+        return value
+    block = {to_camel(key): as_the_plugin_takes(part) for key, part in value.items()}
+    if negated := block.get("notStatement", {}).get("statement"):
+        block["notStatement"] = {"statements": [negated]}
+    return block
 
 
 class Visibility(Arguments):
