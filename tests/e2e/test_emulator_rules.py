@@ -166,3 +166,21 @@ def test_a_world_tags_subnets_and_groups(cloud):
     assert found["Tags"] == [{"Key": "tier", "Value": "data"}]
     assert subnet["Tags"] == [{"Key": "role", "Value": "db"}]
     assert group != cloud.ids["security_group:app/db"]
+
+
+def test_a_cname_and_a_plain_record_stand_alone(cloud):
+    route53 = cloud.client("route53", "one")
+    zone = route53.create_hosted_zone(Name="example.com", CallerReference="a")["HostedZone"]["Id"]
+    plain = {"Name": "www.example.com", "Type": "A", "TTL": 60}
+    plain["ResourceRecords"] = [{"Value": "192.0.2.1"}]
+    cname = plain | {"Type": "CNAME", "ResourceRecords": [{"Value": "example.net"}]}
+
+    def change(**records):
+        changes = [{"Action": action, "ResourceRecordSet": one} for action, one in records.items()]
+        route53.change_resource_record_sets(HostedZoneId=zone, ChangeBatch={"Changes": changes})
+
+    change(CREATE=plain)
+    for other in (cname, plain | {"TTL": 5}, plain | {"SetIdentifier": "blue", "Weight": 1}):
+        assert refusal(change, CREATE=other) == "InvalidChangeBatch"
+    change(DELETE=plain, CREATE=cname)
+    assert refusal(change, UPSERT=plain) == "InvalidChangeBatch"

@@ -93,6 +93,46 @@ def test_a_new_identifier_makes_no_second_zone(desk):
     }
 
 
+def test_two_new_entries_make_no_two_zones_for_one_domain(desk):
+    shop = Shop().add("route53-zone", "dns", name="example.com").add("ecr", "other")
+    problems = desk.desire(shop.add("route53-zone", "twin", name="example.com")).problems
+    assert {(one.code, *one.items) for one in problems} == {
+        ("duplicate_resource", "dns-route53-zone"),
+        ("duplicate_resource", "twin-route53-zone"),
+    }
+
+
+HERE = {"set_identifier": "ours", "geolocation_routing_policy": {"country": "DE"}}
+SHARE = {"set_identifier": "ours", "weighted_routing_policy": {"weight": 1}}
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "is_refused"),
+    [
+        ({}, {"Type": "CNAME"}, True),
+        ({}, {"Type": "TXT"}, False),
+        ({}, {"Type": "CNAME", "Name": "api.example.com."}, False),
+        ({}, {"SetIdentifier": "theirs", "Weight": 1}, True),
+        (SHARE, {}, True),
+        (SHARE, {"SetIdentifier": "theirs", "Weight": 0}, False),
+        (SHARE, {"SetIdentifier": "theirs", "Region": "us-east-1"}, True),
+        (HERE, {"SetIdentifier": "theirs", "GeoLocation": {"CountryCode": "DE"}}, True),
+        (HERE, {"SetIdentifier": "theirs", "GeoLocation": {"CountryCode": "FR"}}, False),
+    ],
+)
+def test_a_record_that_someone_has_put_in_the_way_stops_the_plan(desk, ours, theirs, is_refused):
+    record = {"name": "www", "type": "A", "records": ["192.0.2.1"], **ours}
+    desk.apply(shop := Shop().add("route53-zone", "dns", name="example.com", records=[record]))
+    live = [{"Name": "www.example.com.", "Type": "A", **theirs}]
+    desk.aws.answers["list_resource_record_sets"] = {
+        "ResourceRecordSets": live,
+        "IsTruncated": False,
+    }
+    assert desk.codes(shop) == ({"record_conflict"} if is_refused else set())
+    shop.listed("dns")["records"] = []
+    assert desk.codes(shop) == set()
+
+
 def kept(desk, shop, key, **outputs):
     plan = SimpleNamespace(changes=())
     return [*kept_changes(plan, desk.state, {key: outputs}, desk.items(shop).values())]

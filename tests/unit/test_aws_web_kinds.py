@@ -354,6 +354,19 @@ def test_live_adoption_takes_the_only_zone_of_a_name_with_its_records(desk):
     assert "Z1, Z3" in said(matches().desired, "ambiguous_resource")
 
 
+def test_two_old_zones_of_one_name_are_both_adopted(desk):
+    shop, ids = Shop(), {"blue": "Z1", "green": "Z2"}
+    for name in ids:
+        shop.add("route53-zone", name, name="example.com")
+    old = old_state(
+        *((f"aws_route53_zone.{n}", {"id": z, "name": "example.com"}) for n, z in ids.items())
+    )
+    state = OldState.parse(json.dumps(old).encode(), "old")
+    matches = AwsResources().match(desk.context(shop), desk.state, state, ())
+    assert not errors_in(matches.desired.problems)
+    assert [match.import_id for match in matches.found] == [*ids.values()]
+
+
 def test_an_old_certificate_of_the_other_form_is_not_imported_over(desk):
     old = old_state(("aws_acm_certificate.thing", {"id": "issued", "domain_name": "example.com"}))
     state = OldState.parse(json.dumps(old).encode(), "old")
@@ -424,6 +437,33 @@ def test_a_plan_says_what_cloudfront_opens():
     grants = [{"grantee": {"id": one}, "permission": "FULL_CONTROL"} for one in ids]
     acl = {"accessControlPolicy": {"owner": {"id": "owner"}, "grants": grants}}
     assert opened(BUCKET_ACL, {}, acl) == ["account"]
+
+
+def limited(kind, *countries):
+    return {
+        "restrictions": {"geoRestriction": {"restrictionType": kind, "locations": [*countries]}}
+    }
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        (limited("whitelist", "DE"), limited("none"), "is no longer limited to DE"),
+        (limited("whitelist", "DE"), limited("blacklist", "FR"), "is no longer limited to DE"),
+        (limited("whitelist", "DE"), limited("whitelist", "DE", "FR"), "now serves FR"),
+        (limited("blacklist", "DE", "FR"), limited("blacklist", "DE"), "now serves FR"),
+        (limited("blacklist", "DE", "FR"), limited("none"), "now serves DE, FR"),
+        (limited("blacklist", "DE", "FR"), limited("whitelist", "FR", "US"), "now serves FR"),
+        ({"webAclId": "arn"}, {}, "loses its web ACL"),
+        (limited("whitelist", "DE", "FR"), limited("whitelist", "DE"), None),
+        (limited("none"), limited("blacklist", "DE"), None),
+        ({"webAclId": "arn"}, {"webAclId": "other"}, None),
+    ],
+)
+def test_a_plan_says_when_a_distribution_serves_more_viewers(old, new, said):
+    change = Change("update", DISTRIBUTION, "name", "thing", old=old, new=new)
+    assert [one.text for one in exposures(change, UID)] == ([said] if said else [])
+    assert [*exposures(Change("delete", DISTRIBUTION, "name", "thing", old=old), UID)] == []
 
 
 def test_a_log_bucket_is_not_deleted_while_an_entry_logs_to_it(desk):

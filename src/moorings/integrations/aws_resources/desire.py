@@ -92,7 +92,8 @@ class _Stack:
         self._account = context.inventory.account(self.account_name)
         self._recorded = {item.key: item for item in items_in(state)}
         self._undeclared = [i for key, i in self._recorded.items() if key not in declared.origins]
-        self._lookups = StackLookups(context, state, cloud_of(context, self.account_name, state))
+        cloud = cloud_of(context, self.account_name, state)
+        self._lookups = StackLookups(context, state, cloud, declared.items, self.is_adopting)
         self._ownership = Ownership(self._lookups, self.desired, self._account)
 
     def complete(self, skippable: Skippable | None) -> None:

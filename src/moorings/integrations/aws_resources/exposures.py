@@ -104,8 +104,31 @@ def _of_cloudfront(change: Change) -> Iterator[Exposure]:
             yield Exposure("internet", "is turned on, and serves its bucket")
         for path in sorted(_unsigned_paths(new) - _unsigned_paths(old)):
             yield Exposure("internet", f"serves {path} to anyone, without a signed URL")
+        if change.op != "delete":
+            yield from (Exposure("internet", text) for text in _further_viewers(old, new))
     for grantee in sorted(_grantees(new) - _grantees(old)):
         yield Exposure("account", f"lets the canonical user {grantee} control the bucket")
+
+
+def _further_viewers(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    """Yields, in words, the limits on its viewers that a distribution loses."""
+    (was, before), (now, after) = _countries(old), _countries(new)
+    admitted: set[str] = set()
+    if was == "blacklist":
+        admitted = before & after if now == "whitelist" else before - after
+    elif was == now == "whitelist":
+        admitted = after - before
+    elif was == "whitelist":
+        yield f"is no longer limited to {', '.join(sorted(before))}"
+    if admitted:
+        yield f"now serves {', '.join(sorted(admitted))}"
+    if old.get("webAclId") and not new.get("webAclId"):
+        yield "loses its web ACL"
+
+
+def _countries(distribution: Mapping[str, Any]) -> tuple[str | None, set[str]]:
+    geo = (distribution.get("restrictions") or {}).get("geoRestriction") or {}
+    return geo.get("restrictionType"), {*listed(geo.get("locations"))}
 
 
 def _unsigned_paths(distribution: Mapping[str, Any]) -> set[str]:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import secrets
 import string
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -31,10 +31,19 @@ def new_password() -> str:
 
 
 class StackLookups(Lookups):
-    def __init__(self, context: Context, state: StackState, cloud: Cloud) -> None:
+    def __init__(
+        self,
+        context: Context,
+        state: StackState,
+        cloud: Cloud,
+        declared: Sequence[AwsItem],
+        is_adopting: bool,
+    ) -> None:
         self.context = context
         self.state = state
         self.cloud = cloud
+        self.is_adopting = is_adopting
+        self._declared = declared
         self._passwords: Once[ResourceKey, str] = Once(lambda _: new_password())
         self._specs: dict[tuple[type[Spec], str], Spec] = {
             (type(i.spec), i.spec.identifier): i.spec for i in items_in(state)
@@ -45,6 +54,9 @@ class StackLookups(Lookups):
     def _published(self) -> Mapping[str, Any]:
         """Returns the stack's outputs by item name. Only a complete update stores them."""
         return next((root.output("items") for root in self.state.of_type(STACK_TYPE)), None) or {}
+
+    def declared(self, kind: type[S]) -> list[S]:
+        return [item.spec for item in self._declared if isinstance(item.spec, kind)]
 
     def recorded(self, key: ResourceKey) -> Spec | None:
         return item.spec if (item := self._items.get(key)) else None

@@ -148,9 +148,13 @@ class Lookups(Protocol):
     context: Context
     state: StackState
     cloud: Cloud
+    is_adopting: bool
 
     def spec(self, kind: type[S], identifier: str) -> S | None:
         """Returns an entry's spec as the last apply recorded it."""
+
+    def declared(self, kind: type[S]) -> list[S]:
+        """Returns what the files declare of a kind."""
 
     def recorded(self, key: ResourceKey) -> "Spec | None":
         """Returns the recorded spec that lists this resource."""

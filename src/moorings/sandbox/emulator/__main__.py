@@ -37,6 +37,7 @@ from moorings.sandbox.emulator.queues import complete_queues
 from moorings.sandbox.emulator.scaling import complete_scaling
 from moorings.sandbox.emulator.streams import complete_streams
 from moorings.sandbox.emulator.tokens import complete_tokens
+from moorings.sandbox.emulator.zones import complete_zones
 from moorings.sandbox.services import LOOPBACK
 from moorings.sandbox.world import Built, read_world
 
@@ -75,6 +76,7 @@ def main(world_file: Path, report: Path) -> None:
     complete_scaling()
     complete_streams()
     complete_tokens()
+    complete_zones()
     authority = Authority(world)
     authority.watch_sessions()
     gateway = Gateway(authority)

@@ -12,6 +12,7 @@ from moorings.integrations.aws_resources.spec import Value
 from moorings.problems import Failure
 
 _NEXT_PAGE = ("RecordName", "RecordType", "RecordIdentifier")
+_PLACES = ("continent", "country", "subdivision")
 
 
 class Identity(NamedTuple):
@@ -31,6 +32,26 @@ class Identity(NamedTuple):
     def id_in(self, zone_id: str) -> str:
         """Returns the provider's id of the record."""
         return "_".join(filter(None, (zone_id, *self)))
+
+
+class Occupant(NamedTuple):
+    """What decides whether another record can stand beside an existing one."""
+
+    identity: Identity
+    is_weighted: bool
+    place: Mapping[str, str]
+
+    @classmethod
+    def in_state(cls, held: Resource) -> Self:
+        [place] = held.input("geolocationRoutingPolicies") or [{}]
+        is_weighted = bool(held.input("weightedRoutingPolicies"))
+        return cls(identity_of(held), is_weighted, {k: v for k, v in place.items() if v})
+
+    @classmethod
+    def in_aws(cls, identity: Identity, live: Mapping[str, Any]) -> Self:
+        codes = live.get("GeoLocation", {})
+        place = {name: code for name in _PLACES if (code := codes.get(f"{name.title()}Code"))}
+        return cls(identity, "Weight" in live, place)
 
 
 class Record(Value):
@@ -59,17 +80,16 @@ class Record(Value):
         own = "/".join(filter(None, (identifier, *self.identity))).replace(":", "%3A")
         return self.held_as or own
 
-    def excludes(self, held: Resource) -> bool:
+    def excludes(self, other: Occupant) -> bool:
         """Returns whether Route 53 refuses to have both at once."""
-        theirs = identity_of(held)
+        theirs = other.identity
         if theirs.name != self.name:
             return False
         if theirs.type != self.type:
             return "CNAME" in (theirs.type, self.type)
-        places = held.input("geolocationRoutingPolicies") or ()
-        if self.geolocation and places:
-            return self.geolocation.inputs() == {k: v for k, v in places[0].items() if v}
-        return not (self.weighted and held.input("weightedRoutingPolicies"))
+        if self.geolocation and other.place:
+            return self.geolocation.inputs() == other.place
+        return not (self.weighted and other.is_weighted)
 
     def has_values_of(self, live: Mapping[str, Any]) -> bool:
         if self.alias:
@@ -89,12 +109,12 @@ def succeeding(
     """
     names = {identity_of(one): one.name for one in held}
     declared, taken = {record.identity for record in records}, {*names.values()}
-    leaving = [one for one in held if identity_of(one) not in declared]
+    leaving = {one.name: Occupant.in_state(one) for one in held if identity_of(one) not in declared}
     inherited: set[str] = set()
     found = []
     for record in records:
         own, name = record.label(identifier), names.get(record.identity)
-        in_the_way = [] if name else [one.name for one in leaving if record.excludes(one)]
+        in_the_way = [] if name else [old for old, one in leaving.items() if record.excludes(one)]
         if len(in_the_way) > 1:
             raise Failure.of(
                 "record_conflict",

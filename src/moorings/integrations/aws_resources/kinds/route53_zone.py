@@ -17,6 +17,7 @@ from moorings.integrations.aws_resources.kind import Kind
 from moorings.integrations.aws_resources.kinds import route53_checks
 from moorings.integrations.aws_resources.kinds.route53_records import (
     Identity,
+    Occupant,
     Record,
     identity_of,
     live_records,
@@ -63,10 +64,12 @@ class ZoneSpec(SpecWithUser):
 
     def carried_on(self, lookups: Lookups) -> Self:
         zone = lookups.state.cloud.get(self.zone)
-        if zone is None and not lookups.has_dropped(self.zone):
+        if zone is None and not (lookups.is_adopting or lookups.has_dropped(self.zone)):
             self._require_no_twin(lookups)
         is_renamed = zone is not None and zone.input("name") != self.name
         if is_renamed and (problems := [*self.removal_problems(lookups)]):
+            raise Failure(*problems)
+        if zone is not None and (problems := [*self._displaced(zone.id, lookups)]):
             raise Failure(*problems)
         return self.but(records=succeeding(self.identifier, self.records, self._held(lookups)))
 
@@ -80,6 +83,27 @@ class ZoneSpec(SpecWithUser):
                 "other name servers",
                 f"Keep the identifier {twin.name}, or first apply the removal of that entry.",
             )
+        for other in lookups.declared(ZoneSpec):
+            if other.name == self.name and other.identifier != self.identifier:
+                raise Failure.of(
+                    "duplicate_resource",
+                    f"{self.identifier} and {other.identifier} both declare a zone for {self.name}",
+                    "List all its records in one entry.",
+                )
+
+    def _displaced(self, zone_id: str, lookups: Lookups) -> Iterator[Problem]:
+        """Yields an error for each record that someone else's keeps from being made."""
+        live = lookups.cloud.once(live_records, zone_id) if self.records else {}
+        ours = {*map(identity_of, self._held(lookups)), *(one.identity for one in self.records)}
+        others = [Occupant.in_aws(key, one) for key, one in live.items() if key not in ours]
+        for record in (one for one in self.records if one.identity not in live):
+            if other := next(filter(record.excludes, others), None):
+                yield Problem(
+                    "record_conflict",
+                    f"Route 53 refuses {record.identity} beside {other.identity}, which no file "
+                    "declares",
+                    f"Delete the latter from zone {zone_id}, or take the former out of this entry.",
+                )
 
     def removal_problems(self, lookups: Lookups) -> Iterator[Problem]:
         """Refuses early, or the engine would delete our records and then fail on the zone."""
