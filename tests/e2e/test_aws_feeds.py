@@ -8,6 +8,7 @@ import shutil
 from tests.support.adoption import adopt
 from tests.support.archives import listed, zipped
 from tests.support.feeds import ARCHIVES, LOGIN, LOGIN_PATH, SHARING, in_terraform, with_feeds
+from tests.support.isolation import break_every_entry
 from tests.support.namespaces import started
 from tests.support.publishing import Inside
 from tests.support.tofu import Tofu
@@ -52,7 +53,7 @@ def test_create_update_and_delete(rig_for):
     assert "service-linked role" in rig.preview(ONLY, f"--out={plan}").said("done_first")
     shutil.rmtree(first.parent)
     use_archive(rig, "applying", "one")
-    rig.kill_and_unlock("aws-resources.shop", "^POST .*/event-source-map", ONLY, f"--plan={plan}")
+    rig.kill_and_repair("aws-resources.shop", "^POST .*/event-source-map", ONLY, f"--plan={plan}")
     assert ("create", "EventSourceMapping") not in rig.apply(ONLY).changes
     stored = plan.read_text() + b"".join(rig.backend_files().values()).decode(errors="replace")
     assert not [word for word in ("reviewing", "applying", "pulumi-asset") if word in stored]
@@ -124,9 +125,11 @@ def test_create_update_and_delete(rig_for):
     assert kinesis.list_streams()["StreamNames"] == ["clicks"]
     assert rig.preview(ONLY).changes == []
 
+    break_every_entry(rig, store, ONLY)
+
     # A deletion needs no archive.
     del rig.env["MOORINGS_LAMBDA_ARCHIVES"]
-    shop.drop("search", "audit", "clicks")
+    shop.drop("search", "audit", "clicks", "newcomer")
     rig.save().apply(ONLY, "--enable-deletion")
     assert rig.cloud.master_users() == {}
     assert kinesis.list_streams()["StreamNames"] == functions.list_functions()["Functions"] == []

@@ -4,6 +4,7 @@ import json
 
 from tests.support import rosa
 from tests.support.adoption import adopt
+from tests.support.isolation import break_every_entry
 from tests.support.namespaces import Shop, started
 from tests.support.publishing import Inside
 from tests.support.tofu import Tofu
@@ -125,7 +126,8 @@ def test_they_are_made_changed_deleted_and_adopted(rig_for, tmp_path):
     rosa.with_authenticator(rosa.with_endpoint(shop, **endpoint), **entry)
     make(rig.save(), shop, account)
     change(rig, shop, account)
-    shop.drop("door", "login")
+    break_every_entry(rig, Inside(rig.sandbox.clusters["alder"], "store"))
+    shop.drop("door", "login", "newcomer")
     rig.save().apply("--enable-deletion")
     assert account.all_that_is_left() == []
 
@@ -137,7 +139,7 @@ def test_they_are_made_changed_deleted_and_adopted(rig_for, tmp_path):
 
 
 def make(rig, shop, account):
-    assert "imported stage settings" in rig.kill_and_unlock(STACK, "^PATCH /restapis/.*/stages/")
+    assert "imported stage settings" in rig.kill_and_repair(STACK, "^PATCH /restapis/.*/stages/")
     assert {op for op, _ in rig.apply().changes} <= {"create", "update"}
     assert account.census() == WHOLE
     [endpoint], clients, stage = account.endpoints(), account.clients(), account.stage()

@@ -7,6 +7,7 @@ import json
 
 from tests.support.adoption import adopt, old_state
 from tests.support.fleet import account_file, ref
+from tests.support.isolation import break_every_entry
 from tests.support.namespaces import started
 from tests.support.old_servers import USER_DATA, in_terraform
 from tests.support.publishing import Inside
@@ -140,6 +141,7 @@ def test_they_are_adopted_made_changed_and_deleted(rig_for):
     aws.ec2.detach_network_interface(AttachmentId=first_address)
     aws.give_the_service("10.9.0.51", 2)
     update(rig, yard, aws, store)
+    break_every_entry(rig, store)
     delete(rig, yard, aws, store)
     seen = "".join(rig.transcript) + b"".join(rig.backend_files().values()).decode(errors="replace")
     assert not [secret for secret in (LOGIN["password"], TOKEN, USER_DATA) if secret in seen]
@@ -170,7 +172,7 @@ def create(rig, yard, aws, store):
         "openshift_service": "web",
     }
     rig.save()
-    rig.kill_and_unlock("aws-resources.shop", "^POST .*/scram-secrets")
+    rig.kill_and_repair("aws-resources.shop", "^POST .*/scram-secrets")
     assert {op for op, _ in rig.apply().changes} <= {"create", "update"}
     assert aws.census() == {name: 2 * number for name, number in OF_ONE_YARD.items()}
     rig.assert_converged()
@@ -240,7 +242,7 @@ def update(rig, yard, aws, store):
 
 
 def delete(rig, yard, aws, store):
-    yard.drop(*OLD, *NEW)
+    yard.drop(*OLD, *NEW, "newcomer")
     rig.save()
     assert {op for op, _ in rig.apply("--enable-deletion").changes} == {"delete"}
     assert aws.kafka.list_clusters_v2()["ClusterInfoList"] == []

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from moorings.integrations.aws_resources.caller_references import time_in
 from tests.support.adoption import adopt
+from tests.support.isolation import break_every_entry
 from tests.support.namespaces import Shop, started
 from tests.support.publishing import Inside
 from tests.support.tofu import Tofu
@@ -174,8 +175,10 @@ def drifted(rig, site):
     own = site.distributions()[domain]
     etag = site.cloudfront.get_distribution_config(Id=own)["ETag"]
     site.cloudfront.update_distribution(Id=own, IfMatch=etag, DistributionConfig=config)
-    [found] = rig.run("drift", "--format=json").stack_drift("shop")
-    assert (found["field"], found["actual"]) == ("priceClass", "PriceClass_100")
+    found = rig.run("drift", "--format=json").stack_drift("shop")
+    gone, changed = sorted(found, key=lambda one: one["field"] or "")
+    assert (changed["field"], changed["actual"]) == ("priceClass", "PriceClass_100")
+    assert "www.new.example.com" in gone["subject"]
 
     [ours] = config["Origins"]["Items"]
     config["Origins"] = {"Quantity": 2, "Items": [ours, ours | {"Id": "api"}]}
@@ -183,10 +186,30 @@ def drifted(rig, site):
     config["Restrictions"] = {"GeoRestriction": only_germany}
     etag = site.cloudfront.get_distribution_config(Id=own)["ETag"]
     site.cloudfront.update_distribution(Id=own, IfMatch=etag, DistributionConfig=config)
-    assert "removes the origin api" in rig.apply("--enable-deletion").out
+    told = rig.apply("--enable-deletion").out
+    assert all(words in told for words in ("removes the origin api", "no longer limited to DE"))
+    assert ("www", "A", None) in site.records()
     config = site.distribution()
     assert config["Origins"]["Items"] == [ours]
     assert config["Restrictions"]["GeoRestriction"] == {"RestrictionType": "none", "Quantity": 0}
+
+
+def displaced(rig, site):
+    """A colleague points www elsewhere. The remedy is followed, and the next apply mends it."""
+    zone = site.zones()["new.example.com."]["Id"]
+    listed = site.route53.list_resource_record_sets(HostedZoneId=zone)["ResourceRecordSets"]
+    [ours] = (one for one in listed if one["Name"].startswith("www."))
+    theirs = ours | {"Type": "CNAME", "ResourceRecords": [{"Value": "elsewhere.example.net"}]}
+
+    def change(**records):
+        changes = [{"Action": action, "ResourceRecordSet": one} for action, one in records.items()]
+        site.route53.change_resource_record_sets(
+            HostedZoneId=zone, ChangeBatch={"Changes": changes}
+        )
+
+    change(DELETE=ours, CREATE=theirs)
+    assert "www.new.example.com CNAME" in rig.preview(expect=1).said("record_conflict")
+    change(DELETE=theirs)
 
 
 def deleted(rig, site, shop, names):
@@ -226,15 +249,17 @@ def test_create_update_delete_and_adopt(rig_for):
     owner = site.s3.get_bucket_acl(Bucket="old-logs")["Owner"]["ID"]
 
     # The records come last, and the kill spares the wait for them.
-    rig.kill_and_unlock("aws-resources.shop", "^POST .*/rrset", times=5)
+    rig.kill_and_repair("aws-resources.shop", "^POST .*/rrset", times=5)
     # OpenTofu waits for Route 53 most of the time.
     with ThreadPoolExecutor() as pool:
         making = pool.submit(Tofu(rig, "shop").apply, web_kinds_in_terraform("old", tls, owner))
         created(rig, site, tls)
     assert site.census() == {name: 2 * number for name, number in OF_ONE_SITE.items()}
     renewed = updated(rig, site, shop)
+    displaced(rig, site)
     drifted(rig, site)
-    deleted(rig, site, shop, names)
+    break_every_entry(rig, site.store)
+    deleted(rig, site, shop, [*names, "newcomer"])
     rig.vault.post("secrets/data/shop/tls", json={"data": tls}).raise_for_status()
     adopted(rig, site, shop, making.result())
 

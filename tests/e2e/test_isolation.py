@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.fleet import Fleet, pair
+from tests.support.isolation import changed_items, held
 from tests.support.namespaces import TABLE, Shop, every_kind, started
 from tests.support.publishing import Inside
 from tests.support.rig import deployment_in
@@ -13,17 +14,9 @@ from tests.support.rig import deployment_in
 DENIED = {"status": 403, "code": "AccessDenied"}
 
 
-def held(result):
-    return {h["name"]: h["cause"] for stack in result.json["stacks"] for h in stack["held"]}
-
-
 def unfinished(result):
     found = (one for stack in result.json["stacks"] for one in stack["unfinished"])
     return {(one["op"], one["type"].rpartition(":")[2]): one["result"] for one in found}
-
-
-def changed_items(result):
-    return {change["item"] for stack in result.json["stacks"] for change in stack["changes"]}
 
 
 def entries(rig, stack):

@@ -210,7 +210,7 @@ class Rig:
         )
         assert process.poll() is None, str(self.finish(process, None))
 
-    def kill_and_unlock(self, stack, action, *arguments, times=1):
+    def kill_and_repair(self, stack, action, *arguments, times=1):
         """Kills an apply when a call that matches has taken effect, before its answer comes."""
         self.cloud.forget_calls()
         passed = [{"action": action, "times": times - 1}] if times > 1 else []
@@ -221,7 +221,8 @@ class Rig:
             time.sleep(0.3)
         self.kill_tree(process)
         self.cloud.inject()
-        told = self.run("unlock", stack).out
+        self.run("pulumi", stack, "--enable-deletion", "--", "cancel", "--yes")
+        told = self.run("repair", stack).out
         assert not re.search("could not be looked up|not known to be", " ".join(told.split())), told
         return told
 
