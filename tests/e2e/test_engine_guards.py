@@ -82,7 +82,19 @@ def test_a_lost_event_a_variable_or_an_unreadable_state_gets_nothing_past_the_ga
     state.write_text(json.dumps(json.loads(whole) | {"version": 99}))
     assert rig.apply(expect=1).codes == {"state_unreadable"}
     state.write_bytes(whole)
+
+    # Pulumi rewrites these in place, so a kill can leave one empty.
+    assert not list((folder / "state").rglob("*.attrs"))
+    (emptied := folder / f"{STATE}.attrs").touch()
+    assert ".attrs" in rig.apply(expect=1).said("state_damaged")
+    assert ".attrs" in rig.run("stacks", expect=1).err
+    emptied.unlink()
     assert users(rig) == {"robot"}
+
+    # The state itself is replaced in one step: another name of the old file keeps its content.
+    os.link(state, earlier := folder / "earlier.json")
+    rig.apply("--enable-deletion")
+    assert earlier.read_bytes() == whole != state.read_bytes()
 
     assert not trace.exists()
     assert not list((folder / "pulumi-home").glob("logs/*"))

@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from moorings.clients.aws_keys import KeySource
 from moorings.clients.store import BucketStore, BucketUrl, FolderStore, Store, folder_of
@@ -20,6 +20,9 @@ PULUMI_CLOUD = "pulumi-cloud"
 
 _CLOUD_URL = "https://api.pulumi.com"
 _STATE_PROFILE = "moorings-state"
+# Pulumi would rewrite an `.attrs` file in place with each state, and cannot open a stack whose file
+# a kill has left empty.
+_WITHOUT_ATTRS = {"metadata": "skip"}
 _CHOICES = (
     f"Set `backend` to `{PULUMI_CLOUD}` (with `org`), to a URL such as s3://bucket/prefix or "
     f"file:///folder, or to `{ACCOUNT_BUCKET}`; or run `pulumi login`."
@@ -78,9 +81,8 @@ def shared_backend(context: Context) -> Backend | None:
         return Backend(_CLOUD_URL if url == PULUMI_CLOUD else url, settings.org)
     if url.startswith("file://"):
         folder = folder_of(url)
-        return Backend(
-            f"file://{folder}{''.join(url.partition('?')[1:])}", store=FolderStore(folder)
-        )
+        parameters = _WITHOUT_ATTRS | dict(parse_qsl(url.partition("?")[2]))
+        return Backend(f"file://{folder}?{urlencode(parameters)}", store=FolderStore(folder))
     if url.startswith("s3://"):
         bucket = BucketUrl.parse(url)
         return _bucket(context, bucket, context.aws.ambient_keys(bucket.parameters.get("profile")))

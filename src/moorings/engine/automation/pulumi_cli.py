@@ -25,6 +25,7 @@ OLDEST_VERSION = "3.125.0"
 LOCKED = "stack_locked"
 
 _SPARES_PROVIDERS = "3.259.0"
+_EMPTY_ATTRS = re.compile(r"error: (failed to load checkpoint: )?EOF$", re.MULTILINE)
 _NOISE = re.compile(r"^\s*(warning: using pulumi-|\[?resource plugin .* is expected)")
 
 
@@ -164,4 +165,8 @@ def known_cause(error: Exception, stack: str) -> Problem | None:
             "`backend`."
         )
         return Problem("backend_outdated", message, remedy)
+    if _EMPTY_ATTRS.search(str(error)):
+        message = "Pulumi met an empty file in the backend, which a killed run can leave"
+        remedy = "Delete the empty `.attrs` files in its .pulumi folder. They hold no state."
+        return Problem("state_damaged", message, remedy)
     return None
