@@ -3,13 +3,17 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from moorings.sandbox import programs
 from moorings.sandbox.adapter.shapes import Shapes
 from moorings.sandbox.adapter.terraform import Terraform
+from moorings.sandbox.services import LOOPBACK, reserved_port
 from tests.support.fleet import Fleet
 from tests.support.rig import family_of, is_alive
 
@@ -145,3 +149,11 @@ def test_the_emulator_answers_a_repeated_request_with_the_existing_link(standing
     )
     reversed_id = standing.cloud.make_link("birch", "alder", accept=False)
     assert reversed_id in standing.cloud.links(["failed"])
+
+
+def test_a_reserved_port_stays_taken_and_still_admits_its_server():
+    with reserved_port() as port, socket.socket() as other:
+        with pytest.raises(OSError, match="in use"):
+            other.bind((LOOPBACK, port))
+        with socket.create_server((LOOPBACK, port)), socket.create_connection((LOOPBACK, port)):
+            pass

@@ -12,7 +12,7 @@ from typing import Any
 import httpx
 
 from moorings.sandbox import programs
-from moorings.sandbox.services import LOOPBACK, Service, closed_port, running
+from moorings.sandbox.services import LOOPBACK, Service, reserved_port, running
 
 _RBAC = "rbac.authorization.k8s.io"
 _PUBLISHER = "moorings"
@@ -73,8 +73,7 @@ class ApiServer:
 def api_servers(folder: Path, env: Mapping[str, str], number: int) -> Iterator[list[ApiServer]]:
     with contextlib.ExitStack() as stack:
         etcd, apiserver = programs.ETCD.path(), programs.KUBE_APISERVER.path()
-        with contextlib.ExitStack() as held:
-            ports = [held.enter_context(closed_port()) for _ in range(2 + number)]
+        ports = [stack.enter_context(reserved_port()) for _ in range(2 + number)]
         clients, peers = (f"http://{LOOPBACK}:{port}" for port in ports[:2])
         command = [
             *(str(etcd), "--data-dir=etcd", f"--listen-client-urls={clients}"),

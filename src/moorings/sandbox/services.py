@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -56,3 +57,16 @@ def closed_port() -> Iterator[int]:
     with socket.socket() as holder:
         holder.bind((LOOPBACK, 0))
         yield holder.getsockname()[1]
+
+
+@contextlib.contextmanager
+def reserved_port() -> Iterator[int]:
+    """A loopback port that a server may listen on, and that Linux hands to no one else."""
+    with socket.socket() as holder:
+        holder.bind((LOOPBACK, 0))
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        port = holder.getsockname()[1]
+        if sys.platform != "linux":
+            # Other systems would refuse the server too.
+            holder.close()
+        yield port

@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 
 from moorings.sandbox import programs
-from moorings.sandbox.services import LOOPBACK, Service, closed_port, running
+from moorings.sandbox.services import LOOPBACK, Service, reserved_port, running
 
 TRANSIT_KEY = "moorings"
 
@@ -50,8 +50,12 @@ class DevVault:
 
 @contextlib.contextmanager
 def dev_vault(folder: Path, env: Mapping[str, str]) -> Iterator[DevVault]:
-    with closed_port() as port:
-        listen = f"{LOOPBACK}:{port}"
+    with reserved_port() as port, _serving(folder, env, f"{LOOPBACK}:{port}") as vault:
+        yield vault
+
+
+@contextlib.contextmanager
+def _serving(folder: Path, env: Mapping[str, str], listen: str) -> Iterator[DevVault]:
     token = f"sandbox-{secrets.token_hex(12)}"
     config = folder / "vault.hcl"
     # Otherwise Vault takes the next port too, which another sandbox may hold.
