@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from moorings.integrations.aws_resources.caller_references import time_in
 from tests.support.adoption import adopt
+from tests.support.cloud import change_records
 from tests.support.isolation import break_every_entry
 from tests.support.namespaces import Shop, started
 from tests.support.publishing import Inside
@@ -200,16 +201,9 @@ def displaced(rig, site):
     listed = site.route53.list_resource_record_sets(HostedZoneId=zone)["ResourceRecordSets"]
     [ours] = (one for one in listed if one["Name"].startswith("www."))
     theirs = ours | {"Type": "CNAME", "ResourceRecords": [{"Value": "elsewhere.example.net"}]}
-
-    def change(**records):
-        changes = [{"Action": action, "ResourceRecordSet": one} for action, one in records.items()]
-        site.route53.change_resource_record_sets(
-            HostedZoneId=zone, ChangeBatch={"Changes": changes}
-        )
-
-    change(DELETE=ours, CREATE=theirs)
+    change_records(site.route53, zone, DELETE=ours, CREATE=theirs)
     assert "www.new.example.com CNAME" in rig.preview(expect=1).said("record_conflict")
-    change(DELETE=theirs)
+    change_records(site.route53, zone, DELETE=theirs)
 
 
 def deleted(rig, site, shop, names):

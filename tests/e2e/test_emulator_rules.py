@@ -1,8 +1,11 @@
 """The emulator refuses and lists what AWS does. Only boto3 takes part."""
 
+from functools import partial
+
 import pytest
 from botocore.exceptions import ClientError
 
+from tests.support.cloud import change_records
 from tests.support.fleet import Fleet
 from tests.support.rig import open_rig
 
@@ -174,10 +177,7 @@ def test_a_cname_and_a_plain_record_stand_alone(cloud):
     plain = {"Name": "www.example.com", "Type": "A", "TTL": 60}
     plain["ResourceRecords"] = [{"Value": "192.0.2.1"}]
     cname = plain | {"Type": "CNAME", "ResourceRecords": [{"Value": "example.net"}]}
-
-    def change(**records):
-        changes = [{"Action": action, "ResourceRecordSet": one} for action, one in records.items()]
-        route53.change_resource_record_sets(HostedZoneId=zone, ChangeBatch={"Changes": changes})
+    change = partial(change_records, route53, zone)
 
     change(CREATE=plain)
     for other in (cname, plain | {"TTL": 5}, plain | {"SetIdentifier": "blue", "Weight": 1}):

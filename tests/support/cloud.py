@@ -213,3 +213,9 @@ class Cloud:
 
 def tags_of(resource):
     return {tag["Key"]: tag["Value"] for tag in resource.get("Tags", [])}
+
+
+def change_records(route53, zone, **records):
+    """Sends one batch, with a record set for each action, such as `CREATE`."""
+    changes = [{"Action": action, "ResourceRecordSet": one} for action, one in records.items()]
+    route53.change_resource_record_sets(HostedZoneId=zone, ChangeBatch={"Changes": changes})

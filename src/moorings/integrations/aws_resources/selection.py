@@ -15,8 +15,6 @@ from moorings.inventory.parser import Node, is_true
 from moorings.problems import UNNAMED, Failure, Problem
 from moorings.publish.target import SecretPlace
 
-"""The spellings that the models read as true."""
-
 
 @dataclass(frozen=True)
 class Listing:
