@@ -30,9 +30,12 @@ from moorings.starter.create import SCHEMAS, create_inventory
 from scripts.field_tables import page_of
 from tests.support import cloudflare
 from tests.support.all_kinds import all_kinds
+from tests.support.feeds import with_feeds
 from tests.support.namespaces import Shop, every_kind
 from tests.support.public import public_folder
+from tests.support.rosa import with_endpoint
 from tests.support.servers_in_a_vpc import Yard
+from tests.support.web_kinds import add_web_kinds
 from tests.unit.test_aws_pages import example_of
 
 ROOT = Path(__file__).parents[2]
@@ -233,6 +236,28 @@ def test_the_loader_agrees_on_every_damaged_field_of_the_demo(editor, tmp_path):
 @pytest.mark.slow
 def test_the_loader_agrees_on_every_damaged_field_of_the_twelve_aws_kinds(editor, tmp_path):
     assert disagreements(editor, every_kind().write_inventory(tmp_path)) == []
+
+
+@pytest.mark.slow
+def test_the_loader_agrees_on_every_damaged_field_of_feeds_and_web_kinds(editor, tmp_path):
+    add_web_kinds(shop := with_feeds(), "site")
+    assert disagreements(editor, shop.write_inventory(tmp_path)) == []
+
+
+@pytest.mark.slow
+def test_the_loader_agrees_on_every_damaged_field_of_the_servers(editor, tmp_path):
+    found = disagreements(editor, Yard().msk().alb().asg().write_inventory(tmp_path))
+    # The `defaults` file may give it, which a schema cannot see.
+    assert found == ["missed: store.yml externalResources.0.resources.2.image absent"]
+
+
+def test_an_entry_may_leave_a_required_field_to_its_defaults_file(editor, tmp_path):
+    shop = with_endpoint(Yard().asg())
+    for name, field in (("door", "vpc_id"), ("workers", "image")):
+        shop.defaults(name)[field] = shop.listed(name).pop(field)
+    inventory = shop.write_inventory(tmp_path)
+    assert errors_in(validate(load_inventory(inventory))) == ()
+    assert editor.faults_in(inventory) == {}
 
 
 @pytest.mark.slow

@@ -26,6 +26,7 @@ _MODULES_WITH_FILES = (
     "integrations.cloudflare.models",
     "integrations.namespaces",
     "integrations.aws_resources.namespaces",
+    "integrations.aws_resources.kinds.alb_values",
     "publish.clusters",
     "terraform_repos.declared",
     "terraform_repos.store",
